@@ -1,0 +1,85 @@
+//! Reading people's text files, and writing myco's own so that a crash leaves the old or the new.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
+
+use super::text;
+
+/// The bytes of a regular file of at most `limit` bytes. Pipes and devices are refused unopened.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let read = || {
+        let metadata = fs::metadata(path)?;
+        ensure!(metadata.is_file(), "it is not a regular file");
+        let mut bytes = Vec::new();
+        if metadata.len() <= limit {
+            File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+        }
+        ensure!(metadata.len().max(bytes.len() as u64) <= limit, "it is over {}", text::size(limit));
+        Ok(bytes)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A UTF-8 file with its BOM dropped and CRLF turned into LF, or `None` if there is no such file.
+pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
+    let bytes = match read_bytes(path, limit) {
+        Err(error) if is_missing(&error) => return Ok(None),
+        other => other?,
+    };
+    let Ok(text) = String::from_utf8(bytes) else {
+        bail!("cannot read {}: it is not UTF-8; save it again in that encoding", path.display());
+    };
+    Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+}
+
+pub fn is_missing(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    matches!(kind, Some(ErrorKind::NotFound | ErrorKind::NotADirectory))
+}
+
+/// Replaces `path` whole with a synced file that only its owner can read, making missing folders.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let dir = path.parent().unwrap_or(Path::new("."));
+        create_private_dir(dir)?;
+        let mut file = tempfile::NamedTempFile::new_in(dir)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_data()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Opens a file that only its owner can read for appending, making it and missing folders.
+pub fn append_private(path: &Path) -> io::Result<File> {
+    create_private_dir(path.parent().unwrap_or(Path::new(".")))?;
+    OpenOptions::new().create(true).append(true).mode(0o600).custom_flags(libc::O_NOFOLLOW).open(path)
+}
+
+pub fn create_private_dir(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
+/// Makes a folder inside a project that git does not list.
+pub fn create_ignored_dir(dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(dir)?;
+    match File::create_new(dir.join(".gitignore")) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        file => file?.write_all(b"*\n"),
+    }
+}
+
+/// SHA-256 in hex.
+pub fn digest(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,1 @@
+//! `myco hosts`.

@@ -1,0 +1,1 @@
+//! `myco install`, `mcp`, `skills`, `update` and `doctor`.

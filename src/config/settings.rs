@@ -1,0 +1,255 @@
+//! Every config key, with its default.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::tool::Access;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub model: Option<String>,
+    pub effort: Option<Effort>,
+    pub enable_subagent: bool,
+    /// Zero waits for ever.
+    pub attach_timeout_secs: f64,
+    pub disabled_agents: Vec<String>,
+    pub disabled_mcps: Vec<String>,
+    pub disabled_skills: Vec<String>,
+    pub pass_env: Vec<String>,
+    pub providers: BTreeMap<String, ProviderSettings>,
+    pub models: BTreeMap<String, ModelSettings>,
+    /// By name or glob.
+    pub hosts: BTreeMap<String, HostSettings>,
+    pub agents: BTreeMap<String, AgentSettings>,
+    /// With the servers of `.mcp.json` and `opencode.json`, their variables expanded.
+    pub mcp: BTreeMap<String, McpSettings>,
+    pub lsp: BTreeMap<String, LspSettings>,
+    pub limits: Limits,
+    pub background: Background,
+    pub orchestration: Orchestration,
+    pub memory: Memory,
+    pub wave: Wave,
+    pub todo_enforcer: TodoEnforcer,
+    pub auto_update: AutoUpdate,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    Anthropic,
+    Responses,
+    #[default]
+    Chat,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ProviderSettings {
+    pub protocol: Protocol,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+}
+
+/// Prices are dollars per million tokens.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ModelSettings {
+    pub context_window: Option<u64>,
+    pub max_output_tokens: Option<u64>,
+    pub input_price: Option<f64>,
+    pub output_price: Option<f64>,
+    pub cache_read_price: Option<f64>,
+    pub cache_write_price: Option<f64>,
+    pub thinking: Option<Thinking>,
+}
+
+/// How a model is asked to reason.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Thinking {
+    /// It is sent no reasoning settings.
+    None,
+    /// Anthropic's `budget_tokens`.
+    Budget,
+    /// Anthropic's adaptive thinking.
+    Adaptive,
+    /// OpenAI's reasoning effort.
+    Effort,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct HostSettings {
+    pub access: Option<Access>,
+    pub cwd: Option<String>,
+    /// Where myco is on that host, if in none of the usual places.
+    pub myco_path: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct AgentSettings {
+    pub model: Option<String>,
+    pub variant: Option<Effort>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct McpSettings {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    /// What the server is for, as told to the model.
+    pub description: Option<String>,
+    pub read_only: bool,
+    pub startup_timeout_secs: Option<f64>,
+    pub timeout_secs: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct LspSettings {
+    pub command: String,
+    pub args: Vec<String>,
+    pub extensions: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub stream_idle_secs: f64,
+    pub heartbeat_secs: f64,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct Background {
+    pub max_concurrent: usize,
+    pub max_per_session: usize,
+    pub timeout_minutes: f64,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct Orchestration {
+    pub agents: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub enabled: bool,
+    pub max_index_lines: usize,
+    pub body_max_words: usize,
+    pub git_track: bool,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Wave {
+    pub enabled: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct TodoEnforcer {
+    pub enabled: bool,
+    pub cooldown_secs: f64,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct AutoUpdate {
+    pub show_startup_toast: bool,
+    /// A git URL.
+    pub source: Option<String>,
+}
+
+impl Effort {
+    pub const ALL: [Self; 7] =
+        [Self::None, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
+
+    pub fn name(self) -> &'static str {
+        ["none", "minimal", "low", "medium", "high", "xhigh", "max"][self as usize]
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            model: None,
+            effort: None,
+            enable_subagent: true,
+            attach_timeout_secs: 10.0,
+            disabled_agents: Vec::new(),
+            disabled_mcps: Vec::new(),
+            disabled_skills: Vec::new(),
+            pass_env: Vec::new(),
+            providers: BTreeMap::new(),
+            models: BTreeMap::new(),
+            hosts: BTreeMap::new(),
+            agents: BTreeMap::new(),
+            mcp: BTreeMap::new(),
+            lsp: BTreeMap::new(),
+            limits: Limits::default(),
+            background: Background::default(),
+            orchestration: Orchestration::default(),
+            memory: Memory::default(),
+            wave: Wave::default(),
+            todo_enforcer: TodoEnforcer::default(),
+            auto_update: AutoUpdate::default(),
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { stream_idle_secs: 300.0, heartbeat_secs: 5.0 }
+    }
+}
+
+impl Default for Background {
+    fn default() -> Self {
+        Self { max_concurrent: 6, max_per_session: 50, timeout_minutes: 30.0 }
+    }
+}
+
+impl Default for Orchestration {
+    fn default() -> Self {
+        Self { agents: vec!["build".into(), "plan".into()] }
+    }
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self { enabled: true, max_index_lines: 30, body_max_words: 150, git_track: false }
+    }
+}
+
+impl Default for TodoEnforcer {
+    fn default() -> Self {
+        Self { enabled: true, cooldown_secs: 10.0 }
+    }
+}
+
+impl Default for AutoUpdate {
+    fn default() -> Self {
+        Self { show_startup_toast: true, source: None }
+    }
+}

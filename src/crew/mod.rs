@@ -1,0 +1,1 @@
+//! Subagents, background tasks and verification.

@@ -1,0 +1,143 @@
+//! What happened, as told to whichever front end is watching. Nothing below `ui` prints.
+
+use std::sync::Arc;
+
+use crossbeam_channel::Sender;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::{Cancel, Cancelled};
+
+pub enum Event {
+    /// A request went to the model.
+    Asking {
+        agent: AgentRef,
+    },
+    Text {
+        agent: AgentRef,
+        text: String,
+    },
+    Thinking {
+        agent: AgentRef,
+        text: String,
+    },
+    /// The streamed reply is over. One that is not `kept` failed and will not be in the history.
+    ReplyEnded {
+        agent: AgentRef,
+        kept: bool,
+    },
+    ToolCall {
+        agent: AgentRef,
+        id: String,
+        name: String,
+        input: Value,
+    },
+    /// The newest output or state of a running call; it replaces the one before.
+    ToolProgress {
+        agent: AgentRef,
+        id: String,
+        text: String,
+    },
+    ToolResult {
+        agent: AgentRef,
+        id: String,
+        output: String,
+        is_error: bool,
+        diff: Option<String>,
+    },
+    /// The main agent's whole todo list, after a change.
+    Todos(Vec<Todo>),
+    Notice {
+        level: Level,
+        text: String,
+    },
+    /// Markdown that a slash command answers with.
+    Report(String),
+    Question(Question),
+    /// Something finished that an idle agent should hear about.
+    Wake,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Info,
+    Warning,
+}
+
+/// Names an agent. Its id is that of its session.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AgentRef {
+    pub id: Arc<str>,
+    /// A subagent's role; `None` for the main agent.
+    pub role: Option<Arc<str>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct Todo {
+    pub content: String,
+    pub status: TodoStatus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TodoStatus {
+    Pending,
+    InProgress,
+    Completed,
+    Cancelled,
+}
+
+/// A front end with nobody to ask drops the question, which declines it.
+pub struct Question {
+    pub title: String,
+    pub form: Form,
+    /// Takes the index of the choice.
+    pub reply: Sender<usize>,
+}
+
+pub enum Form {
+    /// Answered with one key. `detail` is shown whole, with control characters made visible.
+    Approval { detail: String, is_diff: bool, choices: Vec<(char, String)> },
+    /// One line out of a list.
+    Pick(Vec<String>),
+}
+
+/// Where events go. It may be called from any thread.
+#[derive(Clone)]
+pub struct Events(Arc<dyn Fn(Event) + Send + Sync>);
+
+impl Events {
+    pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(sink))
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.0)(event);
+    }
+
+    pub fn info(&self, text: impl Into<String>) {
+        self.emit(Event::Notice { level: Level::Info, text: text.into() });
+    }
+
+    pub fn warn(&self, text: impl Into<String>) {
+        self.emit(Event::Notice { level: Level::Warning, text: text.into() });
+    }
+
+    /// Waits for the user's choice; `None` if they declined or nobody is there.
+    pub fn ask(&self, title: String, form: Form, cancel: &Cancel) -> Result<Option<usize>, Cancelled> {
+        let (reply, answer) = crossbeam_channel::bounded(1);
+        self.emit(Event::Question(Question { title, form, reply }));
+        cancel.recv(&answer)
+    }
+}
+
+impl AgentRef {
+    pub fn is_main(&self) -> bool {
+        self.role.is_none()
+    }
+
+    /// `main`, or a subagent's id.
+    pub fn label(&self) -> &str {
+        if self.is_main() { "main" } else { &self.id }
+    }
+}

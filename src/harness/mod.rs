@@ -1,0 +1,1 @@
+//! The pool of hosts: finding, reaching and guarding them.

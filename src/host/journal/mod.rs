@@ -1,0 +1,1 @@
+//! Earlier contents of the files that myco wrote, for undo and rollback.

@@ -1,0 +1,1 @@
+//! Lands a wave's files, all or nothing.

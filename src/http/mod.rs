@@ -1,0 +1,1 @@
+//! Blocking HTTP with cancellation, and server-sent events.

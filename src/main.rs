@@ -1,0 +1,78 @@
+//! myco, a coding agent for the terminal. Modules stand in dependency order: each imports only
+//! those above it. docs/architecture.md is the map.
+#![cfg_attr(
+    not(feature = "agent"),
+    expect(dead_code, unused_imports, reason = "a host leaves the asking half of shared modules unused")
+)]
+
+mod base;
+
+mod event;
+
+mod tool;
+
+mod sandbox;
+
+mod rpc;
+
+#[cfg(feature = "index")]
+mod search;
+
+mod lsp;
+
+mod host;
+
+#[cfg(feature = "agent")]
+mod config;
+
+#[cfg(feature = "agent")]
+mod message;
+
+#[cfg(feature = "agent")]
+mod http;
+
+#[cfg(feature = "agent")]
+mod model;
+
+#[cfg(feature = "semantic")]
+mod embed;
+
+#[cfg(feature = "agent")]
+mod mcp;
+
+#[cfg(feature = "agent")]
+mod harness;
+
+#[cfg(feature = "agent")]
+mod session;
+
+#[cfg(feature = "agent")]
+mod memory;
+
+#[cfg(feature = "agent")]
+mod extension;
+
+#[cfg(feature = "agent")]
+mod update;
+
+#[cfg(feature = "agent")]
+mod prompt;
+
+#[cfg(feature = "agent")]
+mod agent;
+
+#[cfg(feature = "agent")]
+mod services;
+
+#[cfg(feature = "agent")]
+mod crew;
+
+#[cfg(feature = "agent")]
+mod app;
+
+#[cfg(feature = "agent")]
+mod ui;
+
+mod cli;
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! One framed peer over a pair of pipes, for hosts, MCP and LSP alike.

@@ -1,0 +1,1 @@
+//! Indexed text search over watched folders.

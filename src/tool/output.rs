@@ -1,0 +1,87 @@
+//! What a call gives back.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use base64::Engine;
+use imagesize::ImageType;
+use serde::{Deserialize, Serialize};
+
+use crate::base::text;
+
+/// The most text that one result may hold.
+pub const MAX_RESULT_BYTES: usize = 50_000;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolOutput {
+    pub text: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_error: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    /// A write as a unified diff, for the user's eyes only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// The file that the call showed, as it then was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen: Option<FileStamp>,
+    /// How a command that ran to its end exited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileStamp {
+    /// Absolute, with links resolved.
+    pub path: PathBuf,
+    pub sha256: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
+}
+
+impl ToolOutput {
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_error: true, ..Self::default() }
+    }
+}
+
+impl From<String> for ToolOutput {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+impl From<&str> for ToolOutput {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl Image {
+    /// Providers take 5 MiB of base64.
+    pub const MAX_BYTES: usize = 5 * 1024 * 1024 / 4 * 3;
+    const MAX_SIDE: usize = 8000;
+
+    /// `None` unless `bytes` begin like a PNG, JPEG, GIF or WebP; an error if no provider would take it.
+    pub fn recognise(bytes: &[u8]) -> Result<Option<Self>> {
+        let media_type = match imagesize::image_type(bytes) {
+            Ok(ImageType::Png) => "image/png",
+            Ok(ImageType::Jpeg) => "image/jpeg",
+            Ok(ImageType::Gif) => "image/gif",
+            Ok(ImageType::Webp) => "image/webp",
+            _ => return Ok(None),
+        };
+        let limit = text::size(Self::MAX_BYTES as u64);
+        ensure!(bytes.len() <= Self::MAX_BYTES, "the image is over {limit}; make a smaller copy first");
+        let side = imagesize::blob_size(bytes).map_or(0, |size| size.width.max(size.height));
+        ensure!(side > 0, "the image is damaged: it states no size. Save it again");
+        ensure!(side <= Self::MAX_SIDE, "the image is over {} pixels a side; scale it down", Self::MAX_SIDE);
+        let base64 = base64::engine::general_purpose::STANDARD.encode(bytes);
+        Ok(Some(Self { media_type: media_type.into(), base64 }))
+    }
+}

@@ -1,0 +1,1 @@
+//! Finding and installing a newer myco.

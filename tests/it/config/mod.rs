@@ -1,0 +1,1 @@
+//! Config, trust and secrets.

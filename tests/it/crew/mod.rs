@@ -1,0 +1,1 @@
+//! Subagents, tasks, todos, verification and waves.

@@ -1,0 +1,1 @@
+//! MCP, skills, commands and set-up.

@@ -1,0 +1,1 @@
+//! Symbol search through real language servers.

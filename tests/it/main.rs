@@ -1,0 +1,16 @@
+//! myco's behaviour, seen from outside the real binary.
+
+mod support;
+
+mod agent;
+mod config;
+mod crew;
+mod endurance;
+mod extensions;
+mod lsp;
+mod models;
+mod remote;
+mod repl;
+mod search;
+mod tools;
+mod update;

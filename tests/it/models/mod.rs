@@ -1,0 +1,1 @@
+//! The three protocols, keys and retries.

@@ -1,0 +1,1 @@
+//! Hosts through a real ssh and sshd.

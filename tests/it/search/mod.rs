@@ -1,0 +1,1 @@
+//! Indexed search and memory.

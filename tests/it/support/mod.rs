@@ -1,0 +1,1 @@
+//! A throw-away home, project, model server and remotes around the binary.

@@ -1,0 +1,1 @@
+//! Updating from a git source.
