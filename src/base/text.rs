@@ -35,6 +35,18 @@ pub fn one_line(text: &str, limit: usize) -> String {
     line.into_iter().collect()
 }
 
+/// `text` as a Markdown code block that nothing in it can close.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+/// `text` as one cell of a Markdown table.
+pub fn cell(text: &str, limit: usize) -> String {
+    one_line(text, limit).replace('|', "\\|")
+}
+
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

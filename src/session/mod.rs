@@ -1,1 +1,140 @@
-//! Saved conversations.
+//! Saved conversations: a metadata file and an append-only log each.
+
+mod entry;
+mod export;
+mod log;
+mod meta;
+mod store;
+mod tool;
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+pub use entry::{CallPairs, Entry, Prefix, Spend, TaskRecord, TaskStatus};
+pub use export::export;
+pub use meta::{Kind, Meta};
+pub use store::{Listing, Store};
+pub use tool::SessionMetaTool;
+
+use self::log::Log;
+use crate::base::{lock, text};
+use crate::event::Events;
+
+/// Of both files. A session from a later version is left alone.
+const FORMAT_VERSION: u32 = 1;
+
+/// An open session, which no other process can write to. Nothing is on disk before its first entry.
+pub struct Session {
+    id: String,
+    /// `None` for a session that is never saved.
+    store: Option<Store>,
+    meta: Mutex<Meta>,
+    log: Mutex<Log>,
+    events: Events,
+    failing: AtomicBool,
+}
+
+impl Session {
+    pub fn new(store: Option<Store>, meta: Meta, events: Events) -> Self {
+        let log = Log::new(store.as_ref().map(|store| store.log_path(&meta.id)));
+        Self::with_log(store, meta, log, events)
+    }
+
+    pub fn open(store: &Store, id: &str, events: Events) -> Result<Self> {
+        let meta = store.meta(id)?;
+        Ok(Self::with_log(Some(store.clone()), meta, Log::open(store.log_path(id))?, events))
+    }
+
+    /// A copy of a saved session under a new id, kept in `target` if there is one.
+    pub fn fork(source: &Store, id: &str, target: Option<Store>, events: Events) -> Result<Self> {
+        let fork = Self::new(target, source.meta(id)?.forked(), events);
+        source.read(id, |entry| fork.append(&entry))?;
+        Ok(fork)
+    }
+
+    fn with_log(store: Option<Store>, meta: Meta, log: Log, events: Events) -> Self {
+        Self { id: meta.id.clone(), store, meta: meta.into(), log: log.into(), events, failing: false.into() }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn store(&self) -> Option<&Store> {
+        self.store.as_ref()
+    }
+
+    pub fn meta(&self) -> Meta {
+        lock(&self.meta).clone()
+    }
+
+    /// Whether there is anything on disk to resume.
+    pub fn is_saved(&self) -> bool {
+        self.store.is_some() && !lock(&self.log).is_empty()
+    }
+
+    pub fn history_file(&self) -> Option<PathBuf> {
+        self.store.as_ref().filter(|_| self.is_saved()).map(|store| store.history_path(&self.id))
+    }
+
+    /// A failure to save is told once and tried again later; the conversation goes on in memory.
+    pub fn append(&self, entry: &Entry) {
+        let mut log = lock(&self.log);
+        let first = log.is_empty();
+        let written = log.append(entry);
+        drop(log);
+        self.note(written.and_then(|()| if first { self.save_meta(false) } else { Ok(()) }));
+    }
+
+    /// Every entry so far, oldest first. Returns how many lines were too damaged to read.
+    pub fn replay(&self, visit: impl FnMut(Entry)) -> Result<usize> {
+        let lines = lock(&self.log).reader()?;
+        self::log::read_entries(lines, visit)
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut Meta)) {
+        change(&mut lock(&self.meta));
+        if self.is_saved() {
+            self.note(self.save_meta(false));
+        }
+    }
+
+    /// Marks the start of a turn, and titles an untitled session after `request`.
+    pub fn begin_turn(&self, model: &str, request: &str) {
+        self.update(|meta| {
+            meta.model = model.into();
+            if meta.title.is_empty() {
+                meta.title = text::one_line(&text::plain(text::head(request, 1000)), 70);
+            }
+        });
+    }
+
+    /// Makes everything so far survive a power cut.
+    pub fn sync(&self) {
+        if self.is_saved() {
+            let synced = lock(&self.log).sync();
+            self.note(synced.and_then(|()| self.save_meta(true)));
+        }
+    }
+
+    fn save_meta(&self, sync: bool) -> Result<()> {
+        let mut meta = lock(&self.meta);
+        meta.updated = Timestamp::now();
+        self.store.as_ref().map_or(Ok(()), |store| store.save_meta(&meta, sync))
+    }
+
+    fn note(&self, saved: Result<()>) {
+        if let Err(error) = saved
+            && self.store.is_some()
+            && !self.failing.swap(true, Ordering::Relaxed)
+        {
+            self.events.warn(format!(
+                "The session is not being saved: {error:#}. It goes on in memory, and is saved once you mend that."
+            ));
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! A session's `.jsonl` file: locked while open, and only ever extended by whole lines.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Entry, FORMAT_VERSION};
+use crate::base::files;
+
+/// Of one line, and of the lines held back while the disk is full.
+const MAX_BYTES: usize = 128 << 20;
+
+pub struct Log {
+    /// Without one the log is a nameless temporary file.
+    path: Option<PathBuf>,
+    file: Option<File>,
+    saved: u64,
+    unsaved: Vec<u8>,
+}
+
+impl Log {
+    pub fn new(path: Option<PathBuf>) -> Self {
+        Self { path, file: None, saved: 0, unsaved: Vec::new() }
+    }
+
+    pub fn open(path: PathBuf) -> Result<Self> {
+        let file = open_locked(&path)?;
+        let (saved, tail) = last_line(&file).with_context(|| format!("cannot read {}", path.display()))?;
+        // A last line without its end is either whole, or what a crash left of one.
+        let whole = serde_json::from_slice::<Entry>(&tail).is_ok();
+        let saved = if whole { saved + tail.len() as u64 } else { saved };
+        file.set_len(saved)?;
+        Ok(Self {
+            path: Some(path),
+            file: Some(file),
+            saved,
+            unsaved: if whole { b"\n".into() } else { vec![] },
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.saved == 0 && self.unsaved.is_empty()
+    }
+
+    pub fn append(&mut self, entry: &Entry) -> Result<()> {
+        if self.is_empty() && !matches!(entry, Entry::Format { .. }) {
+            self.queue(&Entry::Format { version: FORMAT_VERSION })?;
+        }
+        if self.unsaved.len() < MAX_BYTES {
+            self.queue(entry)?;
+        }
+        self.flush().map(drop)
+    }
+
+    pub fn sync(&mut self) -> Result<()> {
+        Ok(self.flush()?.sync_data()?)
+    }
+
+    /// The lines so far, saved or not.
+    pub fn reader(&self) -> io::Result<impl BufRead + use<>> {
+        let file = self.file.as_ref().map(File::try_clone).transpose()?;
+        Ok(BufReader::new(
+            FromStart { file, at: 0 }.take(self.saved).chain(Cursor::new(self.unsaved.clone())),
+        ))
+    }
+
+    fn queue(&mut self, entry: &Entry) -> Result<()> {
+        serde_json::to_writer(&mut self.unsaved, entry)?;
+        self.unsaved.push(b'\n');
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<&File> {
+        let file = match (self.file.take(), &self.path) {
+            (Some(file), _) => file,
+            (None, Some(path)) => open_locked(path)?,
+            (None, None) => tempfile::tempfile()?,
+        };
+        let file = self.file.insert(file);
+        // After a partial write the same bytes go to the same place again.
+        file.write_all_at(&self.unsaved, self.saved).context("cannot extend its log")?;
+        self.saved += std::mem::take(&mut self.unsaved).len() as u64;
+        Ok(file)
+    }
+}
+
+/// Visits each readable entry, and counts the finished lines that are not.
+pub fn read_entries(mut lines: impl BufRead, mut visit: impl FnMut(Entry)) -> Result<usize> {
+    let (mut line, mut damaged) = (Vec::new(), 0);
+    while (&mut lines).take(MAX_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
+        let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        match serde_json::from_slice(json) {
+            Ok(Entry::Format { version }) if version > FORMAT_VERSION => {
+                bail!("it was saved by a newer myco; run: myco update")
+            }
+            Ok(entry) => visit(entry),
+            Err(_) => damaged += usize::from(!json.is_empty() && line.ends_with(b"\n")),
+        }
+        line.clear();
+    }
+    Ok(damaged)
+}
+
+/// The system drops the lock when its holder dies, so a crash leaves nothing to clear by hand.
+pub fn open_locked(path: &Path) -> Result<File> {
+    let open = || {
+        files::create_private_dir(path.parent().unwrap_or(path))?;
+        OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+    };
+    let file = open().with_context(|| format!("cannot open {}", path.display()))?;
+    // A child that was forked but has not yet started its program still shares its parent's lock.
+    let locked = (0..20).any(|_| {
+        let held = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        held.then(|| std::thread::sleep(Duration::from_millis(10))).is_none()
+    });
+    ensure!(locked, "that session is open in another myco. Close it there, or go on in a copy with --fork");
+    Ok(file)
+}
+
+/// Where the bytes after the last newline begin, and those bytes.
+fn last_line(file: &File) -> io::Result<(u64, Vec<u8>)> {
+    let length = file.metadata()?.len();
+    let mut window = 4096;
+    loop {
+        let start = length.saturating_sub(window);
+        let mut bytes = vec![0; (length - start) as usize];
+        file.read_exact_at(&mut bytes, start)?;
+        match memchr::memrchr(b'\n', &bytes) {
+            Some(end) => return Ok((start + end as u64 + 1, bytes.split_off(end + 1))),
+            None if start == 0 => return Ok((0, bytes)),
+            None if window >= MAX_BYTES as u64 => return Err(io::Error::other("it is not a session log")),
+            None => window *= 8,
+        }
+    }
+}
+
+/// Reads by position, since clones of a file share one cursor.
+struct FromStart {
+    file: Option<File>,
+    at: u64,
+}
+
+impl Read for FromStart {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.as_ref().map_or(Ok(0), |file| file.read_at(buffer, self.at))?;
+        self.at += count as u64;
+        Ok(count)
+    }
+}

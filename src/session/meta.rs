@@ -1,0 +1,76 @@
+//! What a listing needs to know about a session, and what its agent pinned to it.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use super::FORMAT_VERSION;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Meta {
+    pub version: u32,
+    pub id: String,
+    pub kind: Kind,
+    /// The session that launched this subagent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    pub cwd: String,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+    #[serde(default)]
+    pub model: String,
+    #[serde(default)]
+    pub title: String,
+    #[serde(default)]
+    pub links: Vec<String>,
+    #[serde(default)]
+    pub scratchpad: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Main,
+    /// Left out of listings unless asked for.
+    Subagent,
+}
+
+impl Meta {
+    pub fn new(cwd: &Path, parent: Option<String>) -> Self {
+        let now = Timestamp::now();
+        Self {
+            version: FORMAT_VERSION,
+            id: uuid::Uuid::new_v4().to_string(),
+            kind: if parent.is_some() { Kind::Subagent } else { Kind::Main },
+            parent,
+            cwd: cwd.display().to_string(),
+            created: now,
+            updated: now,
+            model: String::new(),
+            title: String::new(),
+            links: Vec::new(),
+            scratchpad: String::new(),
+        }
+    }
+
+    pub(super) fn forked(self) -> Self {
+        let Self { model, title, links, scratchpad, cwd, .. } = self;
+        Self { model, title, links, scratchpad, ..Self::new(Path::new(&cwd), None) }
+    }
+
+    /// Enough of the id to resume by.
+    pub fn short_id(&self) -> &str {
+        crate::base::text::head(&self.id, 8)
+    }
+
+    /// When it was last used, in local time.
+    pub fn when(&self) -> String {
+        self.updated.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+    }
+
+    pub fn is_in(&self, dir: &Path) -> bool {
+        self.cwd == dir.display().to_string()
+    }
+}
