@@ -1,0 +1,160 @@
+//! Where one message ends and the next begins.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+
+use serde_json::Value;
+
+use super::message::{Message, parse_object};
+use crate::base::text;
+
+pub const MAX_MESSAGE_BYTES: usize = 32 * 1024 * 1024;
+const MAX_NOISE_BYTES: usize = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Framing {
+    /// A message a line.
+    Lines,
+    /// Like `Lines`, but a message with a `payload` member is followed by that many raw bytes.
+    LinesWithPayloads,
+    /// A `Content-Length` header before each message.
+    ContentLength,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Frame {
+    /// With its payload, which is mostly empty.
+    Message(Message, Vec<u8>),
+    /// The start of something that is not a message.
+    Noise(String),
+    /// Something over [`MAX_MESSAGE_BYTES`]. The next read skips what is left of it.
+    TooLong,
+}
+
+pub struct Reader<R> {
+    input: BufReader<R>,
+    framing: Framing,
+    leftover: Option<Leftover>,
+}
+
+enum Leftover {
+    Line,
+    Bytes(u64),
+}
+
+impl Framing {
+    pub fn write(self, output: &mut impl Write, message: &Message, payload: &[u8]) -> io::Result<()> {
+        let mut json = message.to_json_announcing(Some(payload.len()).filter(|&length| length > 0));
+        match self {
+            Self::ContentLength => {
+                json = [format!("Content-Length: {}\r\n\r\n", json.len()).into_bytes(), json].concat();
+            }
+            Self::Lines | Self::LinesWithPayloads => json.push(b'\n'),
+        }
+        output.write_all(&json)?;
+        output.write_all(payload)
+    }
+}
+
+impl<R: Read> Reader<R> {
+    pub fn new(input: R, framing: Framing) -> Self {
+        Self { input: BufReader::new(input), framing, leftover: None }
+    }
+
+    /// `None` at the end of input.
+    pub fn read(&mut self) -> io::Result<Option<Frame>> {
+        match self.leftover.take() {
+            Some(Leftover::Line) => _ = self.input.skip_until(b'\n')?,
+            Some(Leftover::Bytes(count)) => {
+                _ = io::copy(&mut (&mut self.input).take(count), &mut io::sink())?
+            }
+            None => {}
+        }
+        let mut announced = None;
+        loop {
+            let mut line = Vec::new();
+            if (&mut self.input).take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+                return Ok(None);
+            }
+            if line.len() > MAX_MESSAGE_BYTES && !line.ends_with(b"\n") {
+                self.leftover = Some(Leftover::Line);
+                return Ok(Some(Frame::TooLong));
+            }
+            let line = line.trim_ascii();
+            match (self.framing, announced) {
+                (_, Some(length)) if line.is_empty() => {
+                    let body = self.read_bytes(length)?;
+                    return body.map_or(Ok(Frame::TooLong), |body| self.decode(&body)).map(Some);
+                }
+                _ if line.is_empty() => {}
+                (Framing::ContentLength, _) => announced = content_length(line).or(announced),
+                _ => return self.decode(line).map(Some),
+            }
+        }
+    }
+
+    fn decode(&mut self, json: &[u8]) -> io::Result<Frame> {
+        let noise = || {
+            let start = String::from_utf8_lossy(&json[..json.len().min(MAX_NOISE_BYTES)]);
+            Frame::Noise(text::plain(&start))
+        };
+        let Some(fields) = parse_object(json) else { return Ok(noise()) };
+        let announced = fields.get("payload").and_then(Value::as_u64);
+        let Some(message) = Message::from_fields(fields) else { return Ok(noise()) };
+        let length = announced.filter(|_| self.framing == Framing::LinesWithPayloads).unwrap_or(0);
+        Ok(self.read_bytes(length)?.map_or(Frame::TooLong, |payload| Frame::Message(message, payload)))
+    }
+
+    /// `None` if `length` is over the limit.
+    fn read_bytes(&mut self, length: u64) -> io::Result<Option<Vec<u8>>> {
+        if length > MAX_MESSAGE_BYTES as u64 {
+            self.leftover = Some(Leftover::Bytes(length));
+            return Ok(None);
+        }
+        let mut bytes = Vec::with_capacity(length as usize);
+        if (&mut self.input).take(length).read_to_end(&mut bytes)? < length as usize {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        Ok(Some(bytes))
+    }
+}
+
+fn content_length(header: &[u8]) -> Option<u64> {
+    let (name, value) = str::from_utf8(header).ok()?.rsplit_once(':')?;
+    // A server's stray print may run into the header.
+    name.to_ascii_lowercase().ends_with("content-length").then(|| value.trim().parse().ok())?
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn note() -> Message {
+        Message::Notification { method: "é".into(), params: json!({"text": "a\nb"}) }
+    }
+
+    fn frames(bytes: &[u8], framing: Framing) -> Vec<Frame> {
+        let mut reader = Reader::new(bytes, framing);
+        std::iter::from_fn(|| reader.read().unwrap()).collect()
+    }
+
+    #[test]
+    fn what_is_written_is_read_in_every_framing() {
+        let cases: [(_, &[u8]); 3] =
+            [(Framing::Lines, b""), (Framing::ContentLength, b""), (Framing::LinesWithPayloads, b"\n\xff{")];
+        for (framing, payload) in cases {
+            let mut bytes = Vec::new();
+            framing.write(&mut bytes, &note(), payload).unwrap();
+            let expected = || Frame::Message(note(), payload.to_vec());
+            assert_eq!(frames(&bytes.repeat(2), framing), [expected(), expected()]);
+        }
+    }
+
+    #[test]
+    fn reading_goes_on_after_noise_and_an_oversized_line() {
+        let bytes = [b"hi\r\n\n", &vec![b'x'; MAX_MESSAGE_BYTES + 9][..], b"\n", &note().to_json()].concat();
+        let expected = [Frame::Noise("hi".into()), Frame::TooLong, Frame::Message(note(), Vec::new())];
+        assert_eq!(frames(&bytes, Framing::Lines), expected);
+    }
+}
