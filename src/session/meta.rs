@@ -67,7 +67,7 @@ impl Meta {
 
     /// When it was last used, in local time.
     pub fn when(&self) -> String {
-        self.updated.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+        self.updated.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
     }
 
     pub fn is_in(&self, dir: &Path) -> bool {
