@@ -1,4 +1,7 @@
-//! Keeps provider keys out of everything that a model, a log or the screen is shown.
+//! Keeps provider keys out of children, and of everything that a model, a log or the screen is shown.
+
+use std::cmp::Reverse;
+use std::ffi::CString;
 
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -16,4 +19,32 @@ impl Secrets {
             }
         }
     }
+
+    pub(super) fn new<'a>(keys: impl Iterator<Item = &'a str>) -> Self {
+        let mut values: Vec<String> =
+            keys.map(str::trim).filter(|key| !is_filler(key)).map(Into::into).collect();
+        // One key may be the start of another.
+        values.sort_by_key(|value| Reverse(value.len()));
+        Self { values }
+    }
+}
+
+/// Takes a variable out of the process's environment, and out of the copy that the kernel shows to
+/// other processes (`/proc/PID/environ`, `ps e`). No other thread may be using the environment.
+pub(super) fn withdraw(name: &str) {
+    let Ok(c_name) = CString::new(name) else { return };
+    // SAFETY: getenv gives null or a writable C string, which is overwritten within its length. The
+    // caller vouches that nothing else reads or changes the environment meanwhile.
+    unsafe {
+        let value = libc::getenv(c_name.as_ptr());
+        if !value.is_null() {
+            value.write_bytes(b'x', libc::strlen(value));
+            std::env::remove_var(name);
+        }
+    }
+}
+
+/// Local servers take any word as a key, and masking such a word would garble ordinary text.
+fn is_filler(key: &str) -> bool {
+    key.len() < 8 || key.len() < 16 && key.bytes().all(|byte| byte.is_ascii_alphabetic())
 }

@@ -1,0 +1,192 @@
+//! A TOML or JSON file as a flat list of keys, each knowing its line, so that one bad key costs only itself.
+
+use std::fmt::Display;
+use std::ops::{Range, RangeInclusive};
+
+use jsonc_parser::ast;
+use serde_json::Value;
+use toml::de::{DeTable, DeValue};
+
+use crate::base::text;
+
+/// The deepest key is `mcp.NAME.env.VARIABLE`.
+const MAX_DEPTH: usize = 4;
+const MAX_KEYS: usize = 10_000;
+const MAX_NAME_BYTES: usize = 200;
+
+#[derive(Default)]
+pub struct Document {
+    pub entries: Vec<Entry>,
+    /// Where the text itself could not be read.
+    pub errors: Vec<Problem>,
+    line_ends: Vec<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub path: Vec<String>,
+    pub value: Value,
+    pub lines: RangeInclusive<usize>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Problem {
+    pub line: usize,
+    pub text: String,
+}
+
+impl Document {
+    /// Keeps the keys that no syntax error touches.
+    pub fn toml(source: &str) -> Self {
+        let mut document = Self::of(source);
+        let (table, errors) = DeTable::parse_recoverable(source);
+        document.add_toml(&[], table.get_ref());
+        let mut lines: Vec<_> = errors
+            .iter()
+            .map(|error| (document.line_of(error.span().map_or(0, |span| span.start)), error.message()))
+            .collect();
+        lines.sort_by_key(|(line, _)| *line);
+        lines.dedup_by_key(|(line, _)| *line);
+        document.entries.retain(|entry| {
+            let next = lines.partition_point(|(line, _)| line < entry.lines.start());
+            lines.get(next).is_none_or(|(line, _)| !entry.lines.contains(line))
+        });
+        document.entries.sort_by_key(|entry| *entry.lines.start());
+        let texts: Vec<_> = source.lines().collect();
+        document.errors.extend(lines.into_iter().map(|(line, message)| {
+            let text = match texts.get(line - 1).and_then(|text| text.split_once('=')) {
+                Some((key, _)) => format!("{}: {message}; ignored", text::one_line(key, 60)),
+                None => format!("{message}; ignored"),
+            };
+            Problem { line, text }
+        }));
+        document
+    }
+
+    /// Allows comments and trailing commas.
+    pub fn json(source: &str) -> Self {
+        let mut document = Self::of(source);
+        let problem = match jsonc_parser::parse_to_ast(source, &Default::default(), &Default::default()) {
+            Ok(parsed) => match parsed.value {
+                Some(ast::Value::Object(object)) => {
+                    document.add_json(&[], &object);
+                    None
+                }
+                Some(_) => Some((1, "expected an object in { }".into())),
+                None => None,
+            },
+            Err(error) => Some((error.line_display(), error.kind().to_string())),
+        };
+        document.errors.extend(
+            problem.map(|(line, cause)| Problem { line, text: format!("{cause}; the file is ignored") }),
+        );
+        document
+    }
+
+    fn of(source: &str) -> Self {
+        Self { line_ends: memchr::memchr_iter(b'\n', source.as_bytes()).collect(), ..Self::default() }
+    }
+
+    fn line_of(&self, offset: usize) -> usize {
+        self.line_ends.partition_point(|end| *end < offset) + 1
+    }
+
+    fn add_toml(&mut self, parent: &[String], table: &DeTable) {
+        for (key, value) in table {
+            let Some(path) = self.path_to(parent, key.get_ref(), key.span().start) else { continue };
+            match value.get_ref() {
+                DeValue::Table(table) if !table.is_empty() && path.len() < MAX_DEPTH => {
+                    self.add_toml(&path, table);
+                }
+                other => self.add(path, from_toml(other), key.span().start..value.span().end),
+            }
+        }
+    }
+
+    fn add_json(&mut self, parent: &[String], object: &ast::Object) {
+        for ast::ObjectProp { name, value, range } in &object.properties {
+            let Some(path) = self.path_to(parent, name.as_str(), range.start) else { continue };
+            match value {
+                ast::Value::Object(object) if !object.properties.is_empty() && path.len() < MAX_DEPTH => {
+                    self.add_json(&path, object);
+                }
+                ast::Value::NullKeyword(_) => {}
+                other => self.add(path, from_json(other), range.start..range.end),
+            }
+        }
+    }
+
+    fn path_to(&mut self, parent: &[String], name: &str, offset: usize) -> Option<Vec<String>> {
+        let text = if self.entries.len() >= MAX_KEYS {
+            format!("there are over {MAX_KEYS} keys; the rest are ignored")
+        } else if name.len() > MAX_NAME_BYTES {
+            format!("a key is over {MAX_NAME_BYTES} bytes long; ignored")
+        } else {
+            return Some([parent, &[name.into()]].concat());
+        };
+        if self.errors.last().is_none_or(|last| last.text != text) {
+            self.errors.push(Problem { line: self.line_of(offset), text });
+        }
+        None
+    }
+
+    fn add(&mut self, path: Vec<String>, value: Value, span: Range<usize>) {
+        self.entries.push(Entry { path, value, lines: self.line_of(span.start)..=self.line_of(span.end) });
+    }
+}
+
+impl Entry {
+    pub fn names(&self) -> Vec<&str> {
+        self.path.iter().map(String::as_str).collect()
+    }
+
+    /// Another key from the same place in the file.
+    pub fn renamed(&self, path: &[&str], value: impl Into<Value>) -> Self {
+        let path = path.iter().map(|name| name.to_string()).collect();
+        Self { path, value: value.into(), lines: self.lines.clone() }
+    }
+
+    pub fn problem(&self, cause: impl Display) -> Problem {
+        Problem { line: *self.lines.start(), text: format!("{}: {cause}", dotted(&self.path)) }
+    }
+}
+
+/// A key as TOML writes it.
+pub fn dotted(path: &[String]) -> String {
+    let is_bare = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let names = path.iter().map(|name| if is_bare(name) { name.clone() } else { format!("{name:?}") });
+    names.collect::<Vec<_>>().join(".")
+}
+
+/// What JSON cannot hold, such as `inf`, becomes text, which no numeric key accepts.
+fn from_toml(value: &DeValue) -> Value {
+    match value {
+        DeValue::String(text) => text.as_ref().into(),
+        DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix())
+            .map_or_else(|_| integer.as_str().into(), Value::from),
+        DeValue::Float(float) => number(float.as_str()),
+        DeValue::Boolean(flag) => (*flag).into(),
+        DeValue::Datetime(time) => time.to_string().into(),
+        DeValue::Array(items) => items.iter().map(|item| from_toml(item.get_ref())).collect(),
+        DeValue::Table(table) => {
+            table.iter().map(|(key, value)| (key.get_ref().as_ref(), from_toml(value.get_ref()))).collect()
+        }
+    }
+}
+
+fn from_json(value: &ast::Value) -> Value {
+    match value {
+        ast::Value::StringLit(text) => text.value.as_ref().into(),
+        ast::Value::NumberLit(literal) => number(literal.value),
+        ast::Value::BooleanLit(flag) => flag.value.into(),
+        ast::Value::NullKeyword(_) => Value::Null,
+        ast::Value::Array(array) => array.elements.iter().map(from_json).collect(),
+        ast::Value::Object(object) => {
+            object.properties.iter().map(|field| (field.name.as_str(), from_json(&field.value))).collect()
+        }
+    }
+}
+
+fn number(text: &str) -> Value {
+    text.trim_start_matches('+').parse().map_or_else(|_| text.into(), Value::Number)
+}
