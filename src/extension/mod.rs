@@ -1,1 +1,127 @@
-//! Skills, commands and agents that users write in Markdown.
+//! What users add as Markdown: skills, slash commands and agents, whichever tool they wrote them for.
+
+mod agent;
+pub mod bundled;
+mod command;
+mod folders;
+mod front_matter;
+mod skill;
+mod skill_tool;
+mod toolset;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+pub use agent::MarkdownAgent;
+pub use command::MarkdownCommand;
+use folders::{Folders, Found, Kind};
+use front_matter::Document;
+use skill::Skill;
+use skill_tool::SkillTool;
+
+use crate::base::{Site, files, text};
+use crate::config::Config;
+use crate::tool::Tool;
+
+const MAX_FILE_BYTES: u64 = 256 * 1024;
+const MAX_NAME_CHARS: usize = 64;
+const MAX_DESCRIPTION_CHARS: usize = 1024;
+
+pub struct Library {
+    /// Files that were left out, and why.
+    pub warnings: Vec<String>,
+    pub agents: Vec<MarkdownAgent>,
+    /// With a command for each skill.
+    pub commands: Vec<MarkdownCommand>,
+    skills: Arc<[Skill]>,
+    disabled_skills: Vec<Skill>,
+    site: Site,
+}
+
+impl Library {
+    pub fn load(config: &Config) -> Self {
+        let (site, settings) = (&config.site, &config.settings);
+        let mut reader = Reader { folders: Folders::new(config), site, warnings: bundled::refresh(site) };
+
+        let mut skills = reader.read_all(Kind::Skills, Skill::read);
+        skills.extend(bundled::SKILLS.iter().map(Skill::from));
+        keep_first(&mut skills, |skill| &skill.name);
+        let (disabled_skills, skills): (Vec<_>, Vec<_>) =
+            skills.into_iter().partition(|skill| settings.disabled_skills.iter().any(|name| skill.is(name)));
+
+        let mut commands = reader.read_all(Kind::Commands, MarkdownCommand::read);
+        commands.extend(skills.iter().filter(|skill| skill.is_command).map(MarkdownCommand::from));
+        keep_first(&mut commands, |command| &command.name);
+
+        let servers: Vec<&str> = settings.mcp.keys().map(String::as_str).collect();
+        let agents = reader.read_all(Kind::Agents, |found, text| MarkdownAgent::read(found, text, &servers));
+        let mut agents: Vec<_> = agents.into_iter().flatten().collect();
+        keep_first(&mut agents, |agent| &agent.name);
+
+        let warnings = reader.warnings;
+        Self { warnings, agents, commands, skills: skills.into(), disabled_skills, site: site.clone() }
+    }
+
+    pub fn skill_tool(&self) -> Option<Arc<dyn Tool>> {
+        (!self.skills.is_empty()).then(|| Arc::new(SkillTool::new(self.skills.clone())) as _)
+    }
+
+    pub fn skill_count(&self) -> usize {
+        self.skills.len()
+    }
+
+    pub fn skills_report(&self) -> String {
+        let enabled = self.skills.iter().map(|skill| {
+            let remark = skill.remark.as_ref().map(|remark| format!(" *{remark}*")).unwrap_or_default();
+            let about = text::one_line(&skill.description, 160);
+            format!("- **{}** ({}): {about}{remark}\n", skill.name, skill.origin(&self.site))
+        });
+        let disabled = self
+            .disabled_skills
+            .iter()
+            .map(|skill| format!("- **{}**: turned off by `disabled_skills`\n", skill.name));
+        let hint = "\nThe model loads a skill when a task calls for it; `/NAME` asks for one outright.\n";
+        enabled.chain(disabled).chain([hint.to_owned()]).collect()
+    }
+}
+
+struct Reader<'a> {
+    folders: Folders,
+    site: &'a Site,
+    warnings: Vec<String>,
+}
+
+impl Reader<'_> {
+    /// Every file of one kind, nearest first. One that cannot be used becomes a warning.
+    fn read_all<T>(&mut self, kind: Kind, read: impl Fn(&Found, &Document) -> Result<T>) -> Vec<T> {
+        let mut items = Vec::new();
+        for found in self.folders.find(kind, &mut self.warnings) {
+            let item = files::read_text(&found.path, MAX_FILE_BYTES).and_then(|text| {
+                let shown = || self.site.show(&found.path);
+                let text = text.with_context(|| format!("{} links to nothing", shown()))?;
+                Document::parse(&text).and_then(|document| read(&found, &document)).with_context(shown)
+            });
+            match item {
+                Ok(item) => items.push(item),
+                Err(error) => self.warnings.push(format!("skipped {}: {error:#}", kind.noun())),
+            }
+        }
+        items
+    }
+}
+
+fn keep_first<T>(items: &mut Vec<T>, name: impl Fn(&T) -> &str) {
+    let mut seen = HashSet::new();
+    items.retain(|item| seen.insert(name(item).to_lowercase()));
+}
+
+/// A name that can be typed as one word.
+fn tidy_name(name: &str) -> String {
+    text::one_line(&text::plain(name), MAX_NAME_CHARS).replace(' ', "-")
+}
+
+fn tidy_description(description: &str) -> String {
+    text::one_line(&text::plain(description), MAX_DESCRIPTION_CHARS)
+}

@@ -1,0 +1,200 @@
+//! Turns an agent's `tools`, `disallowedTools` and `permission` into myco's tools. A rule about single
+//! commands or paths has no counterpart here, so the agent asks before it runs or writes anything.
+
+use anyhow::{Result, bail};
+
+use super::front_matter::{Fields, Value};
+use crate::tool::{Access, EDITOR};
+
+/// Other tools' names, in lowercase, and ours for the same job.
+const COUNTERPARTS: [(&[&str], &[&str]); 8] = [
+    (&["bash", "shell"], &["bash", "job"]),
+    (&["read", "view", "notebookread"], &[EDITOR]),
+    (&["ls", "list"], &["glob"]),
+    (&["todowrite"], &["todo_write"]),
+    (&["lsp"], &["find_symbols", "lsp_status"]),
+    (&["webfetch", "websearch", "codesearch"], &["mcp"]),
+    (&["task", "agent"], DELEGATING),
+    (WRITING, &[EDITOR]),
+];
+const WRITING: &[&str] = &["write", "edit", "multiedit", "notebookedit", "patch", "apply_patch", EDITOR];
+const DELEGATING: &[&str] =
+    &["subagent", "background_task", "background_output", "background_list", "background_cancel"];
+/// What an agent that may not edit must also do without.
+const OTHER_WRITERS: [&str; 4] = ["copy_file", "wave_apply", "wave_rollback", "save_project_guideline"];
+
+#[derive(Debug, PartialEq)]
+pub struct Toolset {
+    pub tools: Option<Vec<String>>,
+    pub denied: Vec<String>,
+    pub edits: bool,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Allow,
+    Ask,
+    Deny,
+}
+
+impl Toolset {
+    pub fn read(fields: &Fields, servers: &[&str]) -> Result<Self> {
+        let mut set = Self { tools: None, denied: Vec::new(), edits: true, access: Access::Full };
+        for (name, verdict) in rules(fields)? {
+            set.apply(&name.to_lowercase(), verdict, servers);
+        }
+        if !set.edits && set.tools.is_none() {
+            set.denied.extend(OTHER_WRITERS.map(String::from));
+        }
+        if fields.text("permissionMode").is_some_and(|mode| mode.eq_ignore_ascii_case("plan")) {
+            set.access = Access::ReadOnly;
+        }
+        Ok(set)
+    }
+
+    fn apply(&mut self, name: &str, verdict: Verdict, servers: &[&str]) {
+        let (allowed, writes) = (verdict != Verdict::Deny, WRITING.contains(&name));
+        if verdict == Verdict::Ask && (writes || matches!(name, "bash" | "shell" | "*")) {
+            self.access = Access::Ask;
+        }
+        if name == "*" {
+            (self.tools, self.edits) = ((!allowed).then(Vec::new), allowed);
+            return;
+        }
+        if writes {
+            self.edits = allowed;
+        }
+        // The editor also reads, so it outlives a ban on writing.
+        if writes && !allowed && name != EDITOR {
+            return;
+        }
+        for tool in counterparts(name, servers) {
+            self.denied.retain(|denied| *denied != tool);
+            match &mut self.tools {
+                _ if !allowed => self.denied.push(tool),
+                Some(tools) if !tools.contains(&tool) => tools.push(tool),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Every rule in the order that it applies: a later one overrides an earlier.
+fn rules(fields: &Fields) -> Result<Vec<(String, Verdict)>> {
+    let mut rules = Vec::new();
+    if let Some(tools) = fields.get("tools").filter(|tools| !tools.text().is_empty()) {
+        rules = switches(tools)?;
+        if rules.is_empty() && !tools.text().to_lowercase().starts_with("all") {
+            rules.push(("*".into(), Verdict::Deny));
+            rules.extend(listed(tools, Verdict::Allow));
+        }
+    }
+    if let Some(permission) = fields.get("permission") {
+        rules.extend(Verdict::named(permission).map(|verdict| ("*".into(), verdict)));
+        rules.extend(switches(permission)?);
+    }
+    for (name, verdict) in fields.get("disallowedTools").map_or(Vec::new(), |list| listed(list, Verdict::Deny)) {
+        // Denying part of a tool must not grant the rest to an agent that never had it.
+        let had_it = rules.is_empty() || rules.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(&name));
+        if verdict == Verdict::Deny || had_it {
+            rules.push((name, verdict));
+        }
+    }
+    Ok(rules)
+}
+
+/// Claude Code's `Read, Bash(git diff:*)`.
+fn listed(list: &Value, verdict: Verdict) -> Vec<(String, Verdict)> {
+    let rule = |item: String| match item.split_once('(') {
+        Some((name, "*)")) => (name.into(), verdict),
+        Some((name, _)) => (name.into(), Verdict::Ask),
+        None => (item, verdict),
+    };
+    list.list().into_iter().map(rule).collect()
+}
+
+/// OpenCode's `write: false`, `edit: ask` and `bash: {"git *": allow, "*": deny}`.
+fn switches(table: &Value) -> Result<Vec<(String, Verdict)>> {
+    let rule = |(name, value): (&str, &Value)| {
+        let patterns = value.fields();
+        let all = |verdict| patterns.iter().all(|(_, value)| Verdict::named(value) == Some(verdict));
+        let verdict = match Verdict::named(value) {
+            Some(verdict) => verdict,
+            None if patterns.iter().next().is_none() => {
+                bail!("`{name}` is `{}`; write true, false, allow, ask or deny", value.text())
+            }
+            None if all(Verdict::Allow) => Verdict::Allow,
+            None if all(Verdict::Deny) && patterns.get("*").is_some() => Verdict::Deny,
+            None => Verdict::Ask,
+        };
+        Ok((name.to_owned(), verdict))
+    };
+    table.fields().iter().map(rule).collect()
+}
+
+impl Verdict {
+    fn named(value: &Value) -> Option<Self> {
+        match (value.flag(), value.text().to_lowercase().as_str()) {
+            (Some(true), _) | (_, "allow") => Some(Self::Allow),
+            (Some(false), _) | (_, "deny") => Some(Self::Deny),
+            (_, "ask") => Some(Self::Ask),
+            _ => None,
+        }
+    }
+}
+
+/// A name with no counterpart stands for itself, as myco's own do.
+fn counterparts(name: &str, servers: &[&str]) -> Vec<String> {
+    let of_server = |server: &&str| {
+        name.strip_prefix(&server.to_lowercase()).is_some_and(|rest| rest.starts_with(['_', '*']))
+    };
+    match COUNTERPARTS.iter().find(|(theirs, _)| theirs.contains(&name)) {
+        Some((_, ours)) => ours.iter().map(|tool| (*tool).into()).collect(),
+        None if name.starts_with("mcp__") || name.ends_with('*') && servers.iter().any(of_server) => {
+            vec!["mcp".into()]
+        }
+        None => vec![name.into()],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::front_matter::Document;
+    use super::*;
+
+    /// As `tools | denied | edits | access`, with the editor's name shortened.
+    fn read(lines: &str) -> Result<String> {
+        let set = Toolset::read(&Document::parse(&format!("---\n{lines}\n---"))?.fields, &["jira"])?;
+        let tools = set.tools.map_or("all".into(), |tools| tools.join(" "));
+        let denied = set.denied.join(" ").replace(&OTHER_WRITERS.join(" "), "writers");
+        Ok(format!("{tools} | {denied} | {} | {}", set.edits, set.access).replace(EDITOR, "editor"))
+    }
+
+    #[test]
+    fn claude_code_and_opencode_rules_map_to_ours() {
+        for (lines, expected) in [
+            ("name: x", "all |  | true | full"),
+            ("tools:", "all |  | true | full"),
+            ("tools: '*'", "all |  | true | full"),
+            ("tools: []", " |  | false | full"),
+            ("tools: Read, Grep, LS", "editor grep glob |  | false | full"),
+            ("tools: Read, Edit, Bash, mcp__db__query", "editor bash job mcp |  | true | full"),
+            ("tools: Bash(git diff:*)", "bash job |  | false | ask"),
+            ("tools: grep\ndisallowedTools: Bash(rm *)", "grep |  | false | full"),
+            ("disallowedTools: Write, Edit, Bash(rm *)", "all | writers | false | ask"),
+            ("permissionMode: plan", "all |  | true | read-only"),
+            ("tools:\n  write: false\n  bash: false\n  jira_*: false", "all | bash job mcp writers | false | full"),
+            ("tools:\n  '*': false\n  read: true", "editor |  | false | full"),
+            ("permission:\n  edit: deny\n  bash:\n    'git *': allow\n    '*': deny", "all | writers | false | ask"),
+            ("permission:\n  bash:\n    '*': deny", "all | bash job | true | full"),
+        ] {
+            assert_eq!(read(lines).unwrap(), expected, "{lines}");
+        }
+    }
+
+    #[test]
+    fn a_rule_that_cannot_be_read_is_never_taken_as_leave() {
+        assert!(read("permission:\n  bash: denny").unwrap_err().to_string().contains("`bash` is `denny`"));
+    }
+}
