@@ -65,16 +65,20 @@ impl Tool for SkillTool {
         let in_full: usize = self.listed().map(|skill| skill.description.chars().count()).sum();
         let share = MAX_CATALOGUE_CHARS.checked_div(self.listed().count())?;
         let limit = if in_full > MAX_CATALOGUE_CHARS { share } else { in_full };
-        let line = |skill: &Skill| format!("\n- {}: {}", skill.name, text::one_line(&skill.description, limit));
+        let line =
+            |skill: &Skill| format!("\n- {}: {}", skill.name, text::one_line(&skill.description, limit));
         let catalogue: String = self.listed().map(line).collect();
-        Some(format!("# Skills\n\nWhen a task fits one, load it with `skill` first and follow it.{catalogue}"))
+        Some(format!(
+            "# Skills\n\nWhen a task fits one, load it with `skill` first and follow it.{catalogue}"
+        ))
     }
 
     fn carry_over(&self, call: &Call) -> Option<String> {
         let loaded = lock(&self.loaded).get(&call.agent.id)?.clone();
         let mut carried = "These skills were loaded and still apply.".to_owned();
         for skill in loaded.into_iter().rev().map(|index| &self.skills[index]) {
-            let fitting = skill.instructions().ok().filter(|all| carried.len() + all.len() <= MAX_CARRIED_BYTES);
+            let fitting =
+                skill.instructions().ok().filter(|all| carried.len() + all.len() <= MAX_CARRIED_BYTES);
             let named = || format!("Skill: {} (load it again before relying on it)", skill.name);
             carried += "\n\n";
             carried += &fitting.unwrap_or_else(named);

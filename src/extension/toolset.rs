@@ -94,7 +94,9 @@ fn rules(fields: &Fields) -> Result<Vec<(String, Verdict)>> {
         rules.extend(Verdict::named(permission).map(|verdict| ("*".into(), verdict)));
         rules.extend(switches(permission)?);
     }
-    for (name, verdict) in fields.get("disallowedTools").map_or(Vec::new(), |list| listed(list, Verdict::Deny)) {
+    for (name, verdict) in
+        fields.get("disallowedTools").map_or(Vec::new(), |list| listed(list, Verdict::Deny))
+    {
         // Denying part of a tool must not grant the rest to an agent that never had it.
         let had_it = rules.is_empty() || rules.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(&name));
         if verdict == Verdict::Deny || had_it {
@@ -184,9 +186,15 @@ mod tests {
             ("tools: grep\ndisallowedTools: Bash(rm *)", "grep |  | false | full"),
             ("disallowedTools: Write, Edit, Bash(rm *)", "all | writers | false | ask"),
             ("permissionMode: plan", "all |  | true | read-only"),
-            ("tools:\n  write: false\n  bash: false\n  jira_*: false", "all | bash job mcp writers | false | full"),
+            (
+                "tools:\n  write: false\n  bash: false\n  jira_*: false",
+                "all | bash job mcp writers | false | full",
+            ),
             ("tools:\n  '*': false\n  read: true", "editor |  | false | full"),
-            ("permission:\n  edit: deny\n  bash:\n    'git *': allow\n    '*': deny", "all | writers | false | ask"),
+            (
+                "permission:\n  edit: deny\n  bash:\n    'git *': allow\n    '*': deny",
+                "all | writers | false | ask",
+            ),
             ("permission:\n  bash:\n    '*': deny", "all | bash job | true | full"),
         ] {
             assert_eq!(read(lines).unwrap(), expected, "{lines}");

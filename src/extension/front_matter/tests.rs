@@ -24,11 +24,18 @@ fn a_description_reads_the_same_however_it_is_written() {
         ("description: >-\n  folded\n\n  name: text\nname: x", "folded name: text"),
         ("description: |\n  # kept\n  ---\n  too", "# kept --- too"),
         ("description:\n  below\n  the key", "below the key"),
-        ("description: runs on\nwithout indent, see\nhttps://example.org", "runs on without indent, see https://example.org"),
+        (
+            "description: runs on\nwithout indent, see\nhttps://example.org",
+            "runs on without indent, see https://example.org",
+        ),
         ("description: one\n  Triggers: two", "one Triggers: two"),
         ("metadata:\n  a: b\n  description: inner\ndescription: outer", "outer"),
     ] {
-        assert_eq!(with_fields(lines, |fields| fields.text("description")).as_deref(), Some(expected), "{lines}");
+        assert_eq!(
+            with_fields(lines, |fields| fields.text("description")).as_deref(),
+            Some(expected),
+            "{lines}"
+        );
     }
 }
 
@@ -79,8 +86,8 @@ const SEEDS: [&str; 3] = [
     "---\ntools: [Read, \"Grep\"]\npermission: { edit: deny, bash: { \"*\": ask } }\nmode:\n\twrite: false\n---\n",
 ];
 const PIECES: [&str; 24] = [
-    "\n", "\r", "\t", " ", ":", ": ", "-", "---\n", "\"", "'", "\\", "\\u", "\\x", "\\ud800", " # ", "{", "}",
-    "[", "(", "|", "é", "🦀", "\u{a0}", "\0",
+    "\n", "\r", "\t", " ", ":", ": ", "-", "---\n", "\"", "'", "\\", "\\u", "\\x", "\\ud800", " # ", "{",
+    "}", "[", "(", "|", "é", "🦀", "\u{a0}", "\0",
 ];
 
 fn mutant(random: &mut fastrand::Rng) -> String {
