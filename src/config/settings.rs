@@ -59,7 +59,7 @@ pub enum Protocol {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct ProviderSettings {
-    pub protocol: Protocol,
+    pub protocol: Option<Protocol>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
 }

@@ -1,8 +1,13 @@
 //! A conversation in no provider's format. Sessions store these types as they serialise.
 
+mod history;
+mod legal;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::history::History;
+pub use self::legal::{Answer, Call, Part, Said, Step};
 use crate::tool::{Image, ToolOutput};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

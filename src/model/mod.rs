@@ -1,10 +1,23 @@
 //! Language models behind one trait.
 
+mod anthropic;
+mod chat;
+mod complaint;
+mod draft;
+mod endpoint;
+mod models;
+mod replay;
+mod responses;
+mod served;
+mod table;
+mod wire;
+
 use std::time::Duration;
 
+pub use self::models::Models;
 use crate::base::Cancel;
 use crate::config::Effort;
-use crate::message::{Block, Message, Usage};
+use crate::message::{Block, History, Usage};
 use crate::tool::ToolSpec;
 
 pub trait Model: Send + Sync {
@@ -23,7 +36,7 @@ pub struct Request<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
     /// As stored: calls may lack results, blocks may be blank, reasoning may be another model's.
-    pub history: &'a [Message],
+    pub history: &'a History,
     pub effort: Option<Effort>,
     /// The same for every request of a conversation.
     pub cache_key: &'a str,
@@ -89,22 +102,33 @@ pub struct ModelInfo {
 }
 
 /// Dollars per million tokens.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Price {
     pub input: f64,
     pub output: f64,
     pub cache_read: f64,
     pub cache_write: f64,
+    pub long_prompt: Option<Surcharge>,
+}
+
+/// The factors by which a request costs more once its prompt is over `above` tokens.
+#[derive(Debug, Clone, Copy)]
+pub struct Surcharge {
+    pub above: u64,
+    pub input: f64,
+    pub output: f64,
 }
 
 impl ModelInfo {
     /// The dollars that one request cost, where the price is known.
     pub fn cost(&self, usage: &Usage) -> Option<f64> {
         let price = self.price?;
-        let millionths = usage.input_tokens as f64 * price.input
-            + usage.output_tokens as f64 * price.output
+        let surcharge = price.long_prompt.filter(|long| usage.prompt_tokens() > long.above);
+        let (input_factor, output_factor) = surcharge.map_or((1.0, 1.0), |long| (long.input, long.output));
+        let input = usage.input_tokens as f64 * price.input
             + usage.cache_read_input_tokens as f64 * price.cache_read
             + usage.cache_creation_input_tokens as f64 * price.cache_write;
-        Some(millionths / 1e6)
+        let output = usage.output_tokens as f64 * price.output;
+        Some((input * input_factor + output * output_factor) / 1e6)
     }
 }

@@ -1,0 +1,200 @@
+//! Derives a conversation that every provider accepts from a history in any state.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use serde_json::{Map, Value};
+
+use super::{AssistantMessage, Block, Message, ToolCall, UserMessage};
+use crate::tool::{Image, ToolOutput};
+
+const NO_RESULT: &str =
+    "Interrupted: this call may have run in full, in part or not at all. Check before you repeat it.";
+const NO_OUTPUT: &str = "(no output)";
+const NOTHING_SAID: &str = "Continue.";
+const MAX_NAME_BYTES: usize = 64;
+/// OpenAI's Chat Completions takes no longer call id; other providers make longer ones themselves.
+const MAX_FOREIGN_ID_BYTES: usize = 40;
+
+static NO_INPUT: LazyLock<Value> = LazyLock::new(|| Map::new().into());
+
+/// A reply of the model and all that it was told before its next one.
+#[derive(Debug)]
+pub struct Step<'a> {
+    /// Where in the history it begins.
+    pub(super) start: usize,
+    /// Empty in the first step only. It never ends with reasoning.
+    pub said: Vec<Said<'a>>,
+    /// One for each call, in the order of the calls.
+    pub answers: Vec<Answer<'a>>,
+    /// What the user and myco added. Not empty if `answers` is.
+    pub told: Vec<Part<'a>>,
+}
+
+#[derive(Debug)]
+pub enum Said<'a> {
+    Text { text: &'a str, phase: Option<&'a str> },
+    Reasoning(&'a Value),
+    Call(Call<'a>),
+}
+
+/// Its id is unique in the conversation, and its input an object.
+#[derive(Debug)]
+pub struct Call<'a> {
+    pub id: Cow<'a, str>,
+    pub name: Cow<'a, str>,
+    pub input: &'a Value,
+}
+
+#[derive(Debug)]
+pub struct Answer<'a> {
+    pub call_id: Cow<'a, str>,
+    pub text: &'a str,
+    pub is_error: bool,
+    pub images: &'a [Image],
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Part<'a> {
+    Text(&'a str),
+    Image(&'a Image),
+}
+
+/// The steps of `history` as `model` is shown them; no text in them is blank. `start` is `None` for
+/// the beginning, else where an earlier pass found a step after the first. `taken` holds the call
+/// ids before that point, and gains those after it.
+pub fn steps<'a>(
+    history: &'a [Message],
+    start: Option<usize>,
+    model: &str,
+    taken: &mut HashSet<String>,
+) -> Vec<Step<'a>> {
+    let mut steps = Vec::new();
+    let mut step = start.is_none().then(|| OpenStep::new(0));
+    for (position, message) in history.iter().enumerate().skip(start.unwrap_or(0)) {
+        match (message, &mut step) {
+            (Message::Assistant(reply), _) if reply.blocks.iter().any(is_content) => {
+                steps.extend(
+                    step.replace(OpenStep::after(reply, position, model, taken)).map(OpenStep::close),
+                );
+            }
+            (Message::Tool(result), Some(step)) => step.answer(&result.call_id, &result.output),
+            (Message::User(message), Some(step)) => step.tell(message),
+            _ => {}
+        }
+    }
+    steps.extend(step.map(OpenStep::close));
+    steps
+}
+
+impl<'a> Step<'a> {
+    pub fn calls(&self) -> impl Iterator<Item = &Call<'a>> {
+        self.said.iter().filter_map(|said| match said {
+            Said::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+}
+
+struct OpenStep<'a> {
+    step: Step<'a>,
+    /// Beside each answer, the stored id of its call until a result has come.
+    waiting: Vec<Option<&'a str>>,
+}
+
+impl<'a> OpenStep<'a> {
+    fn new(start: usize) -> Self {
+        Self {
+            step: Step { start, said: Vec::new(), answers: Vec::new(), told: Vec::new() },
+            waiting: Vec::new(),
+        }
+    }
+
+    fn after(reply: &'a AssistantMessage, start: usize, model: &str, taken: &mut HashSet<String>) -> Self {
+        let (mut open, own) = (Self::new(start), reply.model == model);
+        let end = reply.blocks.iter().rposition(is_content).map_or(0, |last| last + 1);
+        for block in &reply.blocks[..end] {
+            let said = match block {
+                Block::Reasoning { wire } if own => Said::Reasoning(wire),
+                Block::Text { text, phase } if !is_blank(text) => {
+                    Said::Text { text, phase: phase.as_deref().filter(|_| own) }
+                }
+                Block::Call(stored) => {
+                    let call = legal_call(stored, own, taken);
+                    let call_id = call.id.clone();
+                    open.step.answers.push(Answer { call_id, text: NO_RESULT, is_error: true, images: &[] });
+                    open.waiting.push(Some(&stored.id));
+                    Said::Call(call)
+                }
+                _ => continue,
+            };
+            open.step.said.push(said);
+        }
+        open
+    }
+
+    /// A result that no call waits for is left out.
+    fn answer(&mut self, call_id: &str, output: &'a ToolOutput) {
+        if let Some(index) = self.waiting.iter().position(|id| *id == Some(call_id)) {
+            self.waiting[index] = None;
+            let answer = &mut self.step.answers[index];
+            answer.text = if is_blank(&output.text) { NO_OUTPUT } else { &output.text };
+            (answer.is_error, answer.images) = (output.is_error, &output.images);
+        }
+    }
+
+    fn tell(&mut self, message: &'a UserMessage) {
+        let texts = [&message.text].into_iter().chain(&message.notes).filter(|text| !is_blank(text));
+        self.step
+            .told
+            .extend(texts.map(|text| Part::Text(text)).chain(message.images.iter().map(Part::Image)));
+    }
+
+    fn close(mut self) -> Step<'a> {
+        if self.step.answers.is_empty() && self.step.told.is_empty() {
+            self.step.told.push(Part::Text(NOTHING_SAID));
+        }
+        self.step
+    }
+}
+
+fn legal_call<'a>(call: &'a ToolCall, own: bool, taken: &mut HashSet<String>) -> Call<'a> {
+    let limit = if own { MAX_NAME_BYTES } else { MAX_FOREIGN_ID_BYTES };
+    let mut id = identifier(&call.id, limit);
+    let mut serial = taken.len();
+    while !taken.insert(id.to_string()) {
+        id = format!("call_{serial}").into();
+        serial += 1;
+    }
+    let input = if call.input.is_object() { &call.input } else { &NO_INPUT };
+    Call { id, name: identifier(&call.name, MAX_NAME_BYTES), input }
+}
+
+/// `text` in one to `limit` letters, digits, hyphens and underscores.
+fn identifier(text: &str, limit: usize) -> Cow<'_, str> {
+    let is_legal = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
+    match text.len() {
+        0 => "_".into(),
+        length if length <= limit && text.chars().all(is_legal) => text.into(),
+        _ => text
+            .chars()
+            .map(|character| if is_legal(character) { character } else { '_' })
+            .take(limit)
+            .collect(),
+    }
+}
+
+fn is_content(block: &Block) -> bool {
+    match block {
+        Block::Text { text, .. } => !is_blank(text),
+        Block::Reasoning { .. } => false,
+        Block::Call(_) => true,
+    }
+}
+
+/// Wider than `trim`, since what a provider counts as white space is not written down.
+fn is_blank(text: &str) -> bool {
+    text.chars()
+        .all(|character| character.is_whitespace() || character.is_control() || character == '\u{feff}')
+}

@@ -1,0 +1,221 @@
+//! The events of a Messages stream.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::message::Usage;
+use crate::model::draft::{self, Piece, RawCall};
+use crate::model::wire::{self, Decoder, Fault, Progress};
+use crate::model::{Delta, Reply, Stop};
+
+#[derive(Default)]
+pub struct Stream {
+    blocks: BTreeMap<u64, Block>,
+    stop: Option<Stop>,
+    usage: Usage,
+    ended: bool,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, data: &str, watch: &mut dyn FnMut(Delta)) -> Result<Progress, Fault> {
+        match wire::parse_event(data)?.unwrap_or(Event::Other) {
+            Event::MessageStart { message } => self.count(message.usage),
+            Event::ContentBlockStart { index, content_block } => {
+                draft::check_room(self.blocks.len())?;
+                if let Block::Text { text: Some(text) } = &content_block {
+                    watch(Delta::Text(text));
+                }
+                if self.blocks.insert(index, content_block).is_some() {
+                    return Err(Fault::Garbled("a block began twice".into()));
+                }
+            }
+            Event::ContentBlockDelta { index, delta } => match self.blocks.get_mut(&index) {
+                Some(block) => block.extend(delta, watch),
+                None => return Err(Fault::Garbled("a block went on that never began".into())),
+            },
+            Event::MessageDelta { delta, usage } => {
+                self.count(usage);
+                self.stop = delta.unwrap_or_default().into_stop()?.or(self.stop.take());
+            }
+            Event::MessageStop => {
+                self.ended = true;
+                return Ok(Progress::Ended);
+            }
+            Event::Error => return Err(Fault::in_stream(data)),
+            Event::Other => return Ok(Progress::Idle),
+        }
+        Ok(Progress::Advanced)
+    }
+
+    fn finish(self: Box<Self>) -> Option<Reply> {
+        let Self { blocks, stop, usage, ended } = *self;
+        let pieces = blocks.into_values().map(Block::into_piece).collect();
+        ended.then(|| draft::assemble(pieces, stop.unwrap_or(Stop::Finished), usage))
+    }
+}
+
+impl Stream {
+    /// Counts are running totals, so each replaces the one before.
+    fn count(&mut self, counts: Option<Counts>) {
+        let (counts, usage) = (counts.unwrap_or_default(), &mut self.usage);
+        for (count, total) in [
+            (counts.input_tokens, &mut usage.input_tokens),
+            (counts.output_tokens, &mut usage.output_tokens),
+            (counts.cache_read_input_tokens, &mut usage.cache_read_input_tokens),
+            (counts.cache_creation_input_tokens, &mut usage.cache_creation_input_tokens),
+        ] {
+            *total = count.map_or(*total, u64::from);
+        }
+    }
+}
+
+impl Block {
+    fn extend(&mut self, more: More, watch: &mut dyn FnMut(Delta)) {
+        let (field, more) = match (self, more) {
+            (Self::Text { text }, More::Text { text: Some(more) }) => {
+                watch(Delta::Text(&more));
+                (text, more)
+            }
+            (Self::Thinking { thinking, .. }, More::Thinking { thinking: Some(more) }) => {
+                watch(Delta::Thinking(&more));
+                (thinking, more)
+            }
+            (Self::Thinking { signature, .. }, More::Signature { signature: Some(more) }) => {
+                (signature, more)
+            }
+            (Self::ToolUse { streamed, .. }, More::Json { partial_json: Some(more) }) => (streamed, more),
+            _ => return,
+        };
+        *field.get_or_insert_default() += &more;
+    }
+
+    fn into_piece(self) -> Piece {
+        match self {
+            Self::Text { text } => Piece::Text { text: text.unwrap_or_default(), phase: None },
+            Self::Thinking { thinking, signature: Some(signature) } if !signature.is_empty() => {
+                Piece::Reasoning(
+                    json!({"type": "thinking", "thinking": thinking.unwrap_or_default(), "signature": signature}),
+                )
+            }
+            Self::RedactedThinking { data: Some(data) } => {
+                Piece::Reasoning(json!({"type": "redacted_thinking", "data": data}))
+            }
+            Self::ToolUse { id, name, input, streamed } => Piece::Call(RawCall {
+                id: id.unwrap_or_default(),
+                name: name.unwrap_or_default(),
+                // Some gateways put the whole input where others put a placeholder.
+                arguments: streamed
+                    .filter(|text| !text.is_empty())
+                    .unwrap_or_else(|| draft::argument_text(input)),
+                unfinished: false,
+            }),
+            _ => Piece::Other,
+        }
+    }
+}
+
+impl Ending {
+    fn into_stop(self) -> Result<Option<Stop>, Fault> {
+        let Some(reason) = self.stop_reason else { return Ok(None) };
+        Ok(Some(match reason.as_str() {
+            "max_tokens" | "model_context_window_exceeded" => Stop::CutOff { in_call: false },
+            "pause_turn" => Stop::Paused,
+            "refusal" => {
+                let why =
+                    ["explanation", "category"].iter().find_map(|field| self.stop_details[field].as_str());
+                Stop::Refused(why.unwrap_or_default().into())
+            }
+            "schema_enforcement_failed" => {
+                return Err(Fault::Garbled("the reply broke a tool's schema".into()));
+            }
+            _ => Stop::Finished,
+        }))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Event {
+    MessageStart {
+        message: Start,
+    },
+    ContentBlockStart {
+        index: u64,
+        content_block: Block,
+    },
+    ContentBlockDelta {
+        index: u64,
+        delta: More,
+    },
+    MessageDelta {
+        delta: Option<Ending>,
+        usage: Option<Counts>,
+    },
+    MessageStop,
+    Error,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Start {
+    usage: Option<Counts>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block {
+    Text {
+        text: Option<String>,
+    },
+    Thinking {
+        thinking: Option<String>,
+        signature: Option<String>,
+    },
+    RedactedThinking {
+        data: Option<String>,
+    },
+    ToolUse {
+        id: Option<String>,
+        name: Option<String>,
+        #[serde(default)]
+        input: Value,
+        #[serde(skip)]
+        streamed: Option<String>,
+    },
+    /// The calls of tools that the server runs are among these.
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum More {
+    #[serde(rename = "text_delta")]
+    Text { text: Option<String> },
+    #[serde(rename = "thinking_delta")]
+    Thinking { thinking: Option<String> },
+    #[serde(rename = "signature_delta")]
+    Signature { signature: Option<String> },
+    #[serde(rename = "input_json_delta")]
+    Json { partial_json: Option<String> },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ending {
+    stop_reason: Option<String>,
+    stop_details: Value,
+}
+
+#[derive(Default, Deserialize)]
+struct Counts {
+    input_tokens: Option<u32>,
+    output_tokens: Option<u32>,
+    cache_read_input_tokens: Option<u32>,
+    cache_creation_input_tokens: Option<u32>,
+}

@@ -1,0 +1,13 @@
+//! Chat Completions, as Ollama, llama.cpp, vLLM, OpenRouter and others speak it.
+
+mod request;
+mod stream;
+
+use super::wire::Wire;
+
+pub const WIRE: Wire = Wire {
+    path: "/chat/completions",
+    head: request::head,
+    step: request::step,
+    decoder: || Box::<stream::Stream>::default(),
+};

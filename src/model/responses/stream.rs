@@ -1,0 +1,216 @@
+//! The events of a Responses stream. Deltas are only shown; the reply is made of finished items.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::message::Usage;
+use crate::model::draft::{self, Piece, RawCall};
+use crate::model::wire::{self, Decoder, Fault, Progress};
+use crate::model::{Delta, Reply, Stop};
+
+const PARAGRAPH: &str = "\n\n";
+
+#[derive(Default)]
+pub struct Stream {
+    /// With their `output_index`, which some servers leave out.
+    items: Vec<(Option<u64>, Item)>,
+    /// The text shown since the last finished message.
+    loose_text: String,
+    has_spoken: bool,
+    calls_begun: usize,
+    ending: Option<Response>,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, data: &str, watch: &mut dyn FnMut(Delta)) -> Result<Progress, Fault> {
+        match wire::parse_event(data)?.unwrap_or(Event::Other) {
+            Event::Text { delta: Some(delta) } if !delta.is_empty() => {
+                if self.has_spoken && self.loose_text.is_empty() {
+                    watch(Delta::Text(PARAGRAPH));
+                }
+                watch(Delta::Text(&delta));
+                self.loose_text += &delta;
+                self.has_spoken = true;
+            }
+            Event::Thinking { delta: Some(delta) } => watch(Delta::Thinking(&delta)),
+            Event::ThoughtDone => watch(Delta::Thinking(PARAGRAPH)),
+            Event::ItemAdded { item } => self.calls_begun += usize::from(item.is_call()),
+            Event::ItemDone { output_index, item } => {
+                draft::check_room(self.items.len())?;
+                if let Item::Message { .. } = item {
+                    self.loose_text.clear();
+                }
+                if output_index.is_none() || self.items.iter().all(|(index, _)| *index != output_index) {
+                    self.items.push((output_index, item));
+                }
+            }
+            Event::Completed { response } => return self.end(response),
+            Event::Incomplete { response } => {
+                return self.end(Response { status: Some("incomplete".into()), ..response });
+            }
+            Event::Error => return Err(Fault::in_stream(data)),
+            Event::Arguments => {}
+            _ => return Ok(Progress::Idle),
+        }
+        Ok(Progress::Advanced)
+    }
+
+    fn finish(mut self: Box<Self>) -> Option<Reply> {
+        let response = self.ending?;
+        let mut stop = match (response.status.as_deref(), response.incomplete_details["reason"].as_str()) {
+            (_, Some("content_filter")) => {
+                Stop::Refused("the provider's content filter stopped the reply".into())
+            }
+            (Some("incomplete"), _) => Stop::CutOff { in_call: false },
+            _ => Stop::Finished,
+        };
+        self.items.sort_by_key(|(index, _)| *index);
+        let mut items: Vec<_> = self.items.into_iter().map(|(_, item)| item).collect();
+        // Some gateways list items only in the last event.
+        if let Some(listed) = response.output.filter(|listed| listed.len() > items.len()) {
+            items = listed;
+            self.loose_text.clear();
+        }
+        let lost_call = items.iter().filter(|item| item.is_call()).count() < self.calls_begun;
+        let mut pieces: Vec<_> = items.into_iter().map(|item| item.into_piece(&mut stop)).collect();
+        if !self.loose_text.is_empty() {
+            pieces.push(Piece::Text { text: self.loose_text, phase: None });
+        }
+        if lost_call {
+            pieces.push(Piece::Call(RawCall { unfinished: true, ..RawCall::default() }));
+        }
+        let texts = pieces.iter_mut().filter_map(|piece| match piece {
+            Piece::Text { text, .. } if !text.is_empty() => Some(text),
+            _ => None,
+        });
+        texts.skip(1).for_each(|text| text.insert_str(0, PARAGRAPH));
+        Some(draft::assemble(pieces, stop, response.usage.map(Counts::into_usage).unwrap_or_default()))
+    }
+}
+
+impl Stream {
+    fn end(&mut self, response: Response) -> Result<Progress, Fault> {
+        if !response.error.is_null() {
+            return Err(Fault::in_stream(&response.error.to_string()));
+        }
+        draft::check_room(response.output.as_ref().map_or(0, Vec::len))?;
+        self.ending = Some(response);
+        Ok(Progress::Ended)
+    }
+}
+
+impl Item {
+    fn is_call(&self) -> bool {
+        matches!(self, Self::FunctionCall { .. })
+    }
+
+    fn into_piece(self, stop: &mut Stop) -> Piece {
+        match self {
+            Self::Message { content, phase } => {
+                let mut text = String::new();
+                for part in content.unwrap_or_default() {
+                    text.extend(part.text);
+                    if let Some(refusal) = part.refusal.filter(|refusal| !refusal.is_empty()) {
+                        *stop = Stop::Refused(refusal);
+                    }
+                }
+                Piece::Text { text, phase }
+            }
+            Self::FunctionCall { call_id, name, arguments, status } => Piece::Call(RawCall {
+                id: call_id.unwrap_or_default(),
+                name: name.unwrap_or_default(),
+                arguments: draft::argument_text(arguments),
+                unfinished: status.as_deref() == Some("incomplete"),
+            }),
+            // Without its encrypted content it names something that the server has not stored.
+            Self::Reasoning { id: Some(id), summary, encrypted_content: Some(content) }
+                if !content.is_empty() =>
+            {
+                let summary = summary.unwrap_or_default();
+                Piece::Reasoning(
+                    json!({"type": "reasoning", "id": id, "summary": summary, "encrypted_content": content}),
+                )
+            }
+            _ => Piece::Other,
+        }
+    }
+}
+
+impl Counts {
+    fn into_usage(self) -> Usage {
+        let (input, output) = (self.input_tokens.unwrap_or(0), self.output_tokens.unwrap_or(0));
+        draft::inclusive_usage(input, self.input_tokens_details, output)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum Event {
+    #[serde(rename = "response.output_text.delta", alias = "response.refusal.delta")]
+    Text { delta: Option<String> },
+    #[serde(rename = "response.reasoning_summary_text.delta", alias = "response.reasoning_text.delta")]
+    Thinking { delta: Option<String> },
+    #[serde(rename = "response.reasoning_summary_part.done")]
+    ThoughtDone,
+    #[serde(rename = "response.function_call_arguments.delta")]
+    Arguments,
+    #[serde(rename = "response.output_item.added")]
+    ItemAdded { item: Item },
+    #[serde(rename = "response.output_item.done")]
+    ItemDone { output_index: Option<u64>, item: Item },
+    #[serde(rename = "response.completed")]
+    Completed { response: Response },
+    #[serde(rename = "response.incomplete")]
+    Incomplete { response: Response },
+    #[serde(rename = "error", alias = "response.failed")]
+    Error,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item {
+    Message {
+        content: Option<Vec<Content>>,
+        phase: Option<String>,
+    },
+    FunctionCall {
+        call_id: Option<String>,
+        name: Option<String>,
+        #[serde(default)]
+        arguments: Value,
+        status: Option<String>,
+    },
+    Reasoning {
+        id: Option<String>,
+        summary: Option<Vec<Value>>,
+        encrypted_content: Option<String>,
+    },
+    /// The calls of tools that the server runs are among these.
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Content {
+    text: Option<String>,
+    refusal: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Response {
+    status: Option<String>,
+    incomplete_details: Value,
+    error: Value,
+    output: Option<Vec<Item>>,
+    usage: Option<Counts>,
+}
+
+#[derive(Deserialize)]
+struct Counts {
+    input_tokens: Option<u32>,
+    output_tokens: Option<u32>,
+    input_tokens_details: Option<draft::CacheCounts>,
+}
