@@ -6,7 +6,7 @@ use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 
@@ -17,7 +17,7 @@ use super::{
 
 #[must_use]
 pub struct Launch<'a> {
-    world: &'a World,
+    pub(super) world: &'a World,
     command: Command,
     model: Option<String>,
     input: Option<Vec<u8>>,
@@ -30,7 +30,8 @@ pub struct Running<'a> {
     world: &'a World,
     output_dir: PathBuf,
     earlier_requests: usize,
-    patience: Duration,
+    pub(super) started: Instant,
+    pub(super) patience: Duration,
 }
 
 /// A finished myco.
@@ -134,12 +135,14 @@ impl<'a> Launch<'a> {
         let file = |name| File::create(output_dir.join(name)).unwrap();
         let earlier_requests = world.model.main_requests().len();
         let mut command = self.command();
-        let mut child = command.stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
+        command.stdout(file("stdout")).stderr(file("stderr"));
+        let started = Instant::now();
+        let mut child = command.spawn().unwrap();
         if let Some(input) = input {
             let mut pipe = child.stdin.take().unwrap();
             std::thread::spawn(move || pipe.write_all(&input));
         }
-        Running { child, world, output_dir, earlier_requests, patience }
+        Running { child, world, output_dir, earlier_requests, started, patience }
     }
 
     /// On a pseudo-terminal 120 columns wide.
