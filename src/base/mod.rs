@@ -8,7 +8,7 @@ pub mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use cancel::{Cancel, Cancelled};
+pub use cancel::{Cancel, Cancelled, Hook};
 pub use site::Site;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

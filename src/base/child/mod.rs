@@ -13,7 +13,6 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use reaper::Ticket;
-pub use reaper::spare_daemons;
 
 /// The variable by which descendants that left the process group are found.
 const MARK: &str = "MYCO_COMMAND";
@@ -95,6 +94,12 @@ impl Child {
         self.signal(Signal::KILL);
     }
 
+    /// Lets whatever this process's children have left running outlive it after all.
+    pub fn set_free(mut self) {
+        self.gone = true;
+        reaper::spare_daemons();
+    }
+
     pub fn signal(&self, signal: Signal) {
         self.signal_group(signal);
         for pid in self.mark.as_deref().map(marked).unwrap_or_default() {
@@ -145,8 +150,13 @@ impl Drop for Child {
 
 /// A new process group alone would let a child stop itself by reading the terminal.
 pub fn in_new_session(command: &mut Command) -> &mut Command {
+    let detach = || match rustix::process::setsid() {
+        // It leads a session already, as one that took a terminal of its own does.
+        Err(Errno::PERM) => Ok(()),
+        result => Ok(result.map(drop)?),
+    };
     // SAFETY: setsid is async-signal-safe and touches no memory.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
+    unsafe { command.pre_exec(detach) }
 }
 
 /// Starts a process that outlives myco.

@@ -1,1 +1,113 @@
-//! Earlier contents of the files that myco wrote, for undo and rollback.
+//! The journal. Every write that myco itself makes to a user's file goes through here, so that
+//! `/undo`, `/diff` and a wave's rollback can find what was there before.
+
+pub mod diff;
+mod disk;
+mod incoming;
+mod revert;
+mod store;
+mod writer;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use disk::{Existing, MAX_FILE_BYTES};
+pub use incoming::Incoming;
+pub use revert::Reversal;
+pub use store::{Entry, Wave, forget};
+pub use writer::{Replacement, Writer};
+
+use crate::base::{Site, text};
+use crate::tool::{Call, Effect, Operation, Services};
+
+const MAX_DIFF_BYTES: usize = 1 << 20;
+
+/// Lists the turns of the calling session that can still be undone, oldest first.
+#[derive(Serialize, Deserialize)]
+pub struct Turns {}
+
+/// Takes back one turn's writes. The reply is a Markdown list, empty if the turn wrote nothing here.
+#[derive(Serialize, Deserialize)]
+pub struct Undo {
+    pub turn: u32,
+}
+
+/// A unified diff of the files that the calling session wrote, from before its first write to now.
+#[derive(Serialize, Deserialize)]
+pub struct Diff {}
+
+impl Operation for Turns {
+    const METHOD: &str = "journal/turns";
+    const EFFECT: Effect = Effect::Read;
+    type Reply = Vec<u32>;
+}
+
+impl Operation for Undo {
+    const METHOD: &str = "journal/undo";
+    const EFFECT: Effect = Effect::Write;
+    type Reply = String;
+}
+
+impl Operation for Diff {
+    const METHOD: &str = "journal/diff";
+    const EFFECT: Effect = Effect::Read;
+    type Reply = String;
+}
+
+pub fn install(services: &mut Services, site: &Arc<Site>) {
+    let here = site.clone();
+    services.add_operation(move |Turns {}, call| {
+        let turns: BTreeSet<_> = standing(&here, call)?.iter().map(Entry::turn).collect();
+        Ok(turns.into_iter().collect())
+    });
+    let here = site.clone();
+    services.add_operation(move |Undo { turn }, call| undo(&here, turn, call));
+    let here = site.clone();
+    services.add_preview(move |Undo { turn }, call| {
+        Ok(Reversal::plan(&entries_of_turn(&here, turn, call)?, false).preview(&here))
+    });
+    let here = site.clone();
+    services.add_operation(move |Diff {}, call| session_diff(&here, call));
+}
+
+fn undo(site: &Site, turn: u32, call: &Call) -> Result<String> {
+    let writer = Writer::new(site, call);
+    let entries = entries_of_turn(site, turn, call)?;
+    let outcome = Reversal::plan(&entries, false).perform(&writer)?;
+    // A spared file is settled, so that the next undo goes on to the turn before. A failure is not.
+    if outcome.failed == 0 {
+        entries.iter().try_for_each(Entry::mark_undone)?;
+    }
+    Ok(outcome.report)
+}
+
+fn session_diff(site: &Site, call: &Call) -> Result<String> {
+    let entries = standing(site, call)?;
+    let mut first_changes = BTreeMap::new();
+    for change in entries.iter().flat_map(Entry::changes) {
+        first_changes.entry(&change.path).or_insert(change);
+    }
+    let mut whole = String::new();
+    for (shown, (path, change)) in first_changes.iter().enumerate() {
+        call.cancel.check()?;
+        if whole.len() > MAX_DIFF_BYTES {
+            whole += &format!("[{} more not shown]\n", text::count(first_changes.len() - shown, "file"));
+            break;
+        }
+        whole += &text::clip(&diff::since(&site.show(path), path, change.before.as_ref()), MAX_DIFF_BYTES);
+    }
+    Ok(whole)
+}
+
+fn standing(site: &Site, call: &Call) -> Result<Vec<Entry>> {
+    let mut entries = Entry::of_session(site, &call.turn.session)?;
+    entries.retain(|entry| !entry.is_undone());
+    Ok(entries)
+}
+
+fn entries_of_turn(site: &Site, turn: u32, call: &Call) -> Result<Vec<Entry>> {
+    Ok(standing(site, call)?.into_iter().filter(|entry| entry.turn() == turn).collect())
+}

@@ -1,1 +1,53 @@
-//! The tools that every host serves.
+//! The tools that run where the files are.
+
+mod bash;
+mod capture;
+mod editor;
+mod find;
+pub mod job;
+pub mod manual;
+mod pipe;
+mod shell;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{journal, wave};
+use crate::base::Site;
+use crate::tool::{Effect, Image, Operation, Services};
+
+/// Reads a file or lists a folder that the user attached with `@path`. Long text is clipped.
+#[derive(Serialize, Deserialize)]
+pub struct ReadFile {
+    pub path: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Attachment {
+    Text(String),
+    Image(Image),
+}
+
+impl Operation for ReadFile {
+    const METHOD: &str = "read_file";
+    const EFFECT: Effect = Effect::Read;
+    type Reply = Attachment;
+}
+
+pub fn install(services: &mut Services, site: &Site) {
+    let site = Arc::new(site.clone());
+    services.add_tool(bash::Bash::new(site.clone()));
+    job::install(services, &site);
+    services.add_tool(editor::Editor::new(site.clone()));
+    services.add_tool(find::Grep(site.clone()));
+    services.add_tool(find::Glob(site.clone()));
+    services.add_tool(manual::Manual);
+    journal::install(services, &site);
+    wave::install(services, &site);
+    services.add_operation(move |ReadFile { path }, call| {
+        let mut output = editor::view(&site, &path, None, &call.cancel)?;
+        Ok(output.images.pop().map_or(Attachment::Text(output.text), Attachment::Image))
+    });
+}

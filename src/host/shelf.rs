@@ -1,0 +1,91 @@
+//! What a host keeps under `~/.myco` (journal entries, jobs, saved output), and how that stays bounded.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::base::files;
+
+const MAX_RECORD_BYTES: u64 = 8 << 20;
+
+pub struct Limits {
+    pub items: usize,
+    pub bytes: u64,
+    pub age: Duration,
+}
+
+/// Removes the oldest of `items`, each a file or a flat folder, until the rest are within `limits`.
+pub fn prune(items: Vec<PathBuf>, limits: &Limits) {
+    let mut bytes = 0;
+    for (newer, item) in newest_first(items).into_iter().enumerate() {
+        let parts = if item.is_dir() { list(&item) } else { vec![item.clone()] };
+        bytes += parts.iter().flat_map(|part| part.metadata()).map(|part| part.len()).sum::<u64>();
+        let is_old = modified(&item).and_then(|time| time.elapsed().ok()).is_some_and(|age| age > limits.age);
+        if newer >= limits.items || bytes > limits.bytes || is_old {
+            let _ = fs::remove_dir_all(&item).or_else(|_| fs::remove_file(&item));
+        }
+    }
+}
+
+/// What `dir` holds; nothing if it is missing.
+pub fn list(dir: &Path) -> Vec<PathBuf> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+pub fn newest_first(mut items: Vec<PathBuf>) -> Vec<PathBuf> {
+    items.sort_by_cached_key(|item| Reverse((modified(item), item.clone())));
+    items
+}
+
+/// Whether `name` can be a folder's name as it stands.
+pub fn is_plain_name(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    (1..=64).contains(&name.len()) && !name.starts_with('.') && name.bytes().all(is_plain)
+}
+
+/// A JSON file whose `version` is at most the one given, or `None` if there is no such file.
+pub fn read_record<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let Some(text) = files::read_text(path, MAX_RECORD_BYTES)? else { return Ok(None) };
+    let damaged = || format!("{} is damaged; delete its folder to go on", path.display());
+    let found: Versioned = serde_json::from_str(&text).with_context(damaged)?;
+    ensure!(found.version <= version, "{} was written by a newer myco; update this one", path.display());
+    serde_json::from_str(&text).with_context(damaged)
+}
+
+fn modified(item: &Path) -> Option<SystemTime> {
+    item.metadata().ok()?.modified().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_go_first_whichever_limit_is_passed() {
+        let hour = Duration::from_secs(3600);
+        let roomy = || Limits { items: 9, bytes: 999, age: 9 * hour };
+        for limits in [
+            Limits { items: 2, ..roomy() },
+            Limits { bytes: 25, ..roomy() },
+            Limits { age: hour * 3 / 2, ..roomy() },
+        ] {
+            let dir = tempfile::tempdir().unwrap();
+            for age in 0..4 {
+                let file = fs::File::create(dir.path().join(age.to_string())).unwrap();
+                file.set_len(10).unwrap();
+                file.set_modified(SystemTime::now() - age * hour).unwrap();
+            }
+            prune(list(dir.path()), &limits);
+            assert_eq!(newest_first(list(dir.path())), [dir.path().join("0"), dir.path().join("1")]);
+        }
+    }
+}

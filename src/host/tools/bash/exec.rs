@@ -1,0 +1,140 @@
+//! One command, run to its end on the calling thread.
+
+use std::io::{self, PipeReader};
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::Signal;
+
+use super::leftovers;
+use crate::base::child::{Child, poll_until};
+use crate::base::{Site, text};
+use crate::host::tools::capture::{Capture, Ticker, with_note};
+use crate::host::tools::{pipe, shell};
+use crate::sandbox;
+use crate::tool::{Call, ToolOutput};
+
+/// How long output is awaited once the shell is gone, since a background child may hold the pipe.
+const DRAIN: Duration = Duration::from_millis(200);
+/// Ctrl-C must feel immediate, but git and the like should get to remove their lock files.
+const CANCEL_GRACE: Duration = Duration::from_millis(40);
+
+struct Running {
+    child: Child,
+    /// `None` after its end of file.
+    output: Option<PipeReader>,
+    capture: Capture,
+    buffer: Vec<u8>,
+}
+
+enum End {
+    Exited(i32),
+    TimedOut,
+    Cancelled,
+}
+
+pub fn run(
+    mut command: Command,
+    stdin: &str,
+    timeout: Duration,
+    site: &Arc<Site>,
+    call: &Call,
+) -> Result<ToolOutput> {
+    call.cancel.check()?;
+    let (reader, writer) = io::pipe()?;
+    rustix::io::ioctl_fionbio(&reader, true)?;
+    command.stdin(if stdin.is_empty() { Stdio::null() } else { Stdio::piped() });
+    let child =
+        sandbox::spawn(command.stdout(writer.try_clone()?).stderr(writer), call.permit.confinement, site)?;
+    // It holds the pipe's write end.
+    drop(command);
+    let (capture, buffer) = (Capture::new(site.clone()), vec![0; pipe::CHUNK_BYTES]);
+    let mut running = Running { child, output: Some(reader), capture, buffer };
+    Ok(match running.watch(stdin.as_bytes(), Instant::now() + timeout, call)? {
+        End::Exited(code) => running.conclude(code),
+        End::Cancelled => running.stop(CANCEL_GRACE, "interrupted by the user, and killed"),
+        End::TimedOut => {
+            let note = format!(
+                "timed out after {}, and killed. Raise timeout_ms, or run it as a job",
+                text::duration(timeout)
+            );
+            running.stop(shell::GRACE, &note)
+        }
+    })
+}
+
+impl Running {
+    fn watch(&mut self, mut pending: &[u8], deadline: Instant, call: &Call) -> io::Result<End> {
+        let (exit, (cancelled, _hook)) = (self.child.exit_signal()?, pipe::cancel_signal(&call.cancel)?);
+        let mut input: Option<ChildStdin> = self.child.process.stdin.take();
+        input.iter().try_for_each(|input| rustix::io::ioctl_fionbio(input, true))?;
+        let mut ticker = Ticker::new(call);
+        loop {
+            let mut watched = vec![PollFd::new(&exit, PollFlags::IN), PollFd::new(&cancelled, PollFlags::IN)];
+            watched.extend(self.output.iter().map(|output| PollFd::new(output, PollFlags::IN)));
+            watched.extend(input.iter().map(|input| PollFd::new(input, PollFlags::OUT)));
+            poll_until(&mut watched, deadline.min(Instant::now() + Ticker::PERIOD))?;
+            let has_exited = !watched[0].revents().is_empty();
+            self.read();
+            if has_exited {
+                let status = self
+                    .child
+                    .status()
+                    .ok_or_else(|| io::Error::other("the command's exit status was lost"))?;
+                return Ok(End::Exited(shell::exit_code(status)));
+            } else if call.cancel.is_cancelled() {
+                return Ok(End::Cancelled);
+            } else if Instant::now() >= deadline {
+                return Ok(End::TimedOut);
+            }
+            input.iter().for_each(|input| pipe::write(input, &mut pending));
+            input.take_if(|_| pending.is_empty());
+            ticker.tick(|| self.capture.recent());
+        }
+    }
+
+    fn conclude(mut self, code: i32) -> ToolOutput {
+        self.drain(DRAIN);
+        let mut text = self.capture.finish();
+        if code != 0 {
+            text = with_note(&text, &shell::ending(code));
+        }
+        if self.child.is_group_alive() || self.output.is_some() {
+            text = with_note(&text, leftovers::adopt(self.child, self.output));
+        }
+        if text.is_empty() {
+            text = with_note("", "no output");
+        }
+        ToolOutput { exit_code: Some(code), ..text.into() }
+    }
+
+    fn stop(mut self, grace: Duration, note: &str) -> ToolOutput {
+        let deadline = Instant::now() + grace;
+        self.child.signal(Signal::TERM);
+        self.drain(grace);
+        self.child.wait(deadline.saturating_duration_since(Instant::now()));
+        self.child.signal(Signal::KILL);
+        ToolOutput::error(with_note(&self.capture.finish(), note))
+    }
+
+    /// Reads until the end of file, or for `limit`.
+    fn drain(&mut self, limit: Duration) {
+        let deadline = Instant::now() + limit;
+        while let Some(output) = &self.output
+            && Instant::now() < deadline
+            && poll_until(&mut [PollFd::new(output, PollFlags::IN)], deadline).is_ok()
+        {
+            self.read();
+        }
+    }
+
+    fn read(&mut self) {
+        match self.output.as_ref().and_then(|output| pipe::read(output, &mut self.buffer)) {
+            Some(bytes) => self.capture.push(bytes),
+            None => self.output = None,
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The `bash` tool: single commands, and named sessions that keep their state.
+
+mod exec;
+mod leftovers;
+mod session;
+mod terminal;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::shell;
+use crate::base::{Site, lock, short_id, text};
+use crate::event::AgentRef;
+use crate::tool::{self, Call, Effect, Field, Tool, ToolOutput, ToolSpec};
+use session::{Patience, Session};
+
+const EXEC_TIMEOUT_MS: u64 = 120_000;
+const SESSION_TIMEOUT_MS: u64 = 30_000;
+const MAX_TIMEOUT_MS: u64 = 3_600_000;
+const IDLE_MS: u64 = 500;
+const MAX_SESSIONS: usize = 16;
+
+const DESCRIPTION: &str = "Run shell commands. `exec` (default) runs `command` in a fresh shell, so cd and \
+variables do not carry over; it returns stdout and stderr together, and the exit code unless 0. Nothing can \
+prompt. Long output keeps its head and tail, and names a file with the rest.
+For state or interaction (a REPL, a debugger, a dev server), `start` a terminal session with a `session_id` \
+of your choice and a `command` (default: a shell). Then `write` lines of `stdin` (\\u0003 is Ctrl-C), `read` \
+and `close`. These return the new output once it has been quiet for `idle_ms`.
+Everything started here ends when myco does.";
+
+pub struct Bash {
+    site: Arc<Site>,
+    sessions: Mutex<BTreeMap<Key, Arc<Session>>>,
+}
+
+/// An agent's id and the name it chose.
+type Key = (Arc<str>, String);
+
+#[derive(Deserialize)]
+struct Input {
+    #[serde(default)]
+    action: Action,
+    command: Option<String>,
+    cwd: Option<String>,
+    session_id: Option<String>,
+    stdin: Option<String>,
+    timeout_ms: Option<u64>,
+    idle_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    #[default]
+    Exec,
+    Start,
+    Write,
+    Read,
+    Close,
+    List,
+}
+
+impl Tool for Bash {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("bash", DESCRIPTION)
+            .optional("action", Field::one_of(&["exec", "start", "write", "read", "close", "list"]))
+            .optional("command", Field::string())
+            .optional("cwd", Field::string())
+            .optional("session_id", Field::string())
+            .optional("stdin", Field::string())
+            .optional("timeout_ms", Field::integer().about("exec is killed after this; default 120000"))
+            .optional("idle_ms", Field::integer().about("default 500"))
+    }
+
+    fn effect(&self, input: &Value) -> Effect {
+        match tool::parse::<Input>(input).map(|input| input.action) {
+            Ok(Action::List) => Effect::Read,
+            // Both use up a session's output, so their order matters.
+            Ok(Action::Read | Action::Close) => Effect::Record,
+            _ => Effect::Run,
+        }
+    }
+
+    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let input: Input = tool::parse(input)?;
+        match input.action {
+            Action::Exec => {
+                let script = input.command.as_deref().context("`exec` needs a `command`")?;
+                let command = shell::command(script, &shell::directory(&self.site, input.cwd.as_deref())?)?;
+                let stdin = input.stdin.as_deref().unwrap_or_default();
+                exec::run(command, stdin, input.timeout(EXEC_TIMEOUT_MS), &self.site, call)
+            }
+            Action::Start => self.start(&input, call),
+            Action::Write => {
+                let (key, session) = self.find(&input, call)?;
+                self.converse(&key, &session, input.typed().context("`write` needs `stdin`")?, &input, call)
+            }
+            Action::Read => {
+                let (key, session) = self.find(&input, call)?;
+                self.converse(&key, &session, "", &input, call)
+            }
+            Action::Close => {
+                let (key, session) = self.find(&input, call)?;
+                lock(&self.sessions).remove(&key);
+                Ok(session.close().into())
+            }
+            Action::List => Ok(self.list(&call.agent).unwrap_or("No sessions are open.".into()).into()),
+        }
+    }
+
+    fn preview(&self, input: &Value, _call: &Call) -> Result<String> {
+        let input: Input = tool::parse(input)?;
+        if let Action::Write = input.action {
+            let id = input.session_id.as_deref().unwrap_or_default();
+            return Ok(format!("# typed into session {id:?}\n{}", input.typed().unwrap_or_default()));
+        }
+        let script = input.command.as_deref().unwrap_or("# a new shell");
+        let stdin = input.stdin.as_deref().filter(|stdin| !stdin.is_empty());
+        let stdin = stdin.map(|stdin| format!("\n# with this input:\n{stdin}")).unwrap_or_default();
+        Ok(shell::preview(script, input.cwd.as_deref()) + &stdin)
+    }
+
+    fn carry_over(&self, call: &Call) -> Option<String> {
+        self.list(&call.agent).map(|list| format!("Open bash sessions:\n{list}"))
+    }
+
+    fn release(&self, agent: &AgentRef) {
+        let ended: Vec<_> = lock(&self.sessions).extract_if(.., |(owner, _), _| *owner == agent.id).collect();
+        for (_, session) in ended {
+            session.close();
+        }
+    }
+}
+
+impl Bash {
+    pub fn new(site: Arc<Site>) -> Self {
+        Self { site, sessions: Mutex::default() }
+    }
+
+    fn start(&self, input: &Input, call: &Call) -> Result<ToolOutput> {
+        let id = input.session_id.clone().unwrap_or_else(short_id);
+        ensure!(id.len() <= 64, "a session_id has at most 64 bytes");
+        let key = (call.agent.id.clone(), id);
+        let open = self.of_agent(&call.agent);
+        ensure!(
+            !open.iter().any(|(id, session)| *id == key.1 && session.is_running()),
+            "session {:?} is already open; write to it, close it, or choose another session_id",
+            key.1
+        );
+        ensure!(open.len() < MAX_SESSIONS, "{MAX_SESSIONS} sessions are open; close one first");
+        let dir = shell::directory(&self.site, input.cwd.as_deref())?;
+        let session = Arc::new(Session::start(input.command.as_deref(), &dir, &self.site, call)?);
+        let _ended = lock(&self.sessions).insert(key.clone(), session.clone());
+        let mut output =
+            self.converse(&key, &session, input.stdin.as_deref().unwrap_or_default(), input, call)?;
+        output.text = format!("Started session {:?}.\n{}", key.1, output.text);
+        Ok(output)
+    }
+
+    fn converse(
+        &self,
+        key: &Key,
+        session: &Session,
+        typed: &str,
+        input: &Input,
+        call: &Call,
+    ) -> Result<ToolOutput> {
+        let idle = Duration::from_millis(input.idle_ms.unwrap_or(IDLE_MS).min(MAX_TIMEOUT_MS));
+        let usual_ms = SESSION_TIMEOUT_MS.max(idle.as_millis() as u64);
+        let output = session.exchange(typed, Patience { idle, limit: input.timeout(usual_ms) }, call)?;
+        if output.exit_code.is_some() {
+            lock(&self.sessions).remove(key);
+        }
+        Ok(output)
+    }
+
+    fn find(&self, input: &Input, call: &Call) -> Result<(Key, Arc<Session>)> {
+        let key =
+            (call.agent.id.clone(), input.session_id.clone().context("this action needs a `session_id`")?);
+        let session = lock(&self.sessions).get(&key).cloned();
+        let session = session.with_context(|| {
+            let open = self.list(&call.agent).map(|list| format!(" Open:\n{list}")).unwrap_or_default();
+            format!("you have no session {:?} on this host; `start` one.{open}", text::head(&key.1, 64))
+        })?;
+        Ok((key, session))
+    }
+
+    fn list(&self, agent: &AgentRef) -> Option<String> {
+        let line = |(id, session): &(String, Arc<Session>)| format!("- {id}: {}", session.describe());
+        let lines: Vec<_> = self.of_agent(agent).iter().map(line).collect();
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    fn of_agent(&self, agent: &AgentRef) -> Vec<(String, Arc<Session>)> {
+        let sessions = lock(&self.sessions);
+        let own = sessions.iter().filter(|((owner, _), _)| *owner == agent.id);
+        own.map(|((_, id), session)| (id.clone(), session.clone())).collect()
+    }
+}
+
+impl Input {
+    /// Models send 0 for "not given".
+    fn timeout(&self, default_ms: u64) -> Duration {
+        Duration::from_millis(self.timeout_ms.filter(|ms| *ms > 0).unwrap_or(default_ms).min(MAX_TIMEOUT_MS))
+    }
+
+    /// What `write` sends. Models often put it in `command`.
+    fn typed(&self) -> Option<&str> {
+        self.stdin.as_deref().filter(|stdin| !stdin.is_empty()).or(self.command.as_deref())
+    }
+}

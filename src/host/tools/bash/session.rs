@@ -1,0 +1,178 @@
+//! A program on a pseudo-terminal that lives from call to call. A thread keeps reading it meanwhile.
+
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use crossbeam_channel::{Receiver, Sender, select};
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::{Pid, Signal};
+
+use super::terminal;
+use crate::base::child::{Child, poll_until};
+use crate::base::{Site, lock, text};
+use crate::host::tools::capture::{Capture, MAX_COPY_BYTES, Ticker, with_note};
+use crate::host::tools::{pipe, shell};
+use crate::sandbox;
+use crate::tool::{Call, Confinement, ToolOutput};
+
+const CTRL_C: &[u8] = b"\x03";
+/// How long the last output of a program that has ended is awaited.
+const DRAIN: Duration = Duration::from_millis(200);
+
+pub struct Session {
+    /// `None` for a plain shell.
+    script: Option<String>,
+    confinement: Confinement,
+    child: Child,
+    terminal: Arc<File>,
+    capture: Arc<Mutex<Capture>>,
+    /// Rings when output comes, and disconnects when no more can.
+    activity: Receiver<()>,
+    /// Closing it ends the reading thread.
+    _keep_reading: PipeWriter,
+}
+
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub idle: Duration,
+    pub limit: Duration,
+}
+
+impl Session {
+    pub fn start(script: Option<&str>, dir: &Path, site: &Arc<Site>, call: &Call) -> Result<Self> {
+        let mut command =
+            script.map_or_else(|| Ok(shell::interactive(dir)), |script| shell::command(script, dir))?;
+        let terminal = terminal::attach(&mut command)
+            .context("cannot open a pseudo-terminal; use `exec` on this host")?;
+        let (terminal, confinement) = (Arc::new(terminal), call.permit.confinement);
+        let child = sandbox::spawn(&mut command, confinement, site)?;
+        let capture = Arc::new(Mutex::new(Capture::new(site.clone())));
+        let ((ring, activity), (stop, _keep_reading)) = (crossbeam_channel::bounded(1), io::pipe()?);
+        let (source, sink) = (terminal.clone(), capture.clone());
+        std::thread::Builder::new()
+            .name("session".into())
+            .spawn(move || keep_reading(&source, &sink, &ring, &stop))?;
+        Ok(Self {
+            script: script.map(String::from),
+            confinement,
+            child,
+            terminal,
+            capture,
+            activity,
+            _keep_reading,
+        })
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.child.status().is_none()
+    }
+
+    pub fn describe(&self) -> String {
+        let state =
+            self.child.status().map_or("running".into(), |status| shell::ending(shell::exit_code(status)));
+        let unread = text::size(lock(&self.capture).total());
+        format!(
+            "{} ({state}, {unread} unread)",
+            text::one_line(self.script.as_deref().unwrap_or("a shell"), 100)
+        )
+    }
+
+    /// Types `typed`, then gathers output. The result has an exit code if the program has ended.
+    pub fn exchange(&self, typed: &str, patience: Patience, call: &Call) -> Result<ToolOutput> {
+        ensure!(
+            typed.is_empty() || self.confinement >= call.permit.confinement,
+            "this session was opened under wider access than applies now, so it takes no more input; start another"
+        );
+        let line =
+            if typed.ends_with(|c: char| !c.is_control()) { format!("{typed}\n") } else { typed.into() };
+        let unsent = self.wait_for_quiet(line.as_bytes(), patience, call);
+        if call.cancel.is_cancelled() {
+            if !typed.is_empty() {
+                pipe::write(&self.terminal, &mut { CTRL_C });
+            }
+            let note = "interrupted by the user; the session is still open";
+            return Ok(ToolOutput::error(with_note(&lock(&self.capture).take(), note)));
+        }
+        let exit_code = self.child.status().map(shell::exit_code);
+        if exit_code.is_some() {
+            self.end();
+        }
+        let output = lock(&self.capture).take();
+        let text = match exit_code {
+            Some(code) => with_note(&output, &format!("the session ended with {}", shell::ending(code))),
+            None if unsent > 0 => {
+                with_note(&output, &format!("it is not reading; the last {unsent} bytes were not sent"))
+            }
+            None if self.is_busy() => with_note(&output, "the command is still running; `read` for more"),
+            None if output.is_empty() => with_note("", "no new output"),
+            None => output,
+        };
+        Ok(ToolOutput { exit_code, ..text.into() })
+    }
+
+    /// Ends the program and all that it started, and gives the output that was still unread.
+    pub fn close(&self) -> String {
+        self.end();
+        with_note(&lock(&self.capture).take(), "closed")
+    }
+
+    /// Returns how much of `pending` the program never took.
+    fn wait_for_quiet(&self, mut pending: &[u8], Patience { idle, limit }: Patience, call: &Call) -> usize {
+        let (deadline, mut quiet_from) = (Instant::now() + limit, Instant::now());
+        let mut ticker = Ticker::new(call);
+        while self.is_running() && !call.cancel.is_cancelled() {
+            let mut pause = Ticker::PERIOD;
+            if !pending.is_empty() {
+                pipe::write(&self.terminal, &mut pending);
+                (quiet_from, pause) = (Instant::now(), Duration::from_millis(2));
+            }
+            let end = if pending.is_empty() { deadline.min(quiet_from + idle) } else { deadline };
+            let Some(left) = end.checked_duration_since(Instant::now()) else { break };
+            select! {
+                recv(call.cancel.signal()) -> _ => {}
+                recv(self.activity) -> rung => match rung {
+                    Ok(()) => quiet_from = Instant::now(),
+                    Err(_) => _ = self.child.wait(left.min(pause)),
+                },
+                default(left.min(pause)) => {}
+            }
+            ticker.tick(|| lock(&self.capture).recent());
+        }
+        pending.len()
+    }
+
+    /// Whether a shell has handed the terminal to a command.
+    fn is_busy(&self) -> bool {
+        rustix::termios::tcgetpgrp(&self.terminal)
+            .is_ok_and(|group| group != Pid::from_child(&self.child.process))
+    }
+
+    fn end(&self) {
+        // An interactive shell ignores TERM, and passes HUP on to its jobs.
+        self.child.signal(if self.script.is_some() { Signal::TERM } else { Signal::HUP });
+        self.child.wait(shell::GRACE);
+        self.child.signal(Signal::KILL);
+        let deadline = Instant::now() + DRAIN;
+        while Instant::now() < deadline && self.activity.recv_deadline(deadline).is_ok() {}
+    }
+}
+
+fn keep_reading(terminal: &File, capture: &Mutex<Capture>, ring: &Sender<()>, stop: &PipeReader) {
+    let mut buffer = vec![0; pipe::CHUNK_BYTES];
+    loop {
+        let mut watched = [PollFd::new(stop, PollFlags::IN), PollFd::new(terminal, PollFlags::IN)];
+        let polled = poll_until(&mut watched, Instant::now() + Duration::from_secs(3600));
+        let is_wanted = polled.is_ok() && watched[0].revents().is_empty();
+        let Some(bytes) = pipe::read(terminal, &mut buffer).filter(|_| is_wanted) else { return };
+        lock(capture).push(bytes);
+        let _ = ring.try_send(());
+        // A flood that nobody reads must not cost a core.
+        if lock(capture).total() > MAX_COPY_BYTES {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! The `job` tool: long work that outlives the link and myco. All that is known of a job is on disk.
+
+mod log;
+mod store;
+mod supervisor;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use supervisor::supervise;
+
+use super::capture::Ticker;
+use super::shell;
+use crate::base::{Site, lock, short_id, text};
+use crate::event::AgentRef;
+use crate::tool::{self, Call, Confinement, Effect, Field, Operation, Services, Tool, ToolOutput, ToolSpec};
+use store::Job;
+
+const WAIT_MS: u64 = 3_600_000;
+const MAX_WAIT_MS: u64 = 24 * WAIT_MS;
+/// Long enough for a mistyped command to fail.
+const FIRST_LOOK: Duration = Duration::from_millis(300);
+const KILL_WAIT: Duration = Duration::from_secs(15);
+const NEWS_PERIOD: Duration = Duration::from_millis(500);
+
+const DESCRIPTION: &str = "Long work (a training run, a big build) that goes on after a dropped link or \
+myco's exit. `start` runs `command`, with no `&` or nohup. `wait` blocks until it ends or `timeout_ms` \
+(default 1 h): use it, do not poll. `status` gives the state and the log's tail.";
+
+/// Every job of this host, newest first.
+#[derive(Serialize, Deserialize)]
+pub struct List {}
+
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    pub id: String,
+    /// `running`, `exit code 0`, `killed`…
+    pub state: String,
+    pub running: bool,
+    pub command: String,
+    pub elapsed: String,
+}
+
+/// Blocks until a job of the calling session has ended without anybody being told, and reports each
+/// such job once. The reply is empty when the session has no job left to hear of.
+#[derive(Serialize, Deserialize)]
+pub struct AwaitNews {}
+
+#[derive(Serialize, Deserialize)]
+pub struct News {
+    /// Who started the job.
+    pub agent: AgentRef,
+    pub text: String,
+}
+
+struct Jobs {
+    site: Arc<Site>,
+    /// How many calls are looking at each job. They will tell of its end, so the news must not.
+    watched: Mutex<HashMap<String, usize>>,
+}
+
+struct Watch<'a>(&'a Jobs, &'a str);
+
+struct JobTool(Arc<Jobs>);
+
+#[derive(Deserialize)]
+struct Input {
+    action: Action,
+    job_id: Option<String>,
+    command: Option<String>,
+    cwd: Option<String>,
+    timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    Start,
+    Status,
+    Wait,
+    Kill,
+    List,
+}
+
+impl Operation for List {
+    const METHOD: &str = "job/list";
+    const EFFECT: Effect = Effect::Read;
+    type Reply = Vec<Summary>;
+}
+
+impl Operation for AwaitNews {
+    const METHOD: &str = "job/await_news";
+    const EFFECT: Effect = Effect::Read;
+    type Reply = Vec<News>;
+}
+
+pub(super) fn install(services: &mut Services, site: &Arc<Site>) {
+    let jobs = Arc::new(Jobs { site: site.clone(), watched: Mutex::default() });
+    services.add_tool(JobTool(jobs.clone()));
+    services.add_operation(move |AwaitNews {}, call| jobs.await_news(call));
+    let site = site.clone();
+    services.add_operation(move |List {}, _| Ok(Job::all(&site).iter().map(Job::summary).collect()));
+}
+
+impl Tool for JobTool {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("job", DESCRIPTION)
+            .required("action", Field::one_of(&["start", "status", "wait", "kill", "list"]))
+            .optional("job_id", Field::string())
+            .optional("command", Field::string())
+            .optional("cwd", Field::string())
+            .optional("timeout_ms", Field::integer())
+    }
+
+    fn effect(&self, input: &Value) -> Effect {
+        match tool::parse::<Input>(input).map(|input| input.action) {
+            Ok(Action::Status | Action::Wait | Action::List) => Effect::Read,
+            _ => Effect::Run,
+        }
+    }
+
+    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let (Self(jobs), input): (_, Input) = (self, tool::parse(input)?);
+        let id = || input.job_id.as_deref().context("this action needs a `job_id`; `list` shows them");
+        match input.action {
+            Action::Start => jobs.start(&input, call),
+            Action::Status => jobs.follow(id()?, Duration::ZERO, call, |_| Ok(())),
+            Action::Wait => {
+                let limit = input.timeout_ms.filter(|ms| *ms > 0).unwrap_or(WAIT_MS).min(MAX_WAIT_MS);
+                jobs.follow(id()?, Duration::from_millis(limit), call, |_| Ok(()))
+            }
+            Action::Kill => jobs.follow(id()?, KILL_WAIT, call, |job| {
+                let is_own_kind = job.record.confinement == Confinement::ReadOnly;
+                let may_kill = call.permit.confinement != Confinement::ReadOnly || is_own_kind;
+                ensure!(may_kill, "access is read-only, and this job was started under wider access");
+                job.ask_to_stop()
+            }),
+            Action::List => {
+                Ok(listing(Job::all(&jobs.site)).unwrap_or("This host has no jobs.".into()).into())
+            }
+        }
+    }
+
+    fn preview(&self, input: &Value, _call: &Call) -> Result<String> {
+        let input: Input = tool::parse(input)?;
+        if let (Action::Kill, Some(id)) = (input.action, &input.job_id) {
+            return Ok(format!(
+                "# kill job {id}, which runs:\n{}",
+                Job::open(&self.0.site, id)?.record.command
+            ));
+        }
+        let command = shell::preview(input.command.as_deref().unwrap_or_default(), input.cwd.as_deref());
+        Ok(format!("# as a job, which outlives myco\n{command}"))
+    }
+
+    fn carry_over(&self, call: &Call) -> Option<String> {
+        listing(self.0.unsettled(call)).map(|list| format!("Jobs whose end you have not seen:\n{list}"))
+    }
+}
+
+impl Jobs {
+    fn start(&self, input: &Input, call: &Call) -> Result<ToolOutput> {
+        let id = input.job_id.clone().unwrap_or_else(|| format!("job-{}", short_id()));
+        let script = input.command.as_deref().context("`start` needs a `command`")?;
+        let _watch = Watch::new(self, &id);
+        supervisor::launch(
+            &self.site,
+            &id,
+            script,
+            &shell::directory(&self.site, input.cwd.as_deref())?,
+            call,
+        )?;
+        self.follow(&id, FIRST_LOOK, call, |_| Ok(()))
+    }
+
+    /// Does `first`, waits at most `limit` for the job to end, and reports on it.
+    fn follow(
+        &self,
+        id: &str,
+        limit: Duration,
+        call: &Call,
+        first: impl Fn(&Job) -> Result<()>,
+    ) -> Result<ToolOutput> {
+        let _watch = Watch::new(self, id);
+        let job = Job::open(&self.site, id)?;
+        first(&job)?;
+        let (deadline, mut ticker) = (Instant::now() + limit, Ticker::new(call));
+        while job.is_running() && Instant::now() < deadline {
+            if call.cancel.sleep(Ticker::PERIOD).is_err() {
+                return Ok(ToolOutput::error(format!("Interrupted by the user. Job {id} goes on.")));
+            }
+            ticker.tick(|| log::tail(&job.dir).0);
+        }
+        if !job.is_running() {
+            job.mark_told();
+        }
+        Ok(job.report().into())
+    }
+
+    fn await_news(&self, call: &Call) -> Result<Vec<News>> {
+        loop {
+            let is_ripe = |job: &Job| !job.is_running() && !lock(&self.watched).contains_key(&job.id);
+            let (ripe, pending): (Vec<_>, Vec<_>) = self.unsettled(call).into_iter().partition(is_ripe);
+            let tell = |job: Job| News { text: job.report(), agent: job.record.agent };
+            let news: Vec<_> = ripe.into_iter().filter(Job::mark_told).map(tell).collect();
+            if !news.is_empty() || pending.is_empty() {
+                return Ok(news);
+            }
+            call.cancel.sleep(NEWS_PERIOD)?;
+        }
+    }
+
+    fn unsettled(&self, call: &Call) -> Vec<Job> {
+        let mut jobs = Job::all(&self.site);
+        jobs.retain(|job| job.record.session == call.turn.session && !job.was_told());
+        jobs
+    }
+}
+
+impl<'a> Watch<'a> {
+    fn new(jobs: &'a Jobs, id: &'a str) -> Self {
+        *lock(&jobs.watched).entry(id.into()).or_default() += 1;
+        Self(jobs, id)
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.watched).retain(|id, calls| {
+            *calls -= usize::from(id == self.1);
+            *calls > 0
+        });
+    }
+}
+
+fn listing(jobs: Vec<Job>) -> Option<String> {
+    let line = |Summary { id, state, elapsed, command, .. }| {
+        format!("- {id}: {state}, {elapsed}: {}", text::one_line(&command, 100))
+    };
+    (!jobs.is_empty()).then(|| jobs.iter().map(Job::summary).map(line).collect::<Vec<_>>().join("\n"))
+}

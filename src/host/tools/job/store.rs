@@ -1,0 +1,166 @@
+//! A job on disk, in `~/.myco/jobs/ID/`. It is running while its supervisor holds the lock there, so
+//! no process id is ever trusted, and machines that share a home directory see the same thing.
+
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Summary, log};
+use crate::base::{Site, files, text};
+use crate::event::AgentRef;
+use crate::host::shelf::{self, Limits};
+use crate::host::tools::{capture, shell};
+use crate::tool::Confinement;
+
+pub const VERSION: u32 = 1;
+const MAX_RUNNING: usize = 64;
+const ENDED: Limits = Limits { items: 100, bytes: 256 << 20, age: Duration::from_secs(30 * 24 * 3600) };
+const REPORT_LINES: usize = 60;
+
+const RECORD: &str = "job.json";
+const END: &str = "end.json";
+const LOCK: &str = "lock";
+const STOP: &str = "stop";
+const TOLD: &str = "told";
+
+pub struct Job {
+    pub id: String,
+    pub dir: PathBuf,
+    pub record: Record,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    pub command: String,
+    pub cwd: PathBuf,
+    pub confinement: Confinement,
+    /// What `workspace` confinement may write below.
+    pub workspace: PathBuf,
+    pub session: Arc<str>,
+    pub agent: AgentRef,
+    pub started: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+struct End {
+    version: u32,
+    exit_code: i32,
+    killed: bool,
+    ended: Timestamp,
+}
+
+impl Job {
+    /// Takes the place of an ended job of the same name. Returns the lock, for the supervisor to hold.
+    pub fn create(site: &Site, id: &str, record: Record) -> Result<(Self, File)> {
+        let dir = dir_of(site, id)?;
+        let (running, ended): (Vec<_>, _) =
+            shelf::list(&root(site)).into_iter().partition(|dir| is_locked(dir));
+        let taken = || format!("job {id} is still running; wait for it, kill it, or choose another job_id");
+        ensure!(!running.contains(&dir), taken());
+        ensure!(
+            running.len() < MAX_RUNNING,
+            "{MAX_RUNNING} jobs are running on this host; wait for one or kill one"
+        );
+        let _ = fs::remove_dir_all(&dir);
+        shelf::prune(ended, &ENDED);
+        let lock = files::append_private(&dir.join(LOCK))
+            .with_context(|| format!("cannot write to {}", dir.display()))?;
+        lock.try_lock().with_context(taken)?;
+        files::write_private(&dir.join(RECORD), &serde_json::to_vec_pretty(&record)?)?;
+        Ok((Self { id: id.into(), dir, record }, lock))
+    }
+
+    pub fn open(site: &Site, id: &str) -> Result<Self> {
+        Self::load(dir_of(site, id)?)?
+            .with_context(|| format!("this host has no job {id}; `list` shows those it has"))
+    }
+
+    pub fn load(dir: PathBuf) -> Result<Option<Self>> {
+        let id = dir.file_name().unwrap_or_default().to_string_lossy().into();
+        Ok(shelf::read_record(&dir.join(RECORD), VERSION)?.map(|record| Self { id, dir, record }))
+    }
+
+    /// Newest first.
+    pub fn all(site: &Site) -> Vec<Self> {
+        let mut jobs: Vec<_> =
+            shelf::list(&root(site)).into_iter().filter_map(|dir| Self::load(dir).ok()?).collect();
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.record.started));
+        jobs
+    }
+
+    pub fn is_running(&self) -> bool {
+        is_locked(&self.dir)
+    }
+
+    pub fn ask_to_stop(&self) -> Result<()> {
+        files::append_private(&self.dir.join(STOP)).map(drop).context("cannot ask the job to stop")
+    }
+
+    pub fn is_asked_to_stop(&self) -> bool {
+        self.dir.join(STOP).exists()
+    }
+
+    /// True for the one caller that gets to tell of the job's end.
+    pub fn mark_told(&self) -> bool {
+        File::create_new(self.dir.join(TOLD)).is_ok()
+    }
+
+    pub fn was_told(&self) -> bool {
+        self.dir.join(TOLD).exists()
+    }
+
+    pub fn record_end(&self, exit_code: i32, killed: bool) -> Result<()> {
+        let end = End { version: VERSION, exit_code, killed, ended: Timestamp::now() };
+        files::write_private(&self.dir.join(END), &serde_json::to_vec(&end)?)
+    }
+
+    pub fn summary(&self) -> Summary {
+        let running = self.is_running();
+        let (state, until) = match shelf::read_record::<End>(&self.dir.join(END), VERSION).ok().flatten() {
+            _ if running => ("running".into(), Some(Timestamp::now())),
+            Some(End { killed: true, ended, .. }) => ("killed".into(), Some(ended)),
+            Some(End { exit_code, ended, .. }) => (shell::ending(exit_code), Some(ended)),
+            None => ("lost (a restart, a full disk, or its supervisor was killed)".into(), None),
+        };
+        let elapsed = until.map_or("unknown".into(), |until| {
+            text::duration(until.duration_since(self.record.started).unsigned_abs())
+        });
+        Summary { id: self.id.clone(), state, running, command: self.record.command.clone(), elapsed }
+    }
+
+    pub fn report(&self) -> String {
+        let Summary { id, state, elapsed, .. } = self.summary();
+        let (bytes, is_cut) = log::tail(&self.dir);
+        let output = capture::readable(if is_cut { capture::from_line_start(&bytes) } else { &bytes });
+        let tail = capture::last_lines(&output, REPORT_LINES);
+        let gap = if is_cut || tail.len() < output.len() { "[…]\n" } else { "" };
+        format!("Job {id}: {state}, {elapsed}. Log: {}\n{gap}{tail}", log::path(&self.dir).display())
+    }
+}
+
+fn root(site: &Site) -> PathBuf {
+    site.state_dir().join("jobs")
+}
+
+fn dir_of(site: &Site, id: &str) -> Result<PathBuf> {
+    ensure!(
+        shelf::is_plain_name(id),
+        "a job_id is up to 64 letters, digits, dashes, underscores and inner dots"
+    );
+    Ok(root(site).join(id))
+}
+
+/// Where that cannot be found out, the job counts as running, so that it is not cleared away.
+fn is_locked(dir: &Path) -> bool {
+    match File::open(dir.join(LOCK)) {
+        Ok(lock) => matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)),
+        Err(error) => !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory),
+    }
+}

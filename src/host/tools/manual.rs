@@ -1,0 +1,75 @@
+//! The pages of docs/, built into the binary, for the `manual` tool and `myco --help ARTICLE`.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::base::text;
+use crate::tool::{self, Call, Effect, Field, Tool, ToolOutput, ToolSpec};
+
+macro_rules! pages {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../../docs/", $name, ".md")))),*] };
+}
+
+const PAGES: &[(&str, &str)] = pages!(
+    "install" "usage" "repl" "config" "models" "sessions" "tools" "hosts" "access" "undo" "search" "memory"
+    "crew" "waves" "skills" "mcp" "lsp" "performance" "protocol" "architecture" "development"
+);
+
+pub struct Manual;
+
+#[derive(Deserialize)]
+struct Input {
+    article: Option<String>,
+}
+
+/// `name` may also be written as pages link to one another, such as `docs/hosts.md`.
+pub fn article(name: &str) -> Option<&'static str> {
+    let name = name.trim().to_lowercase();
+    let name = name.split('#').next()?.trim_start_matches("docs/").trim_end_matches(".md");
+    PAGES.iter().find(|(known, _)| *known == name).map(|(_, page)| *page)
+}
+
+/// A Markdown list of the articles, each with the sentence that opens it.
+pub fn index() -> String {
+    let entry = |(name, page): &(&str, &str)| {
+        let summary =
+            page.lines().skip(1).skip_while(|line| line.is_empty()).take_while(|line| !line.is_empty());
+        format!("- `{name}`: {}\n", text::one_line(&summary.collect::<Vec<_>>().join(" "), 200))
+    };
+    PAGES.iter().map(entry).collect()
+}
+
+impl Tool for Manual {
+    fn spec(&self) -> ToolSpec {
+        let description = "myco's own manual: read it before you answer about myco's commands, config, hosts \
+                           or limits. Without `article`, lists the articles.";
+        ToolSpec::new("manual", description).optional("article", Field::string())
+    }
+
+    fn effect(&self, _input: &Value) -> Effect {
+        Effect::Read
+    }
+
+    fn run(&self, input: &Value, _call: &Call) -> Result<ToolOutput> {
+        let Input { article: Some(name) } = tool::parse(input)? else { return Ok(index().into()) };
+        let missing = || format!("there is no article {:?}. There are:\n{}", text::head(&name, 100), index());
+        Ok(article(&name).with_context(missing)?.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_page_of_docs_is_served_whole() {
+        for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap() {
+            let name = file.unwrap().file_name().into_string().unwrap();
+            if name.ends_with(".md") {
+                let page = article(&name).unwrap_or_else(|| panic!("{name} is not in PAGES"));
+                assert!(page.starts_with("# ") && page.len() <= tool::MAX_RESULT_BYTES, "{name}");
+            }
+        }
+    }
+}

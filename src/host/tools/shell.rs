@@ -1,0 +1,114 @@
+//! How every command is started, whether by exec, a session or a job, and how its end is put in words.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::base::{Site, text};
+
+/// Between TERM and KILL.
+pub const GRACE: Duration = Duration::from_secs(1);
+
+/// Linux passes no longer argument.
+const MAX_COMMAND_BYTES: usize = 127 << 10;
+
+/// Set over the user's own values: nobody is there to page, edit or type a password.
+const UNATTENDED: [(&str, &str); 14] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("SYSTEMD_PAGER", "cat"),
+    ("AWS_PAGER", ""),
+    // Failing, so that an unedited file is not taken for an answer. For git, the proposed message is one.
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("PYTHONUNBUFFERED", "1"),
+    ("TERM", "dumb"),
+];
+
+static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let is_program =
+        |file: &PathBuf| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok();
+    std::env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join("bash")).find(is_program)
+});
+
+/// Runs `script` in `dir`.
+pub fn command(script: &str, dir: &Path) -> Result<Command> {
+    ensure!(
+        script.len() <= MAX_COMMAND_BYTES,
+        "the command is over {}; create a script with the editor and run that",
+        text::size(MAX_COMMAND_BYTES as u64)
+    );
+    ensure!(
+        !script.contains('\0'),
+        "the command holds a NUL character; write it as an escape, such as printf '\\0'"
+    );
+    let mut command = bare(dir);
+    command.args(["-c", "--", script]);
+    Ok(command)
+}
+
+/// A shell that reads commands from a terminal, with no prompt, history or line editing.
+pub fn interactive(dir: &Path) -> Command {
+    let mut command = bare(dir);
+    if BASH.is_some() {
+        command.args(["--noediting", "+H", "+o", "history"]).env("BASH_SILENCE_DEPRECATION_WARNING", "1");
+    }
+    command
+        .arg("-i")
+        .envs([("PS1", ""), ("PS2", ""), ("HISTFILE", "")])
+        .env_remove("PROMPT_COMMAND")
+        .env_remove("ENV");
+    command
+}
+
+/// Where a command is to run. A missing folder is an error: elsewhere, its paths would mean other files.
+pub fn directory(site: &Site, cwd: Option<&str>) -> Result<PathBuf> {
+    let dir = site.resolve(cwd.unwrap_or("."));
+    ensure!(
+        dir.is_dir(),
+        "there is no directory {}, so nothing was run. Set `cwd` to one that exists",
+        dir.display()
+    );
+    Ok(dir)
+}
+
+/// What a user who must approve `script` is shown.
+pub fn preview(script: &str, cwd: Option<&str>) -> String {
+    cwd.map_or_else(|| script.into(), |cwd| format!("# in {cwd:?}\n{script}"))
+}
+
+/// As a shell would report it: 128 more than a fatal signal's number.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}
+
+pub fn ending(code: i32) -> String {
+    let hint = match code {
+        127 if BASH.is_none() => "; this host has sh but no bash",
+        137 => "; killed, perhaps for lack of memory",
+        139 => "; segmentation fault",
+        _ => "",
+    };
+    format!("exit code {code}{hint}")
+}
+
+fn bare(dir: &Path) -> Command {
+    let mut command = Command::new(BASH.as_deref().unwrap_or(Path::new("/bin/sh")));
+    if BASH.is_some() {
+        // Under sshd, bash would read ~/.bashrc even for `-c`.
+        command.arg("--norc");
+    }
+    command.current_dir(dir).env("PWD", dir).envs(UNATTENDED);
+    command
+}
