@@ -7,6 +7,9 @@ use memchr::memmem;
 
 use super::{Launch, Reply, Run, Running, assert_has, bash, process_status, say};
 
+/// What [`Talk::round`] expects of a call that should fail. Any other call must succeed.
+pub const FAILED: &str = r#""is_error":true"#;
+
 /// myco, waiting for the model's next reply. It must speak Anthropic's protocol, and have no subagent at work.
 pub struct Talk<'a> {
     pub myco: Running<'a>,
@@ -67,7 +70,9 @@ impl Talk<'_> {
     #[track_caller]
     pub fn round(&mut self, reply: Reply, expected: &str) -> Duration {
         let time = self.exchange(reply);
-        assert_has(&self.result(), expected);
+        let result = self.result();
+        assert_has(&result, expected);
+        assert!(expected == FAILED || !result.contains(FAILED), "the call failed: {result}");
         if memmem::find(&self.request, br#""tool_choice":{"type":"none"}"#).is_some() {
             self.compactions += 1;
             self.exchange(say("So far, many commands were run, and all went well."));
