@@ -1,1 +1,50 @@
-//! `myco hosts`.
+//! `myco hosts`: list, check and install.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+
+use super::Usage;
+use crate::base::text;
+use crate::config::Config;
+use crate::event::{Event, Events};
+use crate::harness::Harness;
+
+const USAGE: &str = "usage: myco hosts [list | check [ALIAS] | install ALIAS [--binary PATH]]";
+
+pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
+    let events = Events::new(|event| {
+        if let Event::Notice { text, .. } = event {
+            eprintln!("{}", text::plain(&text));
+        }
+    });
+    let harness = Harness::new(config.clone(), events, None, false);
+    let words = args
+        .iter()
+        .flat_map(|word| word.strip_prefix("--binary=").map_or(vec![&**word], |path| vec!["--binary", path]));
+    let is_alias = |word: &str| !word.starts_with('-');
+    match words.collect::<Vec<_>>()[..] {
+        [] | ["list"] => show(&harness.hosts_report()),
+        ["check"] => check(&harness, None)?,
+        ["check", alias] if is_alias(alias) => check(&harness, Some(alias))?,
+        ["install", alias] if is_alias(alias) => harness.install(alias, None, show)?,
+        ["install", alias, "--binary", path] | ["install", "--binary", path, alias] if is_alias(alias) => {
+            harness.install(alias, Some(Path::new(path)), show)?;
+        }
+        _ => bail!(Usage(USAGE.into())),
+    }
+    Ok(())
+}
+
+fn check(harness: &Harness, selection: Option<&str>) -> Result<()> {
+    let failed = harness.check(selection, show)?;
+    ensure!(failed == 0, "{} cannot be used", text::count(failed, "host"));
+    Ok(())
+}
+
+fn show(line: &str) {
+    // A reader that has gone must not stop an installation halfway.
+    let _ = writeln!(std::io::stdout(), "{}", text::plain(line));
+}

@@ -43,6 +43,10 @@ impl Tool for McpTool {
         }
     }
 
+    fn escapes_confinement(&self) -> bool {
+        true
+    }
+
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let input: Input = tool::parse(input)?;
         let arguments = input.arguments()?;

@@ -50,6 +50,12 @@ impl Message {
         self.to_json_announcing(None)
     }
 
+    /// Whether the other side would read a message around `body`, or skip it as too long.
+    pub fn can_hold(body: &Value) -> bool {
+        const ENVELOPE_BYTES: usize = 1024;
+        body.to_string().len() + ENVELOPE_BYTES <= super::MAX_MESSAGE_BYTES
+    }
+
     pub(super) fn from_fields(mut fields: Map<String, Value>) -> Option<Self> {
         let mut take = |name| fields.get_mut(name).map(Value::take);
         let (id, params) = (take("id"), take("params").unwrap_or_default());
@@ -87,6 +93,7 @@ impl Fault {
     pub const PARSE_ERROR: i64 = -32700;
     pub const INVALID_REQUEST: i64 = -32600;
     pub const METHOD_NOT_FOUND: i64 = -32601;
+    pub const INVALID_PARAMS: i64 = -32602;
 
     pub fn new(code: i64, message: impl ToString) -> Self {
         Self { code, message: message.to_string(), data: Value::Null }

@@ -36,6 +36,11 @@ pub trait Tool: Send + Sync {
         Ok(format!("{input:#}"))
     }
 
+    /// Whether its writes happen in another program, where `Call::permit` cannot hold them.
+    fn escapes_confinement(&self) -> bool {
+        false
+    }
+
     /// The one host that the call concerns. `None` orders it against calls on every host.
     fn host(&self, _input: &Value) -> Option<String> {
         None

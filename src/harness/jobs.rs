@@ -1,0 +1,99 @@
+//! Hearing that a job has ended, on whichever host and across lost links, and listing jobs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::controller::Host;
+use super::fan_out::at_once;
+use super::session::Session;
+use super::{Harness, LOCAL};
+use crate::base::{lock, text};
+use crate::event::{AgentRef, Event, Events};
+use crate::host::tools::job::{AwaitNews, List};
+use crate::tool::Call;
+
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+impl Harness {
+    /// The jobs of this machine, of attached remotes, and of those where the session has used jobs.
+    pub fn jobs_report(&self, call: &Call) -> String {
+        let used = self.session(call).ledger.read().unwrap_or_default().jobs;
+        let mut hosts = self.hosts.offered();
+        hosts.retain(|host| host.attached().is_some() || used.contains(&host.name));
+        let lists = at_once(&hosts, |host| host.attach(&call.cancel)?.perform(&List {}, call));
+        let (mut rows, mut problems) = (String::new(), String::new());
+        for (host, list) in hosts.iter().zip(lists) {
+            let jobs = list.unwrap_or_else(|error| {
+                problems += &format!("\n{}\n", text::fenced("", &format!("{error:#}")));
+                Vec::new()
+            });
+            if jobs.iter().any(|job| job.running) {
+                self.watch_jobs(host, call);
+            }
+            for job in jobs {
+                let cells = [&host.name, &job.id, &job.state, &job.elapsed, &job.command];
+                rows += &format!("| {} |\n", cells.map(|cell| text::cell(cell, 70)).join(" | "));
+            }
+        }
+        let head = if rows.is_empty() {
+            "No jobs.\n"
+        } else {
+            "| Host | Job | State | Time | Command |\n|---|---|---|---|---|\n"
+        };
+        format!("{head}{rows}{problems}")
+    }
+
+    /// Keeps one thread waiting on `host` for as long as the session has a job running there.
+    pub(super) fn watch_jobs(&self, host: &Arc<Host>, call: &Call) {
+        if host.name != LOCAL {
+            self.record(call, |visits| _ = visits.jobs.insert(host.name.clone()));
+        }
+        let session = self.session(call);
+        if lock(&session.watched).insert(host.name.clone(), true).is_some() {
+            return;
+        }
+        let call = Call { cancel: session.over.clone(), progress: Arc::new(|_| ()), ..call.clone() };
+        let (host, events) = (host.clone(), self.events.clone());
+        let watcher = std::thread::Builder::new().name("job watcher".into());
+        if let Err(error) = watcher.spawn(move || watch(&host, &session, &events, &call)) {
+            self.warn_once(format!("The end of a job may go unnoticed: {error}"));
+        }
+    }
+
+    pub(super) fn take_job_news(&self, agent: &AgentRef) -> Vec<String> {
+        let mut current = lock(&self.session);
+        match current.as_ref().filter(|_| agent.is_main()) {
+            Some(session) if session.id == agent.id => return std::mem::take(&mut lock(&session.news)),
+            // The next session has begun, and has made no call yet.
+            Some(_) => current.take().into_iter().for_each(|old| old.over.cancel()),
+            None => {}
+        }
+        Vec::new()
+    }
+}
+
+fn watch(host: &Host, session: &Session, events: &Events, call: &Call) {
+    let mut retry = FIRST_RETRY;
+    loop {
+        lock(&session.watched).insert(host.name.clone(), false);
+        match host.attach(&call.cancel).and_then(|link| link.perform(&AwaitNews {}, call)) {
+            Ok(reports) if reports.is_empty() => {
+                let mut watched = lock(&session.watched);
+                if watched.get(&host.name) == Some(&false) {
+                    watched.remove(&host.name);
+                    return;
+                }
+            }
+            Ok(reports) => {
+                retry = FIRST_RETRY;
+                lock(&session.news)
+                    .extend(reports.iter().map(|report| format!("On {}: {}", host.name, report.text)));
+                events.emit(Event::Wake);
+            }
+            // Asking again is safe, and a job may well outlast a night without network.
+            Err(_) if call.cancel.sleep(retry).is_ok() => retry = (retry * 2).min(LONGEST_RETRY),
+            Err(_) => return,
+        }
+    }
+}

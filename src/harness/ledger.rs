@@ -1,0 +1,67 @@
+//! The remotes on which a session wrote files or started jobs, kept so that a resumed one finds them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Site, files, lock};
+
+const FORMAT_VERSION: u32 = 1;
+
+pub struct Ledger {
+    path: PathBuf,
+    /// Read on first use.
+    visits: Mutex<Option<Visits>>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Visits {
+    version: u32,
+    /// For each remote, the last turn that may have writes to undo there.
+    pub writes: BTreeMap<String, Option<u32>>,
+    pub jobs: BTreeSet<String>,
+}
+
+impl Ledger {
+    pub fn new(site: &Site, session: &str) -> Self {
+        Self {
+            path: site.state_dir().join("visits").join(format!("{session}.json")),
+            visits: Mutex::default(),
+        }
+    }
+
+    pub fn read(&self) -> Result<Visits> {
+        self.update(|_| ())
+    }
+
+    /// Saves only if `change` changed something. A failed save still holds for this process.
+    pub fn update(&self, change: impl FnOnce(&mut Visits)) -> Result<Visits> {
+        let mut cached = lock(&self.visits);
+        let before = cached.clone().map_or_else(|| self.load(), Ok)?;
+        let visits = cached.insert(before.clone());
+        change(visits);
+        if *visits != before {
+            visits.version = FORMAT_VERSION;
+            files::write_private(&self.path, &serde_json::to_vec(visits)?)?;
+        }
+        Ok(visits.clone())
+    }
+
+    pub fn delete(&self) {
+        // Most sessions have none.
+        let _ = std::fs::remove_file(&self.path);
+    }
+
+    fn load(&self) -> Result<Visits> {
+        let Some(json) = files::read_text(&self.path, 4 << 20)? else { return Ok(Visits::default()) };
+        let path = self.path.display();
+        let visits: Visits =
+            serde_json::from_str(&json).with_context(|| format!("{path} is damaged; delete it"))?;
+        ensure!(visits.version <= FORMAT_VERSION, "{path} was saved by a newer myco; run: myco update");
+        Ok(visits)
+    }
+}

@@ -1,0 +1,156 @@
+//! The messages between the agent process and a host. docs/protocol.md describes them.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::event::AgentRef;
+use crate::tool::{Call, Confinement, Operation, TurnRef};
+
+/// Raised only by a change that the other end could not ignore.
+pub const PROTOCOL: u32 = 1;
+
+pub const HELLO: &str = "myco/hello";
+pub const CONFIGURE: &str = "configure";
+pub const PING: &str = "ping";
+pub const HEARTBEAT: &str = "heartbeat";
+pub const CANCEL: &str = "cancel";
+pub const PROGRESS: &str = "progress";
+
+/// The error code of a task that failed; the message says why.
+pub const FAILED: i64 = 1;
+/// The error code of a task that stopped because it was cancelled.
+pub const CANCELLED: i64 = 2;
+
+/// The capability of a host whose kernel can confine commands.
+pub const CONFINEMENT: &str = "confinement";
+
+/// A host's first message. Every release can read every other's: fields are only ever added.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hello {
+    pub protocol: u32,
+    pub version: String,
+    pub os: String,
+    pub arch: String,
+    pub cwd: PathBuf,
+    pub capabilities: Vec<String>,
+    pub tools: Vec<String>,
+}
+
+/// The agent's first request.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Configure {
+    pub cwd: Option<String>,
+    /// Zero turns the heartbeat off.
+    pub heartbeat_ms: u64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Configured {
+    pub cwd: PathBuf,
+    /// The working directory's instructions for agents, or why they cannot be read.
+    pub guidance: Option<String>,
+}
+
+/// Work for a host. On the wire `action` is the method and the rest are its [`TaskParams`].
+#[derive(Debug)]
+pub struct Task {
+    pub action: Action,
+    /// Of the tool or the operation.
+    pub name: String,
+    pub input: Value,
+    pub payload: Vec<u8>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Run,
+    Preview,
+    CarryOver,
+    Release,
+    Perform,
+    PreviewOperation,
+    ReadChunk,
+    WriteChunk,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TaskParams {
+    pub caller: Caller,
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub input: Value,
+}
+
+/// The part of a [`Call`] that travels. A missing confinement is an error, never "none".
+#[derive(Serialize, Deserialize)]
+pub struct Caller {
+    pub agent: AgentRef,
+    pub turn: TurnRef,
+    pub confinement: Confinement,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CancelParams {
+    pub id: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Progress {
+    pub id: Value,
+    pub text: String,
+}
+
+impl Hello {
+    pub fn can(&self, capability: &str) -> bool {
+        self.capabilities.iter().any(|own| own == capability)
+    }
+}
+
+impl Task {
+    pub fn new(action: Action, name: &str, input: Value) -> Self {
+        Self { action, name: name.into(), input, payload: Vec::new() }
+    }
+
+    pub fn operation<Op: Operation>(operation: &Op) -> serde_json::Result<Self> {
+        Ok(Self::new(Action::Perform, Op::METHOD, serde_json::to_value(operation)?))
+    }
+
+    /// The task that shows what this one would do.
+    pub fn preview(&self) -> Self {
+        let action = if self.action == Action::Run { Action::Preview } else { Action::PreviewOperation };
+        Self::new(action, &self.name, self.input.clone())
+    }
+}
+
+impl Action {
+    const METHODS: [(Self, &str); 8] = [
+        (Self::Run, "run"),
+        (Self::Preview, "preview"),
+        (Self::CarryOver, "carry_over"),
+        (Self::Release, "release"),
+        (Self::Perform, "perform"),
+        (Self::PreviewOperation, "preview_operation"),
+        (Self::ReadChunk, "read_chunk"),
+        (Self::WriteChunk, "write_chunk"),
+    ];
+
+    pub fn method(self) -> &'static str {
+        Self::METHODS[self as usize].1
+    }
+
+    pub fn from_method(method: &str) -> Option<Self> {
+        Self::METHODS.into_iter().find_map(|(action, name)| (name == method).then_some(action))
+    }
+}
+
+impl From<&Call> for Caller {
+    fn from(call: &Call) -> Self {
+        Self { agent: call.agent.clone(), turn: call.turn.clone(), confinement: call.permit.confinement }
+    }
+}

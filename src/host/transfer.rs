@@ -1,0 +1,260 @@
+//! The two ends of `copy_file`: a file read in chunks, and one staged until its checksum matches.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::journal::Incoming;
+use crate::base::{Site, files, lock, text};
+use crate::sandbox;
+use crate::tool::{Call, Effect, Operation, Services};
+
+/// The most that is read of a file that claims to be empty, as those in /proc do.
+pub const UNSIZED_BYTES: u64 = 64 << 20;
+const CHUNK_BYTES: u64 = 256 * 1024;
+const MAX_OPEN: usize = 64;
+const MAX_EARLY_CHUNKS: usize = 32;
+const NOT_OPEN: &str = "no such copy is under way";
+
+#[derive(Serialize, Deserialize)]
+pub struct OpenSource {
+    pub path: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SourceFile {
+    pub handle: u64,
+    pub name: String,
+    pub size: u64,
+    pub mode: u32,
+}
+
+/// Ends the reading and says what was read.
+#[derive(Serialize, Deserialize)]
+pub struct CloseSource {
+    pub handle: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SourceSummary {
+    pub size: u64,
+    pub sha256: String,
+    pub changed_meanwhile: bool,
+}
+
+/// If `path` is a directory or ends in `/`, the file is called `name` inside it.
+#[derive(Serialize, Deserialize)]
+pub struct OpenTarget {
+    pub path: String,
+    pub name: String,
+    pub mode: u32,
+}
+
+/// Puts the staged file in place if it has this checksum.
+#[derive(Serialize, Deserialize)]
+pub struct CommitTarget {
+    pub handle: u64,
+    pub sha256: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Committed {
+    pub path: String,
+    /// Why this cannot be undone, if so.
+    pub note: Option<String>,
+}
+
+/// Forgets either end, removing a staged file.
+#[derive(Serialize, Deserialize)]
+pub struct Abandon {
+    pub handle: u64,
+}
+
+/// Where a payload belongs. A read takes no offset: it gets the next chunk and is told which.
+#[derive(Serialize, Deserialize)]
+pub struct Chunk {
+    pub handle: u64,
+    #[serde(default)]
+    pub offset: u64,
+}
+
+macro_rules! operations {
+    ($($operation:ty = $method:literal, $effect:ident -> $reply:ty;)*) => {$(
+        impl Operation for $operation {
+            const METHOD: &str = $method;
+            const EFFECT: Effect = Effect::$effect;
+            type Reply = $reply;
+        }
+    )*};
+}
+
+operations! {
+    OpenSource = "copy/open_source", Read -> SourceFile;
+    CloseSource = "copy/close_source", Read -> SourceSummary;
+    OpenTarget = "copy/open_target", Write -> u64;
+    CommitTarget = "copy/commit", Write -> Committed;
+    Abandon = "copy/abandon", Record -> ();
+}
+
+pub(super) struct Transfers {
+    site: Site,
+    next_handle: AtomicU64,
+    sources: Mutex<HashMap<u64, Arc<Mutex<Source>>>>,
+    targets: Mutex<HashMap<u64, Arc<Mutex<Target>>>>,
+}
+
+struct Source {
+    file: File,
+    /// A log that keeps growing is copied up to the size it had.
+    end: u64,
+    position: u64,
+    modified: SystemTime,
+    hash: Sha256,
+}
+
+struct Target {
+    incoming: Incoming,
+    /// Chunks that overtook another on their way through the pools, by offset.
+    early: BTreeMap<u64, Vec<u8>>,
+    real: PathBuf,
+    mode: u32,
+}
+
+impl Transfers {
+    pub fn install(services: &mut Services, site: &Site) -> Arc<Self> {
+        let transfers = Arc::new(Self {
+            site: site.clone(),
+            next_handle: AtomicU64::new(1),
+            sources: Mutex::default(),
+            targets: Mutex::default(),
+        });
+        let [a, b, c, d, e, f] = [&transfers; 6].map(Arc::clone);
+        services.add_operation(move |request, _| a.open_source(request));
+        services.add_operation(move |request, _| b.close_source(request));
+        services.add_operation(move |request, call| c.open_target(request, call));
+        services.add_preview(move |request, call| d.describe_target(request, call));
+        services.add_operation(move |request, _| e.commit(request));
+        services.add_operation(move |Abandon { handle }, _| {
+            lock(&f.sources).remove(&handle);
+            lock(&f.targets).remove(&handle);
+            Ok(())
+        });
+        transfers
+    }
+
+    /// No bytes mean the end of the file.
+    pub fn read(&self, Chunk { handle, .. }: Chunk) -> Result<(Chunk, Vec<u8>)> {
+        let source = lock(&self.sources).get(&handle).cloned().context(NOT_OPEN)?;
+        let mut source = lock(&source);
+        let (offset, length) = (source.position, CHUNK_BYTES.min(source.end - source.position));
+        let mut bytes = Vec::with_capacity(length as usize);
+        (&source.file).take(length).read_to_end(&mut bytes).context("cannot read the file")?;
+        source.hash.update(&bytes);
+        source.position += bytes.len() as u64;
+        Ok((Chunk { handle, offset }, bytes))
+    }
+
+    pub fn write(&self, Chunk { handle, offset }: Chunk, bytes: Vec<u8>) -> Result<()> {
+        let target = lock(&self.targets).get(&handle).cloned().context(NOT_OPEN)?;
+        let Target { incoming, early, real, .. } = &mut *lock(&target);
+        ensure!(
+            early.len() < MAX_EARLY_CHUNKS && bytes.len() as u64 <= CHUNK_BYTES,
+            "a chunk is out of place"
+        );
+        early.insert(offset, bytes);
+        while let Some(bytes) = early.remove(&incoming.bytes()) {
+            incoming.write_all(&bytes).with_context(|| format!("cannot write {}", self.site.show(real)))?;
+        }
+        Ok(())
+    }
+
+    pub fn abandon_all(&self) {
+        lock(&self.targets).clear();
+    }
+
+    fn open_source(&self, OpenSource { path }: OpenSource) -> Result<SourceFile> {
+        let path = self.site.resolve(path);
+        let open = || {
+            ensure!(
+                fs::metadata(&path)?.is_file(),
+                "it is not a regular file. Pack a directory with tar first"
+            );
+            let file = File::open(&path)?;
+            Ok((file.metadata()?, file))
+        };
+        let (metadata, file) = open().with_context(|| format!("cannot read {}", self.site.show(&path)))?;
+        let size = metadata.len();
+        let end = if size == 0 { UNSIZED_BYTES } else { size };
+        let source = Source { file, end, position: 0, modified: metadata.modified()?, hash: Sha256::new() };
+        Ok(SourceFile {
+            handle: self.keep(&self.sources, Mutex::new(source))?,
+            name: path.file_name().unwrap_or_default().to_string_lossy().into(),
+            size,
+            mode: metadata.permissions().mode() & 0o777,
+        })
+    }
+
+    fn close_source(&self, CloseSource { handle }: CloseSource) -> Result<SourceSummary> {
+        let source = lock(&self.sources).remove(&handle).context(NOT_OPEN)?;
+        let source = lock(&source);
+        Ok(SourceSummary {
+            size: source.position,
+            sha256: files::hex(&source.hash.clone().finalize()),
+            changed_meanwhile: source.file.metadata()?.modified()? != source.modified,
+        })
+    }
+
+    fn describe_target(&self, request: OpenTarget, call: &Call) -> Result<String> {
+        let real = self.destination(&request, call)?;
+        Ok(match fs::metadata(&real) {
+            Ok(old) => format!("{}, replacing a file of {}", real.display(), text::size(old.len())),
+            Err(_) => format!("{}, a new file", real.display()),
+        })
+    }
+
+    fn open_target(&self, request: OpenTarget, call: &Call) -> Result<u64> {
+        let real = self.destination(&request, call)?;
+        let incoming = Incoming::open(&self.site, real.to_str().context("the path is not UTF-8")?, call)?;
+        self.keep(
+            &self.targets,
+            Mutex::new(Target { incoming, early: BTreeMap::new(), real, mode: request.mode }),
+        )
+    }
+
+    fn commit(&self, CommitTarget { handle, sha256 }: CommitTarget) -> Result<Committed> {
+        let target = lock(&self.targets).remove(&handle).and_then(Arc::into_inner);
+        let Target { incoming, real, mode, .. } =
+            target.and_then(|end| end.into_inner().ok()).context(NOT_OPEN)?;
+        ensure!(
+            incoming.sha256() == sha256,
+            "the copy arrived damaged, so nothing was replaced. Copy it again"
+        );
+        Ok(Committed { note: incoming.commit(mode)?, path: real.display().to_string() })
+    }
+
+    fn destination(&self, request: &OpenTarget, call: &Call) -> Result<PathBuf> {
+        let mut path = self.site.resolve(&request.path);
+        if request.path.ends_with('/') || path.is_dir() {
+            // The name comes from another machine, which must not choose the directory.
+            path.push(Path::new(&request.name).file_name().context("give the new file's name in to_path")?);
+        }
+        sandbox::check_write(&path, call.permit.confinement, &self.site)
+    }
+
+    fn keep<T>(&self, table: &Mutex<HashMap<u64, Arc<T>>>, end: T) -> Result<u64> {
+        let mut table = lock(table);
+        ensure!(table.len() < MAX_OPEN, "{MAX_OPEN} copies are under way on this host; wait for one to end");
+        let handle = self.next_handle.fetch_add(1, Ordering::Relaxed);
+        table.insert(handle, Arc::new(end));
+        Ok(handle)
+    }
+}

@@ -1,0 +1,99 @@
+//! Runs a host's tasks, many at once. The local host and `--mode host` use the same worker.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Value, from_value, to_value};
+
+use super::pool::Pool;
+use super::protocol::{Action, Task};
+use super::transfer::Transfers;
+use crate::base::Site;
+use crate::rpc::Reply;
+use crate::tool::{Call, Services, Tool};
+
+/// How long cancelled tasks get to kill their commands and remove their unfinished files.
+const WIND_DOWN: Duration = Duration::from_secs(2);
+
+pub struct HostWorker {
+    served: Arc<Served>,
+    pool: Pool,
+}
+
+struct Served {
+    services: Services,
+    transfers: Arc<Transfers>,
+    tool_names: Vec<String>,
+}
+
+impl HostWorker {
+    /// Starts no thread and reads no file.
+    pub fn new(site: &Site) -> Self {
+        let mut services = Services::default();
+        super::tools::install(&mut services, site);
+        #[cfg(feature = "index")]
+        crate::search::install(&mut services, site);
+        let transfers = Transfers::install(&mut services, site);
+        let tool_names = services.tools.iter().map(|tool| tool.spec().name).collect();
+        Self { served: Arc::new(Served { services, transfers, tool_names }), pool: Pool::new() }
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = (&str, &Arc<dyn Tool>)> {
+        self.served.tools()
+    }
+
+    /// Gives `task` to the pool. Unless that fails, `finish` is called once, on the pool's thread.
+    pub fn start(
+        &self,
+        task: Task,
+        call: Call,
+        finish: impl FnOnce(Result<Reply>) + Send + 'static,
+    ) -> Result<()> {
+        let served = self.served.clone();
+        self.pool.submit(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| served.carry_out(task, &call)));
+            finish(outcome.unwrap_or_else(|_| Err(anyhow!("myco hit a bug in this call; try another way"))));
+        })
+    }
+
+    /// Call it once every task has been cancelled.
+    pub fn wind_down(&self) {
+        self.pool.drain(WIND_DOWN);
+        self.served.transfers.abandon_all();
+    }
+}
+
+impl Served {
+    fn carry_out(&self, task: Task, call: &Call) -> Result<Reply> {
+        call.cancel.check()?;
+        let Task { action, name, input, payload } = task;
+        let result = match action {
+            Action::Run => to_value(self.tool(&name)?.run(&input, call)?)?,
+            Action::Preview => self.tool(&name)?.preview(&input, call)?.into(),
+            Action::CarryOver => self.tool(&name)?.carry_over(call).into(),
+            Action::Release => {
+                self.tool(&name)?.release(&call.agent);
+                Value::Null
+            }
+            Action::Perform => self.services.perform(&name, input, call)?,
+            Action::PreviewOperation => self.services.preview(&name, input, call)?,
+            Action::ReadChunk => {
+                let (chunk, payload) = self.transfers.read(from_value(input)?)?;
+                return Ok(Reply { result: to_value(chunk)?, payload });
+            }
+            Action::WriteChunk => to_value(self.transfers.write(from_value(input)?, payload)?)?,
+        };
+        Ok(Reply { result, payload: Vec::new() })
+    }
+
+    fn tools(&self) -> impl Iterator<Item = (&str, &Arc<dyn Tool>)> {
+        self.tool_names.iter().map(String::as_str).zip(&self.services.tools)
+    }
+
+    fn tool(&self, name: &str) -> Result<&Arc<dyn Tool>> {
+        let found = self.tools().find_map(|(own, tool)| (own == name).then_some(tool));
+        found.with_context(|| format!("this host's myco was built without `{name}`; use bash there instead"))
+    }
+}
