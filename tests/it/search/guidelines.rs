@@ -1,0 +1,93 @@
+//! `save_project_guideline`.
+
+use super::*;
+
+fn guideline(content: &str) -> Reply {
+    call("save_project_guideline", json!({"content": content}))
+}
+
+/// The file with the date of each guideline, which must be a real one, written `DATE`.
+fn undated(world: &World, path: &str) -> String {
+    let is_date = |text: &str| text.parse::<jiff::civil::Date>().is_ok();
+    let text = world.read(path);
+    let lines = text.split_inclusive('\n').map(|line| match line.get(2..12) {
+        Some(date) if is_date(date) => line.replacen(date, "DATE", 1),
+        _ => line.into(),
+    });
+    lines.collect()
+}
+
+#[test]
+fn without_either_file_agents_md_is_made_at_the_root() {
+    let world = World::new();
+    world.write("src/lib.rs", "");
+    world.git_commit();
+    world.prompt("go").dir("src").script([guideline("Use tabs\n# Not a heading")]).run();
+    assert_eq!(undated(&world, "AGENTS.md"), "## Project guidelines\n\n- DATE: Use tabs # Not a heading\n");
+    assert!(!world.exists("CLAUDE.md"));
+}
+
+#[test]
+fn both_files_gain_it_once_and_keep_their_bytes_and_mode() {
+    let world = World::new();
+    world.write("AGENTS.md", "\u{feff}# Rules\r\n\r\nKeep this.");
+    world.write("CLAUDE.md", "## Project guidelines\n\n- Old\n\n## Build\n\nmake\n");
+    world.sh("chmod 640 CLAUDE.md");
+    let [_, again] = answers(
+        &world,
+        [guideline("Migrations must be `reversible`"), guideline("migrations should be reversible.")],
+    );
+    assert_eq!(again, "AGENTS.md already says this.\nCLAUDE.md already says this.");
+    let bullet = "- DATE: Migrations must be `reversible`";
+    let agents =
+        format!("\u{feff}# Rules\r\n\r\nKeep this.\r\n\r\n## Project guidelines\r\n\r\n{bullet}\r\n");
+    assert_eq!(undated(&world, "AGENTS.md"), agents);
+    assert_eq!(
+        undated(&world, "CLAUDE.md"),
+        format!("## Project guidelines\n\n- Old\n{bullet}\n\n## Build\n\nmake\n")
+    );
+    assert_starts(&world.sh("ls -l CLAUDE.md"), "-rw-r-----");
+}
+
+#[test]
+fn prose_counts_as_said_but_a_reversal_is_added_with_a_warning() {
+    let world = World::new();
+    world.write("CLAUDE.md", "Welcome. Use **bun**,\nnot vitest. Have fun.\n");
+    let [repeat, reversal] =
+        answers(&world, [guideline("Use bun, not vitest"), guideline("Use vitest, not bun")]);
+    assert_eq!(repeat, "CLAUDE.md already says this.");
+    assert_starts(&reversal, "Added to CLAUDE.md, which also says \"Welcome. Use bun, not vitest.");
+    assert!(!world.exists("AGENTS.md"));
+}
+
+#[test]
+fn a_link_between_the_two_files_stays_a_link() {
+    let world = World::new();
+    world.sh("echo '# Rules' > AGENTS.md; ln -s AGENTS.md CLAUDE.md");
+    assert_eq!(answers(&world, [guideline("Use tabs")]), ["Added to AGENTS.md."]);
+    assert!(world.path("CLAUDE.md").is_symlink());
+}
+
+#[test]
+fn if_one_file_cannot_take_it_neither_changes() {
+    let setups = [
+        ("echo x > ~/.profile; ln -s ~/.profile CLAUDE.md", "a link that leaves the project"),
+        ("printf 'caf\\351' > CLAUDE.md", "not UTF-8"),
+        ("echo x > CLAUDE.md; chmod 444 CLAUDE.md", "read-only"),
+        ("mkfifo CLAUDE.md", "not a regular file"),
+    ];
+    for (setup, cause) in setups {
+        let world = World::new();
+        world.write("AGENTS.md", "# Rules\n");
+        world.sh(setup);
+        assert_has(&refusals(&world, [guideline("Use tabs")])[0], cause);
+        assert_eq!(world.read("AGENTS.md"), "# Rules\n");
+    }
+}
+
+#[test]
+fn sessions_that_save_at_once_lose_nothing() {
+    let world = World::new();
+    run_at_once(&world, 4, |writer| (0..5).map(|rule| guideline(&format!("Rule {writer}.{rule}"))).collect());
+    assert_eq!(world.read("AGENTS.md").matches(": Rule ").count(), 20);
+}
