@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::lsp::ServerSettings;
 use crate::tool::Access;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -25,7 +26,7 @@ pub struct Settings {
     pub agents: BTreeMap<String, AgentSettings>,
     /// With the servers of `.mcp.json` and `opencode.json`, their variables expanded.
     pub mcp: BTreeMap<String, McpSettings>,
-    pub lsp: BTreeMap<String, LspSettings>,
+    pub lsp: BTreeMap<String, ServerSettings>,
     pub limits: Limits,
     pub background: Background,
     pub orchestration: Orchestration,
@@ -120,14 +121,6 @@ pub struct McpSettings {
     pub read_only: bool,
     pub startup_timeout_secs: Option<f64>,
     pub timeout_secs: Option<f64>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct LspSettings {
-    pub command: String,
-    pub args: Vec<String>,
-    pub extensions: Vec<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

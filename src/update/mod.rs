@@ -1,1 +1,111 @@
-//! Finding and installing a newer myco.
+//! Keeping this copy current: `myco update`, and a daily look at where the copy came from.
+
+mod check;
+mod origin;
+mod scratch;
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+pub use check::check_in_background;
+
+use crate::base::VERSION;
+use crate::config::Config;
+use crate::event::Events;
+use origin::{Installation, Release, Source, Version};
+use scratch::Scratch;
+
+const BUILD_LIMIT: Duration = Duration::from_secs(3 * 3600);
+const STEP_LIMIT: Duration = Duration::from_secs(60);
+
+/// The lines of cargo's output that tell how far it is.
+const CARGO_PROGRESS: [&str; 4] = ["Updating", "Downloading", "Compiling", "Blocking"];
+
+/// Builds the newest myco beside this one, and replaces this one only once the new one has run.
+pub fn run(config: &Config, events: &Events) -> Result<()> {
+    let installation = Installation::find()?;
+    let Some(source) = installation.source(config) else {
+        bail!(
+            "cannot tell where {} came from, as cargo did not install it from git or a folder. Name a git \
+             URL in {}:\n[auto_update]\nsource = \"URL\"",
+            installation.binary.display(),
+            config.site.show(&config.user_file)
+        );
+    };
+    let scratch = Scratch::claim(&config.site, "install")?;
+    let update = || {
+        let release = source.newest(&scratch)?;
+        if let Some(reason) = reason_to_stay(&installation, &source, &release) {
+            return Ok(reason);
+        }
+        events.info(format!("Building myco {} from {source}. This takes some minutes.", release.version));
+        let version = install(&installation, &source, &scratch, events)?;
+        anyhow::Ok(format!(
+            "Updated myco {VERSION} to {version}. Update remotes with: myco hosts install ALIAS"
+        ))
+    };
+    events.info(update().with_context(|| format!("myco {VERSION} was left as it is"))?);
+
+    // Only the new binary has the new skills.
+    let mut sync = Command::new(&installation.binary);
+    let report = scratch.run(sync.arg("skills"), STEP_LIMIT, |_| ());
+    events.info(report.context("the skills were not brought up to date; run: myco skills")?);
+    Ok(())
+}
+
+fn reason_to_stay(installation: &Installation, source: &Source, release: &Release) -> Option<String> {
+    if release.version.rank() < Version::running().rank() {
+        return Some(format!("{source} has myco {}, which is older than this {VERSION}.", release.version));
+    }
+    let is_current = release.commit.as_deref().is_some_and(|commit| installation.commit() == Some(commit));
+    is_current.then(|| format!("myco {VERSION} is up to date with {source}."))
+}
+
+/// Gives the version that the new binary reports.
+fn install(
+    installation: &Installation,
+    source: &Source,
+    scratch: &Scratch,
+    events: &Events,
+) -> Result<String> {
+    let cargo_install = |root: &Path| {
+        let mut cargo = Command::new("cargo");
+        cargo.args(["install", "--locked", "--force", "--color=never", "--root"]).arg(root);
+        cargo.arg("--target-dir").arg(scratch.dir.join("target"));
+        cargo.args(source.cargo_arguments()).args(installation.build_arguments()).arg("myco");
+        // So that cargo gets into the repository just as the check did.
+        cargo.env("CARGO_NET_GIT_FETCH_WITH_CLI", "true");
+        cargo
+    };
+    let show_progress = |line: &str| {
+        if CARGO_PROGRESS.iter().any(|word| line.trim_start().starts_with(word)) {
+            events.info(line.trim());
+        }
+    };
+    scratch.run(&mut cargo_install(&scratch.dir), BUILD_LIMIT, show_progress)?;
+
+    let built = scratch.dir.join("bin/myco");
+    let answer = scratch.run(Command::new(&built).arg("--version"), STEP_LIMIT, |_| ());
+    let answer = answer.context("the new binary does not run")?;
+    let version = answer.strip_prefix("myco ").context("the new binary does not call itself myco")?;
+
+    match installation.cargo_root() {
+        // All is built, so this only copies the binary and keeps cargo's record true.
+        Some(root) => drop(scratch.run(cargo_install(root).arg("--offline"), BUILD_LIMIT, |_| ())?),
+        None => replace(&installation.binary, &built).with_context(|| {
+            format!("cannot replace {}; update as a user who may write there", installation.binary.display())
+        })?,
+    }
+    Ok(version.into())
+}
+
+fn replace(binary: &Path, built: &Path) -> Result<()> {
+    let copy = tempfile::NamedTempFile::new_in(binary.parent().unwrap_or(binary))?.into_temp_path();
+    fs::copy(built, &copy)?;
+    File::open(&copy)?.sync_all()?;
+    Ok(copy.persist(binary)?)
+}

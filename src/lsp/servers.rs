@@ -1,0 +1,189 @@
+//! Which server reads which files, where it is, and which folder it takes for the project.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::Site;
+
+/// An `[lsp.NAME]` table. Under a built-in name, what it leaves out stays as built in.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ServerSettings {
+    pub command: String,
+    pub args: Vec<String>,
+    pub extensions: Vec<String>,
+}
+
+pub struct Server {
+    pub language: String,
+    pub command: String,
+    pub args: Vec<String>,
+    /// In lower case, without dots.
+    pub extensions: Vec<String>,
+    /// `initializationOptions`, as JSON.
+    pub options: Option<&'static str>,
+    markers: &'static [&'static str],
+    install: Option<&'static str>,
+}
+
+struct BuiltIn {
+    language: &'static str,
+    command: &'static str,
+    args: &'static [&'static str],
+    extensions: &'static [&'static str],
+    options: Option<&'static str>,
+    /// Files that mark a project's root, the surest first.
+    markers: &'static [&'static str],
+    install: &'static str,
+}
+
+/// Looking up a name must not compile the project or run its build scripts.
+const RUST_OPTIONS: &str = r#"{
+    "cargo": {"buildScripts": {"enable": false}},
+    "procMacro": {"enable": false},
+    "checkOnSave": false,
+    "cachePriming": {"enable": false},
+    "workspace": {"symbol": {"search": {"kind": "all_symbols", "limit": 1000}}}
+}"#;
+
+const BUILT_IN: [BuiltIn; 5] = [
+    BuiltIn {
+        language: "rust",
+        command: "rust-analyzer",
+        args: &[],
+        extensions: &["rs"],
+        options: Some(RUST_OPTIONS),
+        markers: &["rust-project.json", "Cargo.lock", "Cargo.toml"],
+        install: "rustup component add rust-analyzer",
+    },
+    BuiltIn {
+        language: "c",
+        command: "clangd",
+        args: &["--log=error", "--limit-results=1000"],
+        extensions: &["c", "h", "cc", "cpp", "cxx", "hh", "hpp", "hxx"],
+        options: None,
+        markers: &["compile_commands.json", "compile_flags.txt", ".clangd"],
+        install: "apt install clangd",
+    },
+    BuiltIn {
+        language: "go",
+        command: "gopls",
+        args: &[],
+        extensions: &["go"],
+        options: Some(r#"{"symbolScope": "workspace"}"#),
+        markers: &["go.work", "go.mod"],
+        install: "go install golang.org/x/tools/gopls@latest",
+    },
+    BuiltIn {
+        language: "python",
+        command: "pyright-langserver",
+        args: &["--stdio"],
+        extensions: &["py", "pyi"],
+        options: None,
+        markers: &["pyrightconfig.json", "pyproject.toml", "setup.py"],
+        install: "npm install -g pyright",
+    },
+    BuiltIn {
+        language: "typescript",
+        command: "typescript-language-server",
+        args: &["--stdio"],
+        extensions: &["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"],
+        options: Some(r#"{"disableAutomaticTypingAcquisition": true}"#),
+        markers: &["tsconfig.json", "jsconfig.json", "package.json"],
+        install: "npm install -g typescript-language-server typescript",
+    },
+];
+
+/// Configured servers come first, so that they win a file that a built-in one could read.
+pub fn table(settings: &BTreeMap<String, ServerSettings>) -> Vec<Server> {
+    let configured = settings.iter().map(|(language, settings)| Server::new(language, settings));
+    let mut table: Vec<_> = configured.collect();
+    for BuiltIn { language, .. } in BUILT_IN {
+        if !table.iter().any(|server| server.language == language) {
+            table.push(Server::new(language, &ServerSettings::default()));
+        }
+    }
+    table
+}
+
+/// In lower case; empty if there is none.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+impl Server {
+    fn new(language: &str, settings: &ServerSettings) -> Self {
+        let language = language.to_lowercase();
+        let by_language = BUILT_IN.iter().find(|known| known.language == language);
+        let command = match (settings.command.trim(), by_language) {
+            ("", Some(known)) => known.command,
+            (command, _) => command,
+        };
+        // Arguments and options suit one program; extensions and markers suit its whole language.
+        let by_program = BUILT_IN.iter().find(|known| Path::new(command).ends_with(known.command));
+        let related = by_language.or(by_program);
+        let or_built_in = |given: &[String], built_in: Option<&[&str]>| match (given, built_in) {
+            ([], Some(built_in)) => built_in.iter().map(ToString::to_string).collect(),
+            _ => given.to_vec(),
+        };
+        let extensions = or_built_in(&settings.extensions, related.map(|known| known.extensions));
+        let tidy = |extension: &String| extension.trim().trim_start_matches(['*', '.']).to_lowercase();
+        Self {
+            language,
+            command: command.into(),
+            args: or_built_in(&settings.args, by_program.map(|known| known.args)),
+            extensions: extensions.iter().map(tidy).collect(),
+            options: by_program.and_then(|known| known.options),
+            markers: related.map_or(&[], |known| known.markers),
+            install: by_program.map(|known| known.install),
+        }
+    }
+
+    /// The program's name without its folder.
+    pub fn name(&self) -> &str {
+        self.command.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Where the program is, or why it cannot be run.
+    pub fn locate(&self, site: &Site) -> Result<PathBuf, String> {
+        let Self { language, command, .. } = self;
+        if command.is_empty() || self.extensions.is_empty() {
+            return Err(format!("[lsp.{language}] in myco's config needs a command and extensions"));
+        }
+        let is_program = |path: &PathBuf| {
+            path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        };
+        if command.contains('/') {
+            let missing = || format!("there is no program at {command}; correct [lsp.{language}]");
+            return Some(site.resolve(command)).filter(is_program).ok_or_else(missing);
+        }
+        // A relative entry of PATH would let a project supply the program.
+        let path = env::var_os("PATH").unwrap_or_default();
+        let candidates = env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(command));
+        candidates
+            .into_iter()
+            .find(is_program)
+            .ok_or_else(|| format!("{command} is not on PATH. {}", self.advice()))
+    }
+
+    pub fn advice(&self) -> String {
+        match self.install {
+            Some(command) => format!("To install it: {command}"),
+            None => format!("Check [lsp.{}] in myco's config", self.language),
+        }
+    }
+
+    /// The project that `dir` is part of: by its markers, else its repository, else itself.
+    pub fn root<'a>(&self, dir: &'a Path, site: &Site) -> &'a Path {
+        let below_home = || dir.ancestors().take_while(|dir| !site.home.starts_with(dir));
+        let repository = below_home().find(|dir| dir.join(".git").exists());
+        let candidates = || below_home().take_while(|dir| repository.is_none_or(|top| dir.starts_with(top)));
+        let marked =
+            self.markers.iter().find_map(|marker| candidates().find(|dir| dir.join(marker).exists()));
+        marked.or(repository).unwrap_or(dir)
+    }
+}
