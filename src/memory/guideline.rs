@@ -10,8 +10,11 @@ use jiff::tz::TimeZone;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use super::keywords::Keywords;
-use super::project_files::{confined, replace, take_turn};
-use crate::base::{Cancel, Site, files, text};
+use super::project_files::{confined, take_turn};
+use crate::base::{Site, files, text};
+use crate::host::journal::{Existing, Replacement, Writer, diff};
+use crate::sandbox;
+use crate::tool::Call;
 
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const HEADING: &str = "Project guidelines";
@@ -23,41 +26,41 @@ const FILLER: [&str; 10] = ["a", "an", "the", "always", "must", "should", "be", 
 /// What saving a guideline does to one file.
 pub struct Change {
     pub name: String,
-    pub before: String,
-    /// The same as `before` if the file has the guideline already.
-    pub after: String,
-    /// A statement with much the same words, which the guideline may contradict.
-    pub similar: Option<String>,
-    path: PathBuf,
+    /// Empty if the file has the guideline already.
+    pub diff: String,
+    /// What the model should know besides.
+    pub notes: Vec<String>,
+    replacement: Option<Replacement>,
 }
 
-pub fn save(site: &Site, content: &str, cancel: &Cancel) -> Result<Vec<Change>> {
-    let _turn = take_turn(site, cancel)?;
-    let changes = plan(site, content)?;
-    for change in changes.iter().filter(|change| change.adds()) {
-        replace(&change.path, &change.after)?;
+pub fn save(site: &Site, content: &str, call: &Call) -> Result<Vec<Change>> {
+    let _turn = take_turn(site, &call.cancel)?;
+    let writer = Writer::new(site, call);
+    let mut changes = plan(site, content, call)?;
+    for Change { name, notes, replacement, .. } in &mut changes {
+        if let Some(replacement) = replacement {
+            notes.extend(writer.write(replacement).with_context(|| format!("cannot write {name}"))?);
+        }
     }
     Ok(changes)
 }
 
 /// Fails if either file cannot take the guideline, so that the two never drift apart.
-pub fn plan(site: &Site, content: &str) -> Result<Vec<Change>> {
+pub fn plan(site: &Site, content: &str, call: &Call) -> Result<Vec<Change>> {
     ensure!(content.len() <= MAX_GUIDELINE_BYTES, "shorten the guideline to {MAX_GUIDELINE_BYTES} bytes");
     let line = text::plain(&text::one_line(content, MAX_GUIDELINE_BYTES));
     let line = line.strip_prefix("- ").unwrap_or(&line);
     ensure!(line.contains(char::is_alphanumeric), "the guideline is blank; state the rule");
     let bullet = format!("- {}: {line}", Timestamp::now().to_zoned_datetime(TimeZone::system()).date());
-    let mut paths = targets(site).iter().map(|path| confined(site, path)).collect::<Result<Vec<_>>>()?;
+    let allowed =
+        |path: &PathBuf| sandbox::check_write(&confined(site, path)?, call.permit.confinement, site);
+    let mut paths = targets(site).iter().map(allowed).collect::<Result<Vec<_>>>()?;
     // One is often a link to the other.
     paths.dedup();
     paths.into_iter().map(|path| Change::new(site.show(&path), path, &bullet)).collect()
 }
 
 impl Change {
-    pub fn adds(&self) -> bool {
-        self.before != self.after
-    }
-
     fn new(name: String, path: PathBuf, bullet: &str) -> Result<Self> {
         let bytes = if path.exists() { files::read_bytes(&path, MAX_FILE_BYTES)? } else { Vec::new() };
         let before = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
@@ -68,14 +71,21 @@ impl Change {
         let wanted = wording(&new);
         if old.iter().any(|old| wording(old) == wanted || old.split(". ").any(|part| wording(part) == wanted))
         {
-            return Ok(Self { name, after: before.clone(), before, similar: None, path });
+            return Ok(Self { name, diff: String::new(), notes: Vec::new(), replacement: None });
         }
-        let is_read_only = path.metadata().is_ok_and(|file| file.permissions().readonly());
-        ensure!(!is_read_only, "{name} is read-only; ask the user to add the guideline or to allow writing");
         let keywords = Keywords::of(&wanted.join(" "));
         let similar = old.into_iter().find(|old| keywords.repeats(&Keywords::of(old)));
         let after = format!("{}{}", &before[..before.len() - markdown.len()], inserted(markdown, bullet));
-        Ok(Self { name, before, after, similar, path })
+        let warn = |similar: String| {
+            let similar = text::one_line(&similar, 300);
+            format!("It also says \"{similar}\". Edit that out if the new guideline supersedes it.")
+        };
+        let old = Existing::at(&path)?;
+        let writable = old.iter().try_for_each(|old| old.check_writable(&path));
+        writable.with_context(|| format!("cannot write {name}"))?;
+        let diff = diff::between(&name, old.as_ref().map(|_| before.as_bytes()), Some(after.as_bytes()));
+        let replacement = Some(Replacement { path, old, bytes: after.into() });
+        Ok(Self { name, diff, notes: Vec::from_iter(similar.map(warn)), replacement })
     }
 }
 

@@ -13,8 +13,10 @@ use super::Contents;
 use super::keywords::Keywords;
 use super::project_files::{confined, replace, take_turn};
 use super::record::{self, Record};
-use crate::base::{Cancel, Site, files, short_id, text};
+use crate::base::{Site, files, short_id, text};
 use crate::config::{self, Config};
+use crate::sandbox;
+use crate::tool::Call;
 
 const FOLDER: &str = ".myrios/memory";
 const INDEX: &str = "INDEX";
@@ -77,10 +79,10 @@ impl<'a> Store<'a> {
     }
 
     /// Says what it did.
-    pub fn save(&self, draft: &Draft, cancel: &Cancel) -> Result<String> {
-        let dir = self.dir()?;
+    pub fn save(&self, draft: &Draft, call: &Call) -> Result<String> {
+        let dir = self.writable_dir(call)?;
         let new = Entry::new(draft, &dir)?;
-        let _turn = take_turn(self.site, cancel)?;
+        let _turn = take_turn(self.site, &call.cancel)?;
         let entries = self.contents()?.entries;
         let named = draft.replaces.as_deref().map(|id| find(&entries, id)).transpose()?;
         let (replaced, kept): (Vec<_>, Vec<_>) = entries
@@ -117,8 +119,9 @@ impl<'a> Store<'a> {
         find(self.contents()?.entries, id)
     }
 
-    pub fn forget(&self, id: &str, cancel: &Cancel) -> Result<Entry> {
-        let _turn = take_turn(self.site, cancel)?;
+    pub fn forget(&self, id: &str, call: &Call) -> Result<Entry> {
+        self.writable_dir(call)?;
+        let _turn = take_turn(self.site, &call.cancel)?;
         let entry = self.get(id)?;
         entry.delete()?;
         self.write_index()?;
@@ -137,6 +140,10 @@ impl<'a> Store<'a> {
 
     pub fn dir(&self) -> Result<PathBuf> {
         confined(self.site, &self.site.project_root().join(FOLDER))
+    }
+
+    fn writable_dir(&self, call: &Call) -> Result<PathBuf> {
+        sandbox::check_write(&self.dir()?, call.permit.confinement, self.site)
     }
 
     fn prepare(&self, dir: &Path) -> std::io::Result<()> {

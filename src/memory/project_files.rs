@@ -1,6 +1,6 @@
 //! Changing files that belong to the project, which other processes share and a clone supplied.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use crate::base::{Cancel, Site};
+use crate::sandbox;
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
 
@@ -27,27 +28,22 @@ pub fn take_turn(site: &Site, cancel: &Cancel) -> Result<File> {
 
 /// `path` with its links resolved, if that is inside the project. It need not exist yet.
 pub fn confined(site: &Site, path: &Path) -> Result<PathBuf> {
-    let existing = path.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(path);
-    let name = site.show(existing);
-    let mut real = existing.canonicalize().with_context(|| format!("cannot follow the link {name}"))?;
+    let name = site.show(path);
+    let real = sandbox::real_path(path).with_context(|| format!("cannot reach {name}"))?;
     let inside = real.strip_prefix(site.project_root().canonicalize()?);
     ensure!(
         inside.is_ok_and(|rest| !rest.starts_with(".git")),
-        "{name} is a link that leaves the project's files, and myco does not follow it; replace the link"
+        "{name} leads out of the project's files through a link, which myco does not follow; replace the link"
     );
-    real.extend(path.strip_prefix(existing)?);
     Ok(real)
 }
 
-/// Leaves the old text or the new, never a part, and keeps the file's mode.
+/// Leaves the old text or the new, never a part. A link in its place is replaced, not followed.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
     let write = || -> io::Result<()> {
         let mut builder = tempfile::Builder::new();
         let dir = path.parent().unwrap_or(path);
         let mut file = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
-        if let Some(old) = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file) {
-            file.as_file().set_permissions(old.permissions())?;
-        }
         file.write_all(text.as_bytes())?;
         file.as_file().sync_data()?;
         file.persist(path)?;

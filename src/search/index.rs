@@ -218,7 +218,7 @@ mod tests {
 
     #[test]
     fn a_word_is_not_found_inside_another() {
-        assert_eq!(search(&["concatenate\nthe Cat\ncat", "scatter"], "cat"), [(0, vec![3])]);
+        assert_eq!(search(&["concatenate\nthe Cat\ncat", "scatter"], "cat"), [(0, vec![2, 3])]);
     }
 
     #[test]

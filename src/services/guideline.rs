@@ -3,9 +3,8 @@
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
-use similar::TextDiff;
 
-use crate::base::{Site, text};
+use crate::base::Site;
 use crate::event::AgentRef;
 use crate::memory::guideline::{self, Change};
 use crate::tool::{self, Call, Effect, Field, Tool, ToolOutput, ToolSpec};
@@ -29,14 +28,15 @@ impl Tool for SaveGuideline {
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let Input { content } = tool::parse(input)?;
-        let changes = guideline::save(&self.0, &content, &call.cancel)?;
+        let changes = guideline::save(&self.0, &content, call)?;
         let text = changes.iter().map(describe).collect::<Vec<_>>().join("\n");
         Ok(ToolOutput { diff: diff(&changes), ..text.into() })
     }
 
-    fn preview(&self, input: &Value, _: &Call) -> Result<String> {
+    fn preview(&self, input: &Value, call: &Call) -> Result<String> {
         let Input { content } = tool::parse(input)?;
-        Ok(diff(&guideline::plan(&self.0, &content)?).unwrap_or("No change: the guideline is there.".into()))
+        Ok(diff(&guideline::plan(&self.0, &content, call)?)
+            .unwrap_or("No change: the guideline is there.".into()))
     }
 
     fn guidance(&self, _: &AgentRef) -> Option<String> {
@@ -47,21 +47,12 @@ impl Tool for SaveGuideline {
     }
 }
 
-fn describe(change: &Change) -> String {
-    match &change.similar {
-        _ if !change.adds() => format!("{} already says this.", change.name),
-        None => format!("Added to {}.", change.name),
-        Some(similar) => format!(
-            "Added to {}, which also says \"{}\". Edit that out if the new guideline supersedes it.",
-            change.name,
-            text::one_line(similar, 300)
-        ),
-    }
+fn describe(Change { name, diff, notes, .. }: &Change) -> String {
+    let outcome =
+        if diff.is_empty() { format!("{name} already says this.") } else { format!("Added to {name}.") };
+    [&[outcome], &notes[..]].concat().join(" ")
 }
 
 fn diff(changes: &[Change]) -> Option<String> {
-    let of_file = |Change { name, before, after, .. }: &Change| {
-        TextDiff::from_lines(before, after).unified_diff().header(name, name).to_string()
-    };
-    Some(changes.iter().map(of_file).collect::<String>()).filter(|diff| !diff.is_empty())
+    Some(changes.iter().map(|change| &*change.diff).collect::<String>()).filter(|diff| !diff.is_empty())
 }

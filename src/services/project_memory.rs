@@ -46,7 +46,7 @@ impl Tool for Save {
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        Ok(Store::new(&self.0).save(&tool::parse(input)?, &call.cancel)?.into())
+        Ok(Store::new(&self.0).save(&tool::parse(input)?, call)?.into())
     }
 
     fn preview(&self, input: &Value, _: &Call) -> Result<String> {
@@ -108,7 +108,7 @@ impl Tool for Forget {
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let ForgetInput { id } = tool::parse(input)?;
-        Ok(format!("Forgot {}", Store::new(&self.0).forget(&id, &call.cancel)?.heading()).into())
+        Ok(format!("Forgot {}", Store::new(&self.0).forget(&id, call)?.heading()).into())
     }
 
     fn preview(&self, input: &Value, _: &Call) -> Result<String> {

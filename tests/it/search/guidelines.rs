@@ -56,7 +56,7 @@ fn prose_counts_as_said_but_a_reversal_is_added_with_a_warning() {
     let [repeat, reversal] =
         answers(&world, [guideline("Use bun, not vitest"), guideline("Use vitest, not bun")]);
     assert_eq!(repeat, "CLAUDE.md already says this.");
-    assert_starts(&reversal, "Added to CLAUDE.md, which also says \"Welcome. Use bun, not vitest.");
+    assert_starts(&reversal, "Added to CLAUDE.md. It also says \"Welcome. Use bun, not vitest.");
     assert!(!world.exists("AGENTS.md"));
 }
 
@@ -71,7 +71,7 @@ fn a_link_between_the_two_files_stays_a_link() {
 #[test]
 fn if_one_file_cannot_take_it_neither_changes() {
     let setups = [
-        ("echo x > ~/.profile; ln -s ~/.profile CLAUDE.md", "a link that leaves the project"),
+        ("echo x > ~/.profile; ln -s ~/.profile CLAUDE.md", "leads out of the project"),
         ("printf 'caf\\351' > CLAUDE.md", "not UTF-8"),
         ("echo x > CLAUDE.md; chmod 444 CLAUDE.md", "read-only"),
         ("mkfifo CLAUDE.md", "not a regular file"),
@@ -83,6 +83,15 @@ fn if_one_file_cannot_take_it_neither_changes() {
         assert_has(&refusals(&world, [guideline("Use tabs")])[0], cause);
         assert_eq!(world.read("AGENTS.md"), "# Rules\n");
     }
+}
+
+#[test]
+fn undo_takes_a_guideline_back() {
+    let world = World::new();
+    world.write("AGENTS.md", "# Rules\n");
+    let run = world.repl().script([guideline("Use tabs")]).stdin("go\n/undo\n").run();
+    assert_eq!(run.results[0].text, "Added to AGENTS.md.");
+    assert_eq!(world.read("AGENTS.md"), "# Rules\n");
 }
 
 #[test]

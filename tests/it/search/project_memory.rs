@@ -132,7 +132,7 @@ fn links_in_a_clone_lead_nowhere() {
     let world = World::new();
     world.sh("mkdir ~/elsewhere; ln -s ~/elsewhere .myrios");
     let [refusal] = refusals(&world, [save("convention", "Tabs", "In makefiles")]);
-    assert_has(&refusal, "is a link that leaves the project");
+    assert_has(&refusal, "leads out of the project");
     assert!(world.files("~/elsewhere").is_empty());
 
     let private = world.write("~/private.md", world.read(fixture("v1/project-memory/3fa81c07.md")));
@@ -154,4 +154,21 @@ fn read_only_access_writes_nothing_into_the_project() {
     let run = world.prompt("go").args(["--access", "read-only"]).script(calls).run();
     assert!(run.results[0].is_error && run.results[1].is_error);
     assert!(world.files(".").is_empty());
+}
+
+#[test]
+fn workspace_access_keeps_both_writes_below_the_working_directory() {
+    let world = World::new();
+    world.write("src/lib.rs", "");
+    world.git_commit();
+    let calls = [
+        save("convention", "Tabs", "In makefiles"),
+        call("save_project_guideline", json!({"content": "Tabs"})),
+    ];
+    let run_in =
+        |dir| world.prompt("go").dir(dir).args(["--access", "workspace"]).script(calls.clone()).run();
+    run_in("src").results.iter().for_each(|result| assert_has(&result.text, "writes only below"));
+    assert!(!world.exists(".myrios") && !world.exists("AGENTS.md"));
+    run_in(".");
+    assert!(world.exists(INDEX) && world.exists("AGENTS.md"));
 }
