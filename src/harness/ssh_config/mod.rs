@@ -1,5 +1,8 @@
 //! The aliases in `~/.ssh/config`, read as OpenSSH reads it. Their settings are left to ssh.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};

@@ -1,0 +1,121 @@
+//! What a session leaves on its remotes: edits to undo, and jobs to hear from.
+
+use super::*;
+
+/// Types `lines` into the directory's newest session, and gives all that was printed.
+fn resume(world: &World, lines: &str) -> String {
+    let run = world.repl().args(["--continue"]).stdin(lines).run();
+    run.stdout + &run.stderr
+}
+
+#[test]
+fn undo_and_diff_reach_every_host_turn_by_turn_after_a_resume() {
+    let world = World::new();
+    let (one, two, _unused) = (world.remote("one"), world.remote("two"), world.remote("unused"));
+    world.write(two.path("copied"), "old\n");
+    let first = [create("first", "1\n").on("one"), say("One")];
+    let second = [create("second", "2\n"), copy_file(("local", "second"), ("two", "copied")), say("Two")];
+    world.repl().stdin("a\nb\n").script(first.into_iter().chain(second)).run();
+
+    let diff = resume(&world, "/diff\n");
+    ["+1", "+2", "-old", "one", "two"].iter().for_each(|wanted| assert_has(&diff, wanted));
+    assert_has(&resume(&world, "/undo\n"), "shell commands");
+    assert!(!world.exists("second") && world.exists(one.path("first")));
+    assert_eq!(world.read(two.path("copied")), "old\n");
+    assert_has(&resume(&world, "/undo\n/undo\n"), "Nothing to undo");
+    assert!(!world.exists(one.path("first")));
+    assert!(world.ssh_calls().iter().all(|call| !call.contains("unused")));
+}
+
+#[test]
+fn an_unreachable_host_is_reported_rather_than_an_earlier_turn_undone() {
+    let world = World::new();
+    let one = world.remote("one");
+    let script = [create("earlier", "x"), say("One"), create("later", "x").on("one"), say("Two")];
+    world.repl().stdin("a\nb\n").script(script).run();
+    one.on_login("exit 255");
+    assert_has(&resume(&world, "/undo\n"), "cannot connect");
+    assert!(world.exists("earlier") && world.exists(one.path("later")));
+    one.on_login("");
+    resume(&world, "/undo\n");
+    assert!(world.exists("earlier") && !world.exists(one.path("later")));
+}
+
+#[test]
+fn a_host_that_is_gone_for_good_does_not_block_earlier_turns() {
+    let world = World::new();
+    world.remote("one");
+    let script = [create("earlier", "x"), say("One"), create("later", "x").on("one"), say("Two")];
+    world.repl().stdin("a\nb\n").script(script).run();
+    world.write("~/.ssh/config", "");
+    assert_has(&resume(&world, "/undo\n/undo\n"), "no host `one`");
+    assert!(!world.exists("earlier"));
+}
+
+#[test]
+fn undo_leaves_a_host_alone_that_has_become_read_only() {
+    let world = World::new();
+    let one = world.remote("one");
+    world.run([create("made", "x").on("one")]);
+    world.config("[hosts.one]\naccess = \"read-only\"\n");
+    assert_has(&resume(&world, "/undo\n"), "read-only");
+    assert!(world.exists(one.path("made")));
+}
+
+#[test]
+fn a_version_1_list_of_visited_hosts_is_read() {
+    let world = World::new();
+    world.remote("gpu").on_login("echo gpu was asked >&2; exit 255");
+    world.remote("web").on_login("echo web was asked >&2; exit 255");
+    let id = world.prompt("go").args(["--output-format", "json"]).run().json()["session_id"].clone();
+    let sample = std::fs::read(fixture("v1/visits.json")).unwrap();
+    world.write(format!("~/.myco/visits/{}.json", id.as_str().unwrap()), sample);
+    assert_has(&resume(&world, "/diff\n"), "web was asked");
+    assert_has(&resume(&world, "/jobs\n"), "gpu was asked");
+}
+
+#[test]
+fn a_job_that_ends_after_a_dropped_link_wakes_the_agent_once() {
+    let world = World::new();
+    let gpu = world.remote("gpu");
+    world.config(ALL_FULL);
+    let job =
+        start_job("train", "until [ -e go ]; do sleep 0.1; done; echo loss-$((6*7)); exit 37").on("gpu");
+    let mut terminal =
+        world.repl().script([job, say("Started"), say("It ended"), say("Only once")]).terminal();
+    terminal.enter("go").expect("Started");
+    terminal.enter("/jobs").expect("train").expect("running");
+    gpu.drop_link();
+    world.write(gpu.path("go"), "");
+    terminal.expect("It ended").enter("and now?").expect("Only once");
+    let requests = world.model.main_requests();
+    ["gpu", "loss-42", "37"].iter().for_each(|wanted| assert_has(&requests[2].latest, wanted));
+    assert_eq!((requests.len(), requests[3].user_text().matches("loss-42").count()), (4, 1));
+}
+
+#[test]
+fn a_job_outlives_myco_and_a_resumed_session_lists_it() {
+    let world = World::new();
+    let gpu = world.remote("gpu");
+    world.run([start_job("train", "until [ -e go ]; do sleep 0.1; done; exit 37").on("gpu")]);
+    let listed = resume(&world, "/jobs\n");
+    ["gpu", "train", "running"].iter().for_each(|wanted| assert_has(&listed, wanted));
+    world.write(gpu.path("go"), "");
+    let run = world.run([call("job", json!({"action": "wait", "job_id": "train"})).on("gpu")]);
+    assert_has(&run.results[0].text, "37");
+}
+
+#[test]
+fn slash_hosts_shows_ok_idle_and_down_with_the_reason() {
+    let world = World::new();
+    world.remote("live");
+    world.remote("unused");
+    world.remote("broken").on_login("echo no route >&2; exit 255");
+    let run = world.repl().stdin("go\n/hosts\n").script([bash("true").on("live,broken"), say("Done")]).run();
+    let row =
+        |name: &str| run.stdout.lines().rfind(|line| line.contains(name) && line.contains("full")).unwrap();
+    for (name, state) in [("local", "ok"), ("live", "ok"), ("unused", "idle"), ("broken", "DOWN")] {
+        assert_has(row(name), state);
+    }
+    assert_has(run.stdout.rsplit_once("DOWN").unwrap().1, "no route");
+}
