@@ -22,3 +22,9 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub fn short_id() -> String {
     format!("{:08x}", uuid::Uuid::new_v4().as_fields().0)
 }
+
+/// The seeds of a property test: `usual` of them, unless `MYCO_FUZZ_CASES` gives another count.
+#[cfg(test)]
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("MYCO_FUZZ_CASES").map_or(usual, |count| count.parse().expect("a number of cases"))
+}

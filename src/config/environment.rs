@@ -8,8 +8,11 @@ const XAI: &str = "XAI_API_KEY";
 const OPENAI: &str = "OPENAI_API_KEY";
 const TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 const ANTHROPIC: &str = "ANTHROPIC_API_KEY";
-pub(super) const ANTHROPIC_KEYS: &[&str] = &[TOKEN, ANTHROPIC];
-const RESPONSES_ORDERS: &[&[&str]] = &[&[XAI, OPENAI, TOKEN, ANTHROPIC], &[OPENAI, XAI, TOKEN, ANTHROPIC]];
+/// The orders in which each vendor's models look for a key.
+pub const ANTHROPIC_KEYS: &[&str] = &[TOKEN, ANTHROPIC];
+pub const XAI_KEYS: &[&str] = &[XAI, OPENAI, TOKEN, ANTHROPIC];
+pub const OPENAI_KEYS: &[&str] = &[OPENAI, XAI, TOKEN, ANTHROPIC];
+const RESPONSES_ORDERS: &[&[&str]] = &[XAI_KEYS, OPENAI_KEYS];
 
 pub(super) static ENDPOINTS: [Endpoint; 3] = [
     Endpoint { url: "ANTHROPIC_BASE_URL", own_keys: ANTHROPIC_KEYS, key_orders: &[ANTHROPIC_KEYS] },

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-pub use environment::Environment;
+pub use environment::{ANTHROPIC_KEYS, Environment, OPENAI_KEYS, XAI_KEYS};
 pub use secrets::Secrets;
 pub use settings::*;
 

@@ -8,6 +8,8 @@ mod json;
 mod proxy;
 mod response;
 mod sse;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::path::PathBuf;

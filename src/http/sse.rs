@@ -91,6 +91,7 @@ impl Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::seeds;
 
     fn read(mut stream: &[u8], mut piece_size: impl FnMut() -> usize) -> Vec<Event> {
         let (mut reader, mut events) = (Reader::default(), Vec::new());
@@ -132,7 +133,7 @@ mod tests {
 
     #[test]
     fn events_survive_any_line_ending_and_any_split() {
-        for seed in 0..2000 {
+        for seed in seeds(2000) {
             let mut rng = fastrand::Rng::with_seed(seed);
             let events: Vec<_> = (0..rng.usize(..6)).map(|_| random_event(&mut rng)).collect();
             let stream = write(&events, &mut rng);
@@ -144,7 +145,7 @@ mod tests {
     fn garbage_reads_the_same_however_it_is_split() {
         let parts: [&[u8]; 8] =
             [b"data:", b"event", b"\n", b"\r", b" ", b"\xf0\x9f", b"\xa6\x80", b"\xef\xbb\xbf"];
-        for seed in 0..2000 {
+        for seed in seeds(2000) {
             let mut rng = fastrand::Rng::with_seed(seed);
             let stream: Vec<u8> = (0..40).flat_map(|_| parts[rng.usize(..parts.len())]).copied().collect();
             assert_eq!(read(&stream, || rng.usize(..4)), read(&stream, || usize::MAX), "seed {seed}");

@@ -2,6 +2,8 @@
 
 mod history;
 mod legal;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::config::{Environment, Protocol, ProviderSettings};
+use crate::config::{ANTHROPIC_KEYS, Environment, OPENAI_KEYS, Protocol, ProviderSettings, XAI_KEYS};
 use crate::http::Url;
 
 const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
@@ -30,7 +30,7 @@ pub const BUILTIN: [Builtin; 5] = [
         protocol: Protocol::Responses,
         base_url: "https://api.x.ai/v1",
         url_variables: &["XAI_API_BASE_URL", "OPENAI_BASE_URL"],
-        key_variables: &["XAI_API_KEY", "OPENAI_API_KEY", AUTH_TOKEN, "ANTHROPIC_API_KEY"],
+        key_variables: XAI_KEYS,
     },
     Builtin {
         name: "anthropic",
@@ -39,7 +39,7 @@ pub const BUILTIN: [Builtin; 5] = [
         protocol: Protocol::Anthropic,
         base_url: "https://api.anthropic.com",
         url_variables: &["ANTHROPIC_BASE_URL"],
-        key_variables: &[AUTH_TOKEN, "ANTHROPIC_API_KEY"],
+        key_variables: ANTHROPIC_KEYS,
     },
     Builtin {
         name: "openai",
@@ -48,7 +48,7 @@ pub const BUILTIN: [Builtin; 5] = [
         protocol: Protocol::Responses,
         base_url: "https://api.openai.com/v1",
         url_variables: &["OPENAI_BASE_URL", "XAI_API_BASE_URL"],
-        key_variables: &["OPENAI_API_KEY", "XAI_API_KEY", AUTH_TOKEN, "ANTHROPIC_API_KEY"],
+        key_variables: OPENAI_KEYS,
     },
     Builtin {
         name: "openrouter",

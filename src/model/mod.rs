@@ -10,6 +10,8 @@ mod replay;
 mod responses;
 mod served;
 mod table;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::time::Duration;

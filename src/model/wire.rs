@@ -150,7 +150,8 @@ pub fn parse_event<T: DeserializeOwned>(data: &str) -> Result<Option<T>, Fault> 
     match http::from_json::<Value>(data) {
         Ok(event) if !event["error"].is_null() => Err(Fault::in_stream(data)),
         Ok(event) if event["type"].is_null() && event["choices"].is_null() => Ok(None),
-        Err(_) if !data.trim_start().starts_with('{') => Ok(None),
+        // A bare word is a keep-alive. Skipping the remains of an event could change a command.
+        Err(_) if !data.contains(['{', '}']) => Ok(None),
         _ => Err(Fault::Garbled(format!("an event could not be read ({cause})"))),
     }
 }

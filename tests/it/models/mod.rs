@@ -1,1 +1,7 @@
-//! The three protocols, keys and retries.
+//! Talking to models: three protocols, keys, failures, TLS and replays.
+
+mod failures;
+mod keys;
+mod protocols;
+mod replay;
+mod tls;
