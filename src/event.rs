@@ -43,6 +43,7 @@ pub enum Event {
         id: String,
         output: String,
         is_error: bool,
+        exit_code: Option<i32>,
         diff: Option<String>,
     },
     /// The main agent's whole todo list, after a change.

@@ -1,1 +1,138 @@
-//! The turn loop.
+//! One agent: a model, its tools and its history, and the loop that drives them.
+
+mod compact;
+mod dispatch;
+mod history;
+mod ledger;
+mod prefix;
+mod turn;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use dispatch::Toolbox;
+pub use history::{Gauge, Share};
+pub use ledger::{Budget, Ledger};
+pub use turn::{End, Turn};
+
+use self::history::History;
+use crate::config::{Config, Effort};
+use crate::event::{AgentRef, Events};
+use crate::message::{Message, UserMessage};
+use crate::model::Model;
+use crate::session::{CallPairs, Entry, Session, Spend};
+
+pub struct Agent {
+    pub who: AgentRef,
+    pub profile: Profile,
+    /// The text of its newest reply that had any.
+    pub answer: String,
+    /// Its own requests since it was made.
+    pub spend: Spend,
+    session: Arc<Session>,
+    history: History,
+    ledger: Arc<Ledger>,
+    config: Arc<Config>,
+    events: Events,
+    /// A window that the provider stated in an overflow, with the model that it is of.
+    learned_window: Option<(String, u64)>,
+    /// Compacting again below this many tokens would gain nothing.
+    compaction_floor: u64,
+    /// What was wrong with the project's guidance and has been said.
+    warned: Vec<String>,
+}
+
+/// What makes an agent what it is. Changes take effect with the next turn.
+pub struct Profile {
+    pub model: Arc<dyn Model>,
+    pub effort: Option<Effort>,
+    pub instructions: String,
+    /// Prompt sections that come and go, such as plan mode.
+    pub modes: Vec<String>,
+    pub tools: Toolbox,
+}
+
+impl Agent {
+    pub fn new(
+        role: Option<&str>,
+        profile: Profile,
+        session: Arc<Session>,
+        ledger: Arc<Ledger>,
+        config: Arc<Config>,
+        events: Events,
+    ) -> Self {
+        Self {
+            who: AgentRef { id: session.id().into(), role: role.map(Arc::from) },
+            profile,
+            answer: String::new(),
+            spend: Spend::default(),
+            session,
+            history: History::default(),
+            ledger,
+            config,
+            events,
+            learned_window: None,
+            compaction_floor: 0,
+            warned: Vec::new(),
+        }
+    }
+
+    /// Takes up the session where its log ends, showing each entry to `visit` on the way.
+    pub fn restore(&mut self, mut visit: impl FnMut(&Entry)) -> Result<()> {
+        let mut pairs = CallPairs::default();
+        let damaged = self.session.replay(|entry| {
+            visit(&entry);
+            if let Some((call, output)) = pairs.follow(&entry)
+                && !output.is_error
+                && let Some(tool) = self.profile.tools.get(&call.name)
+            {
+                tool.recall(&self.who, &call.input);
+            }
+            self.ledger.restore(&entry);
+            self.history.apply(entry);
+        })?;
+        if damaged > 0 {
+            self.events.warn(format!("Damaged lines of the session's log were skipped: {damaged}."));
+        }
+        Ok(())
+    }
+
+    /// Adds to the conversation without asking the model.
+    pub fn tell(&mut self, note: String) {
+        self.record(Message::User(UserMessage::from_myco(vec![note])));
+    }
+
+    /// What its tools have to tell it.
+    pub fn take_news(&self) -> Vec<String> {
+        let mut news: Vec<_> = self.profile.tools.iter().flat_map(|tool| tool.take_news(&self.who)).collect();
+        news.iter_mut().for_each(|note| self.config.secrets.mask(note));
+        news
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.history.messages
+    }
+
+    /// A number above that of every earlier turn of the session.
+    pub fn next_turn_number(&self) -> u32 {
+        self.history.user_messages + 1
+    }
+
+    /// How full the window is, readable while the agent works.
+    pub fn gauge(&self) -> Gauge {
+        self.history.gauge.clone()
+    }
+
+    pub fn window(&self) -> u64 {
+        let info = self.profile.model.info();
+        let learned = self.learned_window.as_ref().filter(|(model, _)| *model == info.id);
+        learned.map_or(info.context_window, |(_, window)| info.context_window.min(*window))
+    }
+
+    fn record(&mut self, entry: impl Into<Entry>) {
+        let entry = entry.into();
+        self.session.append(&entry);
+        self.history.apply(entry);
+    }
+}

@@ -1,1 +1,248 @@
-//! Wires everything into one conversation.
+//! The application behind every front end: it wires the parts together and takes the user's input.
+
+mod attach;
+mod commands;
+mod conversation;
+mod reports;
+mod turns;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, bail};
+
+use self::conversation::Conversation;
+use crate::agent::{self, Budget};
+use crate::base::{Cancel, Usage, lock};
+use crate::config::{Config, Effort};
+use crate::crew::{Commons, Role, Roles, Shell};
+use crate::event::Events;
+use crate::extension::Library;
+use crate::harness::Harness;
+use crate::mcp::Servers;
+use crate::message::Message;
+use crate::model::Models;
+use crate::services;
+use crate::session::Spend;
+use crate::tool::Access;
+
+/// The part of the command line that bears on the conversation.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// Whether a person is there to answer questions and to be told of tasks later.
+    pub attended: bool,
+    /// Whether the input is one prompt from a script, in which `!` starts no command.
+    pub one_shot: bool,
+    pub model: Option<String>,
+    pub effort: Option<Effort>,
+    pub resume: Option<Resume>,
+    pub fork: bool,
+    pub no_session: bool,
+    pub access: Option<Access>,
+    pub plan: bool,
+    pub agent: Option<String>,
+    pub tools: Option<Vec<String>>,
+    pub max_turns: Option<u32>,
+    pub max_budget_usd: Option<f64>,
+    pub done_when: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Resume {
+    /// The newest session of this directory.
+    Newest,
+    Id(String),
+    Pick,
+}
+
+pub struct App {
+    commons: Arc<Commons>,
+    options: Options,
+    library: Library,
+    servers: Arc<Servers>,
+    primary: Role,
+    budget: Arc<Budget>,
+    plan: AtomicBool,
+    steering: Steering,
+    current: Mutex<Arc<Conversation>>,
+}
+
+pub struct Input {
+    /// What the user typed, in which commands, mentions and keywords count.
+    pub text: String,
+    pub piped: Option<String>,
+}
+
+pub struct Outcome {
+    pub end: End,
+    /// The main agent's last answer.
+    pub answer: String,
+    pub requests: u32,
+    /// Of the whole tree of agents, since the outcome before.
+    pub spend: Spend,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum End {
+    Done,
+    /// A command that needed no turn.
+    Handled,
+    /// Another session is now open.
+    Switched,
+    Exit,
+    Cancelled,
+    MaxTurns,
+    MaxBudget,
+    /// The `--done-when` command.
+    NeverPassed,
+    Failed(String),
+}
+
+pub struct Status {
+    pub session_id: String,
+    pub title: String,
+    pub model: String,
+    pub plan: bool,
+    pub context_tokens: u64,
+    pub context_window: u64,
+    pub spend: Spend,
+    /// `None` while the session has nothing on disk.
+    pub history_file: Option<PathBuf>,
+}
+
+/// Lines typed during a turn, which join the conversation after the current round of calls.
+#[derive(Default)]
+pub struct Steering(Mutex<Vec<String>>);
+
+impl App {
+    pub fn start(config: Arc<Config>, options: Options, events: Events) -> Result<Self> {
+        let library = Library::load(&config);
+        config.warnings.iter().chain(&library.warnings).for_each(|warning| events.warn(warning));
+        let primary = primary_role(options.agent.as_deref().unwrap_or("build"), &config, &library)?;
+        let harness = Harness::new(config.clone(), events.clone(), options.access, options.attended);
+        let servers = Servers::new(config.clone());
+        let own =
+            services::tools(&config, &harness).into_iter().chain(library.skill_tool()).chain(servers.tool());
+        let commons = Arc::new(Commons {
+            tools: harness.tools().into_iter().chain(own.map(|tool| harness.guard(tool))).collect(),
+            roles: Roles::new(&config.settings, &library.agents),
+            models: Models::new(config.clone()),
+            shell: Shell::new(config.clone()),
+            offered: options.tools.clone(),
+            config,
+            events,
+            harness,
+        });
+        let budget = Arc::new(Budget::new(options.max_budget_usd));
+        let current = Mutex::new(Arc::new(Conversation::first(&commons, &options, &primary, &budget)?));
+        let plan = AtomicBool::new(options.plan || primary.name == "plan");
+        Ok(Self {
+            commons,
+            options,
+            library,
+            servers,
+            primary,
+            budget,
+            plan,
+            steering: Steering::default(),
+            current,
+        })
+    }
+
+    /// Acts on one input, to the end of all that follows from it.
+    pub fn submit(&self, input: Input, cancel: &Cancel) -> Outcome {
+        self.take_turn(cancel, |turns| turns.handle(input))
+    }
+
+    /// Lets the agent act on tasks and jobs that have ended. `None` if it knows of them all.
+    pub fn wake(&self, cancel: &Cancel) -> Option<Outcome> {
+        let news = lock(&self.current().agent).take_news();
+        (!news.is_empty()).then(|| self.take_turn(cancel, |turns| turns.hear(news)))
+    }
+
+    pub fn steering(&self) -> &Steering {
+        &self.steering
+    }
+
+    pub fn status(&self) -> Status {
+        let current = self.current();
+        let model = current.crew.main_model();
+        Status {
+            session_id: current.session.id().into(),
+            title: current.session.meta().title,
+            model: model.info().id.clone(),
+            plan: self.is_planning(),
+            context_tokens: current.gauge.tokens(),
+            context_window: model.info().context_window,
+            spend: current.ledger.total(),
+            history_file: current.session.history_file(),
+        }
+    }
+
+    /// The conversation as the model sees it. Waits for a running turn.
+    pub fn history(&self) -> Vec<Message> {
+        lock(&self.current().agent).messages().to_vec()
+    }
+
+    pub fn host_names(&self) -> Vec<String> {
+        self.commons.harness.names()
+    }
+
+    pub fn config(&self) -> &Arc<Config> {
+        &self.commons.config
+    }
+
+    /// Saves the session, and ends its tasks and every child.
+    pub fn close(&self) {
+        self.current().close();
+        self.commons.harness.shutdown();
+        self.servers.shutdown();
+    }
+
+    fn current(&self) -> Arc<Conversation> {
+        lock(&self.current).clone()
+    }
+
+    fn is_planning(&self) -> bool {
+        self.plan.load(Ordering::Relaxed)
+    }
+}
+
+fn primary_role(name: &str, config: &Config, library: &Library) -> Result<Role> {
+    let markdown = library.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name));
+    let role = match (markdown, name.to_lowercase().as_str()) {
+        (Some(agent), _) => Role::from(agent),
+        (None, name @ ("build" | "plan")) => Role::unrestricted(name),
+        (None, _) => {
+            let others: String = library.agents.iter().map(|agent| format!(", {}", agent.name)).collect();
+            bail!(Usage(format!("there is no agent `{name}`. Choose from: build, plan{others}")));
+        }
+    };
+    Ok(role.configured(&config.settings))
+}
+
+impl Steering {
+    pub fn push(&self, line: String) {
+        lock(&self.0).push(line);
+    }
+
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.0))
+    }
+
+    fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+}
+
+impl From<agent::End> for End {
+    fn from(end: agent::End) -> Self {
+        match end {
+            agent::End::Cancelled => Self::Cancelled,
+            agent::End::MaxTurns => Self::MaxTurns,
+            agent::End::MaxBudget => Self::MaxBudget,
+            agent::End::Failed(why) => Self::Failed(why),
+        }
+    }
+}

@@ -13,6 +13,18 @@ pub use site::Site;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The command line is wrong: exit status 2.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
 /// Locks `mutex`, poisoned or not: one panicking tool must not take the conversation with it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

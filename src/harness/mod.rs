@@ -101,6 +101,11 @@ impl Harness {
         link.run(task, &call)
     }
 
+    /// `permit` under the local host's own setting.
+    pub fn local_permit(&self, permit: Permit) -> Permit {
+        self.hosts.all().first().map_or(permit, |local| policy::combine(permit, local.policy.permit))
+    }
+
     /// The hosts that are not off, `local` first.
     pub fn names(&self) -> Vec<String> {
         self.hosts.offered().iter().map(|host| host.name.clone()).collect()

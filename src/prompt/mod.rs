@@ -1,1 +1,30 @@
-//! What models are told.
+//! What myco says to models: system prompts, the project's guidance, and the modes that keywords switch on.
+
+mod keywords;
+mod project;
+
+use std::env::consts::{ARCH, OS};
+
+pub use keywords::{Mode, prose};
+pub use project::project_guidance;
+
+use crate::base::Site;
+
+pub const PLAN: &str = include_str!("text/plan.md");
+pub const DELEGATION: &str = include_str!("text/delegation.md");
+pub const COMPACT: &str = include_str!("text/compact.md");
+pub const INIT: &str = include_str!("text/init.md");
+
+/// The instructions of the agent that talks to the user. `persona` may be empty.
+pub fn primary(site: &Site, persona: &str) -> String {
+    instructions(include_str!("text/base.md"), site, persona)
+}
+
+pub fn subagent(site: &Site, role: &str) -> String {
+    instructions(include_str!("text/subagent.md"), site, role)
+}
+
+/// Nothing here changes from run to run, or no cache would ever be hit.
+fn instructions(base: &str, site: &Site, role: &str) -> String {
+    format!("{base}\nWorking directory: {} ({OS}, {ARCH})\n\n{role}", site.cwd.display()).trim_end().into()
+}

@@ -121,6 +121,11 @@ impl Session {
         }
     }
 
+    /// Deletes its files and those of its subagents. Nothing may be added to it afterwards.
+    pub fn delete(&self) -> Result<()> {
+        self.store.as_ref().map_or(Ok(()), |store| store.remove(&self.id))
+    }
+
     fn save_meta(&self, sync: bool) -> Result<()> {
         let mut meta = lock(&self.meta);
         meta.updated = Timestamp::now();

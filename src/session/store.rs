@@ -25,6 +25,24 @@ pub struct Listing {
     pub problems: Vec<String>,
 }
 
+impl Listing {
+    /// The newest `limit` as a Markdown table, with subagents' sessions if `all`.
+    pub fn table(&self, site: &Site, all: bool, limit: usize) -> String {
+        let row = |meta: &Meta| {
+            let title = text::cell(&meta.title, 70);
+            let mark = if meta.kind == Kind::Subagent { "(subagent) " } else { "" };
+            let place = text::cell(&site.show(meta.cwd.as_ref()), 40);
+            format!("| {} | {} | {place} | {mark}{title} |\n", meta.short_id(), meta.when())
+        };
+        let shown = self.sessions.iter().filter(|meta| all || meta.kind == Kind::Main);
+        let table = match shown.take(limit).map(row).collect::<String>() {
+            rows if rows.is_empty() => "No session has been saved yet.\n".into(),
+            rows => format!("| Id | Last used | Directory | Title |\n|---|---|---|---|\n{rows}"),
+        };
+        self.problems.iter().fold(table, |table, problem| format!("{table}\nLeft out: {problem}\n"))
+    }
+}
+
 impl Store {
     pub fn new(site: &Site) -> Self {
         Self { dir: site.state_dir().join("session") }
@@ -92,6 +110,10 @@ impl Store {
     /// Deletes a session that no process has open, and those of its subagents.
     pub fn delete(&self, id: &str) -> Result<()> {
         let _held = log::open_locked(&self.log_path(id))?;
+        self.remove(id)
+    }
+
+    pub(super) fn remove(&self, id: &str) -> Result<()> {
         let children = self.list().sessions.into_iter().filter(|meta| meta.parent.as_deref() == Some(id));
         for id in children.map(|meta| meta.id).chain([id.to_owned()]) {
             for path in ["history", "jsonl", "json"].map(|extension| self.path(&id, extension)) {

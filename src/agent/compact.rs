@@ -1,0 +1,196 @@
+//! Making room in the window: by a summary where the model can give one, else by cutting.
+
+use super::history::guess_tokens;
+use super::{Agent, End, Turn};
+use crate::base::text;
+use crate::message::{AssistantMessage, Message, UserMessage};
+use crate::model::ModelError;
+use crate::prompt;
+use crate::session::Entry;
+
+const FULL_PERCENT: u64 = 80;
+const TAIL_PERCENT: u64 = 15;
+const MAX_TAIL_TOKENS: u64 = 20_000;
+const MAX_REQUEST_BYTES: usize = 16_000;
+/// What is left of an old result, then of the newest ones.
+const BLANKED_BYTES: usize = 160;
+const CLIPPED_BYTES: [usize; 2] = [8000, 1000];
+
+impl Agent {
+    /// Compacts between turns, when the model may have changed since the last request.
+    pub fn compact_now(&mut self, focus: &str, turn: &Turn) -> Result<(), End> {
+        self.update_prefix().into_iter().for_each(|note| self.tell(note));
+        self.compact(focus, turn)
+    }
+
+    /// Replaces all but the newest messages with a summary, or cuts them where none can be had.
+    fn compact(&mut self, focus: &str, turn: &Turn) -> Result<(), End> {
+        self.check_budget()?;
+        let before = self.history.gauge.tokens();
+        self.events.info(self.attributed("Compacting the conversation…"));
+        match self.summarise(focus, turn) {
+            Ok(summary) => {
+                let budget = (self.window() * TAIL_PERCENT / 100).min(MAX_TAIL_TOKENS).min(before / 4);
+                self.replace_with(self.carried_over(Some(&summary), turn), self.tail(budget));
+            }
+            Err(End::Failed(why)) => {
+                self.events
+                    .warn(self.attributed(&format!("No summary, so old output is cut instead: {why}")));
+                self.cut_results(self.last_exchange(), BLANKED_BYTES);
+                while self.is_full() && self.shrink(turn) {}
+            }
+            Err(end) => return Err(end),
+        }
+        let after = self.history.gauge.tokens();
+        self.compaction_floor = after + self.window() / 10;
+        self.events.info(self.attributed(&format!("Compacted from about {before} to {after} tokens.")));
+        Ok(())
+    }
+
+    pub(super) fn make_room(&mut self, turn: &Turn) -> Result<(), End> {
+        let has_replied = self.messages().iter().any(|message| matches!(message, Message::Assistant(_)));
+        if self.is_full() && has_replied && self.history.gauge.tokens() >= self.compaction_floor {
+            self.compact("", turn)?;
+        }
+        Ok(())
+    }
+
+    /// Cuts something after the provider has refused a request as too long, or says what is too big.
+    pub(super) fn survive_overflow(&mut self, why: &str, limit: Option<u64>, turn: &Turn) -> Result<(), End> {
+        if let Some(limit) = limit {
+            self.learned_window = Some((self.profile.model.info().id.clone(), limit));
+        }
+        if self.shrink(turn) {
+            self.events
+                .warn(self.attributed("The request was too long for the model, so old output was cut."));
+            return Ok(());
+        }
+        let largest = self.history.shares().into_iter().max_by_key(|share| share.tokens);
+        let largest =
+            largest.map(|share| format!("{}, about {} tokens", share.name.to_lowercase(), share.tokens));
+        Err(End::Failed(format!(
+            "the request is too long even with all old output cut ({why}). Its largest part: {}. Send less at \
+             once, offer fewer tools with --tools, or choose a model with a larger window",
+            largest.unwrap_or_default()
+        )))
+    }
+
+    fn is_full(&self) -> bool {
+        self.history.gauge.tokens() >= self.window() * FULL_PERCENT / 100
+    }
+
+    fn summarise(&mut self, focus: &str, turn: &Turn) -> Result<String, End> {
+        let focus = (!focus.is_empty()).then(|| format!("The user wants the summary to attend to: {focus}"));
+        let notes: Vec<_> = [prompt::COMPACT.to_owned()].into_iter().chain(focus).collect();
+        // Results that came in one piece may have gone past the window before it could be foreseen.
+        while self.history.gauge.tokens() >= self.window() && self.cut_some_results() {}
+        loop {
+            self.history.messages.push(Message::User(UserMessage::from_myco(notes.clone())));
+            let reply = self.request(false, &turn.cancel, &mut |_| ());
+            self.history.messages.pop();
+            let why = match reply {
+                Ok(reply) => {
+                    let summary = AssistantMessage { model: String::new(), blocks: reply.blocks }.text();
+                    if !summary.trim().is_empty() {
+                        return Ok(summary);
+                    }
+                    "the model wrote none".into()
+                }
+                Err(ModelError::Cancelled) => return Err(End::Cancelled),
+                Err(ModelError::Overflow { .. }) if self.cut_some_results() => continue,
+                Err(ModelError::Overflow { message, .. }) => message,
+                Err(
+                    ModelError::ImageRejected(why)
+                    | ModelError::StaleReasoning(why)
+                    | ModelError::Failed(why),
+                ) => why,
+            };
+            return Err(End::Failed(why));
+        }
+    }
+
+    /// Takes the mildest step that makes the history smaller; false once there is none.
+    fn shrink(&mut self, turn: &Turn) -> bool {
+        if self.cut_some_results() {
+            return true;
+        }
+        if self.history.messages.has_images() {
+            self.record(Entry::DropImages);
+            return true;
+        }
+        let (stand_in, kept) = (self.carried_over(None, turn), self.tail(0));
+        let dropped: u64 = self.messages()[..self.messages().len() - kept].iter().map(guess_tokens).sum();
+        let gains = guess_tokens(&Message::User(stand_in.clone())) < dropped;
+        if gains {
+            self.replace_with(stand_in, kept);
+        }
+        gains
+    }
+
+    fn cut_some_results(&mut self) -> bool {
+        self.cut_results(self.last_exchange(), BLANKED_BYTES)
+            || CLIPPED_BYTES.into_iter().any(|bytes| self.cut_results(0, bytes))
+    }
+
+    fn cut_results(&mut self, spared: usize, bytes: usize) -> bool {
+        let old = &self.messages()[..self.messages().len() - spared];
+        let gains =
+            old.iter().any(|old| matches!(old, Message::Tool(result) if result.output.text.len() > bytes));
+        if gains {
+            self.record(Entry::Shrink { spared, bytes });
+        }
+        gains
+    }
+
+    /// How many messages there are from the newest reply on.
+    fn last_exchange(&self) -> usize {
+        let from_end =
+            self.messages().iter().rev().position(|message| matches!(message, Message::Assistant(_)));
+        from_end.map_or(0, |count| count + 1)
+    }
+
+    /// How many of the newest messages to keep: those within `budget` tokens, never a result without
+    /// its call, and at least what the model has yet to answer.
+    fn tail(&self, budget: u64) -> usize {
+        let (mut kept, mut tokens) = (0, 0);
+        let unanswered = !matches!(self.messages().last(), Some(Message::Assistant(_)));
+        for (count, message) in (1..).zip(self.messages().iter().rev()) {
+            tokens += guess_tokens(message);
+            if tokens > budget && (kept > 0 || !unanswered) {
+                break;
+            }
+            if !matches!(message, Message::Tool(_)) {
+                kept = count;
+            }
+        }
+        kept
+    }
+
+    fn replace_with(&mut self, summary: UserMessage, kept: usize) {
+        self.record(Entry::Compaction { summary, kept });
+        self.renew_prefix();
+    }
+
+    /// What stands for the dropped messages. Whatever must not be lost is put there by code, not by the model.
+    fn carried_over(&self, summary: Option<&str>, turn: &Turn) -> UserMessage {
+        let history = &self.history;
+        let limit = MAX_REQUEST_BYTES.min(self.window() as usize / 5).max(200);
+        let mut parts = vec![match summary {
+            Some(summary) => {
+                format!("The conversation so far was compacted. Your summary of it:\n\n{summary}")
+            }
+            None => "Earlier messages were dropped to fit the window. Check the state of things anew.".into(),
+        }];
+        parts.push(format!("The user's original request:\n{}", text::clip(&history.first_request, limit)));
+        if history.latest_request != history.first_request {
+            parts.push(format!("The user's latest request:\n{}", text::clip(&history.latest_request, limit)));
+        }
+        parts.extend((!history.done_when.is_empty()).then(|| history.done_when.clone()));
+        let call = turn.call(&self.who);
+        parts.extend(self.profile.tools.iter().filter_map(|tool| tool.carry_over(&call)));
+        parts.dedup();
+        let mut note = parts.join("\n\n");
+        self.config.secrets.mask(&mut note);
+        UserMessage::from_myco(vec![note])
+    }
+}

@@ -1,0 +1,168 @@
+//! What the model is shown, as the entries of a session's log build it up.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::base::text;
+use crate::message::{self, Block, Message};
+use crate::session::{Entry, Prefix};
+
+/// Code and logs take more tokens than prose; too high a guess only compacts a little early.
+const BYTES_PER_TOKEN: u64 = 3;
+const IMAGE_TOKENS: u64 = 1600;
+const IMAGE_GONE: &str = "[An image was removed here, because the provider could not take it.]";
+
+#[derive(Default)]
+pub struct History {
+    pub prefix: Prefix,
+    /// The prefix's system prompt, joined.
+    pub system: String,
+    /// The guidance as the model knows it, from the prefix and later notes.
+    pub guidance: Vec<String>,
+    pub messages: message::History,
+    pub user_messages: u32,
+    pub first_request: String,
+    pub latest_request: String,
+    pub done_when: String,
+    pub gauge: Gauge,
+}
+
+/// The size of the next request in tokens: the provider's last count, and a guess for what came since.
+#[derive(Clone, Default)]
+pub struct Gauge(Arc<AtomicU64>);
+
+/// One kind of thing in the window.
+pub struct Share {
+    pub name: &'static str,
+    pub tokens: u64,
+}
+
+impl History {
+    pub fn apply(&mut self, entry: Entry) {
+        match entry {
+            Entry::Message { message } => return self.push(message),
+            Entry::Guidance { sections } => return self.guidance = sections,
+            Entry::Format { .. } | Entry::Spend { .. } | Entry::Task(_) | Entry::Unknown => return,
+            Entry::Prefix(prefix) => {
+                (self.system, self.guidance) = (prefix.system(), prefix.guidance.clone());
+                self.prefix = prefix;
+            }
+            Entry::Compaction { summary, kept } => {
+                let dropped = self.messages.len().saturating_sub(kept);
+                self.messages.splice(..dropped, [Message::User(summary)]);
+            }
+            Entry::Shrink { spared, bytes } => {
+                let old = self.messages.len().saturating_sub(spared);
+                for message in &mut self.messages[..old] {
+                    if let Message::Tool(result) = message {
+                        result.output.text = text::clip(&result.output.text, bytes).into_owned();
+                    }
+                }
+            }
+            Entry::DropImages => self.messages.iter_mut().for_each(drop_images),
+        }
+        // Signed reasoning holds only while everything before it stands unchanged.
+        for message in self.messages.iter_mut() {
+            if let Message::Assistant(reply) = message {
+                reply.blocks.retain(|block| !matches!(block, Block::Reasoning { .. }));
+            }
+        }
+        self.gauge.set(self.guesses().iter().map(|share| share.tokens).sum());
+    }
+
+    /// What fills the window, scaled to the provider's count.
+    pub fn shares(&self) -> [Share; 5] {
+        let guesses = self.guesses();
+        let guessed = guesses.iter().map(|share| share.tokens).sum::<u64>().max(1);
+        guesses.map(|share| Share { tokens: share.tokens * self.gauge.tokens() / guessed, ..share })
+    }
+
+    fn push(&mut self, message: Message) {
+        match &message {
+            Message::User(user) => {
+                self.user_messages += 1;
+                if !user.text.is_empty() {
+                    self.latest_request = user.text.clone();
+                }
+                if self.first_request.is_empty() {
+                    self.first_request = user.text.clone();
+                }
+                self.note_done_when(&user.text);
+            }
+            Message::Assistant(reply) => self.note_done_when(&reply.text()),
+            Message::Tool(_) => {}
+        }
+        self.gauge.set(self.gauge.tokens() + guess_tokens(&message));
+        self.messages.push(message);
+    }
+
+    fn note_done_when(&mut self, text: &str) {
+        let Some(start) = text.to_ascii_lowercase().rfind("done when:") else { return };
+        // The criteria may be a list below the words.
+        let mut lines = text[start..].lines().filter(|line| !line.trim().is_empty());
+        let first = lines.next().unwrap_or_default();
+        let items = lines.take_while(|line| line.trim_start().starts_with(['-', '*']));
+        let whole = items.fold(first.to_owned(), |whole, item| whole + "\n" + item);
+        self.done_when = text::head(&whole, 2000).into();
+    }
+
+    fn guesses(&self) -> [Share; 5] {
+        let schemas = serde_json::to_vec(&self.prefix.tools).map_or(0, |json| json.len());
+        let of =
+            |kind: fn(&Message) -> bool| self.messages.iter().filter(|m| kind(m)).map(guess_tokens).sum();
+        [
+            ("System prompt", self.system.len() as u64 / 4),
+            ("Tool descriptions", schemas as u64 / 4),
+            ("Your messages and attachments", of(|message| matches!(message, Message::User(_)))),
+            ("Replies and calls", of(|message| matches!(message, Message::Assistant(_)))),
+            ("Tool results", of(|message| matches!(message, Message::Tool(_)))),
+        ]
+        .map(|(name, tokens)| Share { name, tokens })
+    }
+}
+
+impl Gauge {
+    pub fn tokens(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set(&self, tokens: u64) {
+        self.0.store(tokens, Ordering::Relaxed);
+    }
+}
+
+pub fn guess_tokens(message: &Message) -> u64 {
+    let block_bytes = |block: &Block| match block {
+        Block::Text { text, .. } => text.len(),
+        Block::Reasoning { wire } => wire.to_string().len() / 2,
+        Block::Call(call) => call.name.len() + call.input.to_string().len(),
+    };
+    let bytes = match message {
+        Message::User(user) => user.text.len() + user.notes.iter().map(String::len).sum::<usize>(),
+        Message::Assistant(reply) => reply.blocks.iter().map(block_bytes).sum(),
+        Message::Tool(result) => result.output.text.len(),
+    };
+    bytes as u64 / BYTES_PER_TOKEN + image_count(message) as u64 * IMAGE_TOKENS + 8
+}
+
+fn image_count(message: &Message) -> usize {
+    match message {
+        Message::User(user) => user.images.len(),
+        Message::Assistant(_) => 0,
+        Message::Tool(result) => result.output.images.len(),
+    }
+}
+
+fn drop_images(message: &mut Message) {
+    match message {
+        Message::User(user) if !user.images.is_empty() => {
+            user.images.clear();
+            user.notes.push(IMAGE_GONE.into());
+        }
+        Message::Tool(result) if !result.output.images.is_empty() => {
+            result.output.images.clear();
+            result.output.text += &format!("\n{IMAGE_GONE}");
+        }
+        _ => {}
+    }
+}

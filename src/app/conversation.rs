@@ -1,0 +1,199 @@
+//! One open session with its main agent and its crew.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Options, Resume};
+use crate::agent::{Agent, Budget, Gauge, Ledger, Profile};
+use crate::base::{Cancel, Usage, text};
+use crate::config::Effort;
+use crate::crew::{Commons, Crew, Role, RoleModel, Todos};
+use crate::event::{AgentRef, Form};
+use crate::model::Model;
+use crate::prompt;
+use crate::session::{Kind, Meta, Session, SessionMetaTool, Store};
+use crate::tool::Tool;
+
+const PICKER_LENGTH: usize = 30;
+const RESUMED: &str = "This session was resumed. Its shell sessions and background tasks are gone; jobs may still \
+                       be running, and files may have changed.";
+
+pub struct Conversation {
+    pub session: Arc<Session>,
+    /// Held by whoever runs a turn.
+    pub agent: Mutex<Agent>,
+    pub crew: Arc<Crew>,
+    pub todos: Arc<Todos>,
+    pub ledger: Arc<Ledger>,
+    pub gauge: Gauge,
+    /// For the agent, along with the next message.
+    pub notes: Mutex<Vec<String>>,
+    tools: Vec<Arc<dyn Tool>>,
+}
+
+/// What carries over from one session of a run to the next.
+pub struct Setup<'a> {
+    pub commons: &'a Arc<Commons>,
+    pub primary: &'a Role,
+    pub budget: &'a Arc<Budget>,
+    pub model: Arc<dyn Model>,
+    pub effort: Option<Effort>,
+}
+
+impl Conversation {
+    /// The one that the command line asks for.
+    pub fn first(
+        commons: &Arc<Commons>,
+        options: &Options,
+        primary: &Role,
+        budget: &Arc<Budget>,
+    ) -> Result<Self> {
+        let store = Store::new(&commons.config.site);
+        let id = match &options.resume {
+            None => None,
+            Some(Resume::Newest) => Some(store.newest_in(&commons.config.site.cwd)?),
+            Some(Resume::Id(prefix)) => Some(store.find(prefix)?),
+            Some(Resume::Pick) => {
+                let picked = pick(commons, &Cancel::new())?;
+                Some(picked.context(
+                    "no session was picked. Name one with --resume ID; `myco sessions` lists them",
+                )?)
+            }
+        };
+        let earlier_model = id.as_ref().map(|id| store.meta(id)).transpose()?.map(|meta| meta.model);
+        let model = first_model(commons, options, primary, earlier_model)?;
+        budget.admit(model.info())?;
+        let effort = options.effort.or(primary.effort).or(commons.config.settings.effort);
+        let session = open_session(commons, id.as_deref(), options.fork, options.no_session)?;
+        Self::open(session, Setup { commons, primary, budget, model, effort })
+    }
+
+    pub fn open(session: Session, setup: Setup) -> Result<Self> {
+        let Setup { commons, primary, budget, model, effort } = setup;
+        let (config, events, session) = (&commons.config, &commons.events, Arc::new(session));
+        let ledger = Arc::new(Ledger::new(session.clone(), budget.clone()));
+        let crew = Arc::new(Crew::new(commons.clone(), session.clone(), ledger.clone(), model.clone()));
+        let todos = Arc::new(Todos::new(config.settings.todo_enforcer.clone(), events.clone()));
+        let own: [Arc<dyn Tool>; 2] = [todos.clone(), Arc::new(SessionMetaTool(session.clone()))];
+        let tools: Vec<_> = commons.tools.iter().cloned().chain(own).chain(crew.tools()).collect();
+        if let Some(offered) = &commons.offered {
+            check_offered(offered, &tools)?;
+        }
+        let profile = Profile {
+            model,
+            effort,
+            instructions: prompt::primary(&config.site, &primary.prompt),
+            modes: Vec::new(),
+            tools: primary.toolbox(tools.iter().cloned(), commons.offered.as_deref()),
+        };
+        let mut agent =
+            Agent::new(None, profile, session.clone(), ledger.clone(), config.clone(), events.clone());
+        agent
+            .restore(|entry| crew.restore(entry))
+            .with_context(|| format!("cannot resume {}", session.id()))?;
+        let notes = Mutex::new(Vec::from_iter((!agent.messages().is_empty()).then(|| RESUMED.to_owned())));
+        Ok(Self {
+            session,
+            gauge: agent.gauge(),
+            agent: Mutex::new(agent),
+            crew,
+            todos,
+            ledger,
+            notes,
+            tools,
+        })
+    }
+
+    /// Ends its tasks and saves it.
+    pub fn close(&self) {
+        self.crew.tasks.close();
+        self.session.sync();
+    }
+
+    /// Closes it while myco goes on, so that its shells must be closed too.
+    pub fn leave(&self) {
+        self.close();
+        let who = AgentRef { id: self.session.id().into(), role: None };
+        self.tools.iter().for_each(|tool| tool.release(&who));
+    }
+}
+
+/// A saved session or a new one. With `unsaved`, nothing more is written to the store.
+pub fn open_session(commons: &Commons, id: Option<&str>, fork: bool, unsaved: bool) -> Result<Session> {
+    let (site, events) = (&commons.config.site, commons.events.clone());
+    let store = Store::new(site);
+    let target = (!unsaved).then(|| store.clone());
+    let session = match id {
+        None => return Ok(Session::new(target, Meta::new(&site.cwd, None), events)),
+        Some(id) if fork || unsaved => Session::fork(&store, id, target, events)?,
+        Some(id) => Session::open(&store, id, events)?,
+    };
+    let meta = session.meta();
+    if !meta.is_in(&site.cwd) {
+        commons.events.warn(format!("This session was last in {}, and goes on in this directory.", meta.cwd));
+        session.update(|meta| meta.cwd = site.cwd.display().to_string());
+    }
+    Ok(session)
+}
+
+/// Lets the user choose a session, this directory's first.
+pub fn pick(commons: &Commons, cancel: &Cancel) -> Result<Option<String>> {
+    let site = &commons.config.site;
+    let mut sessions = Store::new(site).list().sessions;
+    sessions.retain(|meta| meta.kind == Kind::Main);
+    ensure!(!sessions.is_empty(), "no session has been saved yet");
+    sessions.sort_by_key(|meta| !meta.is_in(&site.cwd));
+    sessions.truncate(PICKER_LENGTH);
+    let line = |meta: &Meta| {
+        let place = if meta.is_in(&site.cwd) {
+            String::new()
+        } else {
+            format!("  ({})", site.show(meta.cwd.as_ref()))
+        };
+        format!("{}  {}  {}{place}", meta.short_id(), meta.when(), text::one_line(&meta.title, 60))
+    };
+    let choice = commons.events.ask(
+        "Resume a session".into(),
+        Form::Pick(sessions.iter().map(line).collect()),
+        cancel,
+    )?;
+    Ok(choice.and_then(|index| Some(sessions.get(index)?.id.clone())))
+}
+
+/// The flag's; else the one that the session had; else the primary agent's, the config's or the default.
+fn first_model(
+    commons: &Commons,
+    options: &Options,
+    primary: &Role,
+    earlier: Option<String>,
+) -> Result<Arc<dyn Model>> {
+    let models = &commons.models;
+    let main = |chosen| -> Result<_> {
+        let (model, notice) = models.main(chosen)?;
+        notice.into_iter().for_each(|notice| commons.events.info(notice));
+        Ok(model)
+    };
+    if options.model.is_some() {
+        return main(options.model.as_deref());
+    }
+    if let Some(model) = earlier.filter(|id| !id.is_empty()).and_then(|id| models.open(&id).ok()) {
+        return Ok(model);
+    }
+    match &primary.model {
+        RoleModel::Main => main(None),
+        RoleModel::Preferred(id) => Ok(models.for_role(id, &main(None)?)),
+        RoleModel::Chosen(id) => models.open(id),
+    }
+}
+
+fn check_offered(offered: &[String], tools: &[Arc<dyn Tool>]) -> Result<()> {
+    let names: Vec<_> = tools.iter().map(|tool| tool.spec().name).collect();
+    if let Some(unknown) = offered.iter().find(|name| !names.contains(name)) {
+        bail!(Usage(format!(
+            "--tools: there is no tool `{unknown}`, or it is off. Choose from: {}",
+            names.join(", ")
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,213 @@
+//! A user's turn from end to end: the message, the agent's runs, and what sends it back to work.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::conversation::Conversation;
+use super::{App, End, Input, Outcome};
+use crate::agent::{self, Agent, Turn};
+use crate::base::{Cancel, lock, text};
+use crate::event::Event;
+use crate::message::UserMessage;
+use crate::prompt;
+use crate::tool::{Access, Call, Permit, TurnRef};
+
+const MAX_FEEDBACKS: u32 = 5;
+const STEERING_POLL: Duration = Duration::from_millis(50);
+
+/// The open conversation, held for one input.
+pub struct Turns<'a> {
+    pub app: &'a App,
+    pub conversation: &'a Arc<Conversation>,
+    pub agent: &'a mut Agent,
+    pub turn: Turn<'a>,
+}
+
+impl App {
+    pub(super) fn take_turn(
+        &self,
+        cancel: &Cancel,
+        act: impl FnOnce(&mut Turns) -> Result<End, agent::End>,
+    ) -> Outcome {
+        let conversation = self.current();
+        let mut agent = lock(&conversation.agent);
+        agent.answer.clear();
+        let mut turn = Turn {
+            id: TurnRef { session: agent.who.id.clone(), number: agent.next_turn_number() },
+            cancel: cancel.clone(),
+            permit: self.permit(),
+            attended: self.options.attended,
+            max_requests: self.options.max_turns,
+            requests: 0,
+            steering: &Vec::new,
+        };
+        let call = turn.call(&agent.who);
+        let may_delegate =
+            agent.profile.tools.get("subagent").or(agent.profile.tools.get("background_task")).is_some();
+        let steering = || self.steered(&conversation, may_delegate, &call);
+        turn.steering = &steering;
+        let mut turns = Turns { app: self, conversation: &conversation, agent: &mut agent, turn };
+        turns.set_modes();
+        let end = act(&mut turns).unwrap_or_else(End::from);
+        let requests = turns.turn.requests;
+        // An interrupt must feel instant, and the next turn or the exit syncs anyway.
+        if requests > 0 && end != End::Cancelled {
+            conversation.session.sync();
+        }
+        Outcome { end, answer: agent.answer.clone(), requests, spend: conversation.ledger.take_recent() }
+    }
+
+    pub(super) fn permit(&self) -> Permit {
+        let planning = if self.is_planning() { Access::ReadOnly } else { Access::Full };
+        Permit::default()
+            .under(self.options.access.unwrap_or_default())
+            .under(self.primary.access)
+            .under(planning)
+    }
+
+    fn steered(&self, conversation: &Conversation, may_delegate: bool, call: &Call) -> Vec<UserMessage> {
+        let compose = |typed: String| {
+            let mut message = UserMessage::typed(&typed);
+            if let Err(error) = self.attach_mentions(&mut message, call) {
+                self.commons.events.warn(format!("{error:#}"));
+            }
+            message
+                .notes
+                .extend(may_delegate.then(|| self.modes_in(&typed, conversation)).into_iter().flatten());
+            message
+        };
+        self.steering.take().into_iter().map(compose).collect()
+    }
+
+    fn modes_in(&self, typed: &str, conversation: &Conversation) -> Vec<String> {
+        let modes = conversation.crew.switch_on(typed);
+        modes.iter().for_each(|mode| self.commons.events.info(format!("Mode: {}", mode.name)));
+        modes.iter().map(|mode| mode.text.trim().into()).collect()
+    }
+}
+
+impl Turns<'_> {
+    pub fn handle(&mut self, input: Input) -> Result<End, agent::End> {
+        let Input { text, piped } = input;
+        let typed = text.trim();
+        if let Some(command) = typed.strip_prefix('!').filter(|_| !self.app.options.one_shot) {
+            return self.share_command(command.trim());
+        }
+        match super::commands::split(typed) {
+            Some((name, arguments)) => self.run_command(name, arguments, piped),
+            None => self.send(typed.into(), typed, piped),
+        }
+    }
+
+    /// Sends `request`, of which the user typed only `typed`.
+    pub fn send(&mut self, request: String, typed: &str, piped: Option<String>) -> Result<End, agent::End> {
+        let mut message = UserMessage::typed(request);
+        self.app.attach_mentions(&mut message, &self.call())?;
+        if let Some(mut piped) = piped.filter(|piped| !piped.trim().is_empty()) {
+            self.app.commons.config.secrets.mask(&mut piped);
+            match message.text.is_empty() {
+                true => message.text = piped,
+                false => {
+                    message.notes.push(format!("Piped to myco by the user:\n{}", text::fenced("", &piped)))
+                }
+            }
+        }
+        if message.text.is_empty() {
+            return Ok(End::Handled);
+        }
+        if self.may_delegate() {
+            message.notes.extend(self.app.modes_in(typed, self.conversation));
+        }
+        self.conversation.todos.user_spoke();
+        self.converse(message)
+    }
+
+    pub fn hear(&mut self, news: Vec<String>) -> Result<End, agent::End> {
+        self.converse(UserMessage::from_myco(news))
+    }
+
+    pub fn call(&self) -> Call {
+        self.turn.call(&self.agent.who)
+    }
+
+    /// Brings the agent's prompt and permit into line with plan mode.
+    pub fn set_modes(&mut self) {
+        let app = self.app;
+        let leaders = &app.commons.config.settings.orchestration.agents;
+        let name = if app.is_planning() && app.primary.name == "build" { "plan" } else { &app.primary.name };
+        let leads = self.may_delegate() && leaders.iter().any(|leader| leader.eq_ignore_ascii_case(name));
+        let modes = [(leads, prompt::DELEGATION), (app.is_planning(), prompt::PLAN)];
+        self.agent.profile.modes =
+            modes.iter().filter(|(on, _)| *on).map(|(_, text)| (*text).into()).collect();
+        self.turn.permit = app.permit();
+    }
+
+    fn may_delegate(&self) -> bool {
+        ["subagent", "background_task"].iter().any(|name| self.agent.profile.tools.get(name).is_some())
+    }
+
+    fn converse(&mut self, mut message: UserMessage) -> Result<End, agent::End> {
+        message.notes.append(&mut lock(&self.conversation.notes));
+        let mut feedbacks = 0;
+        loop {
+            self.agent.run(message, &mut self.turn)?;
+            let tasks = &self.conversation.crew.tasks;
+            if tasks.running() > 0 {
+                // At a prompt the user goes on, and the agent is woken; a script has no later.
+                if self.turn.attended {
+                    return Ok(End::Done);
+                }
+                tasks.wait_for_all(&self.turn.cancel)?;
+            }
+            let mut notes = self.agent.take_news();
+            if notes.is_empty() && !self.app.is_planning() {
+                notes.extend(self.nudge()?);
+            }
+            if notes.is_empty() && self.app.steering.is_empty() {
+                let Some(failure) = self.check_done(feedbacks < MAX_FEEDBACKS)? else { return Ok(End::Done) };
+                if feedbacks == MAX_FEEDBACKS {
+                    self.agent.tell(failure);
+                    return Ok(End::NeverPassed);
+                }
+                feedbacks += 1;
+                notes.push(failure);
+            }
+            message = UserMessage::from_myco(notes);
+        }
+    }
+
+    /// The todo enforcer's words, after its cooldown. A line that the user types meanwhile goes first.
+    fn nudge(&self) -> Result<Option<String>, agent::End> {
+        let todos = &self.conversation.todos;
+        let Some(wait) = todos.nudge_due(&self.agent.answer) else { return Ok(None) };
+        let started = Instant::now();
+        while self.app.steering.is_empty() {
+            match wait.saturating_sub(started.elapsed()) {
+                Duration::ZERO => return Ok(Some(todos.nudge())),
+                left => self.turn.cancel.sleep(left.min(STEERING_POLL))?,
+            }
+        }
+        Ok(None)
+    }
+
+    fn check_done(&self, may_consult: bool) -> Result<Option<String>, agent::End> {
+        let command = self.app.options.done_when.as_ref().filter(|_| !self.app.is_planning());
+        let (Some(command), events) = (command, &self.app.commons.events) else { return Ok(None) };
+        events.info(format!("Checking: {command}"));
+        let failure = self.conversation.crew.check_done(command, may_consult, &self.call())?;
+        events.info(if failure.is_some() { "The check failed." } else { "The check passed." });
+        Ok(failure)
+    }
+
+    /// `!command`: the user's own, so no access level applies to it.
+    fn share_command(&mut self, command: &str) -> Result<End, agent::End> {
+        if command.is_empty() {
+            return Ok(End::Failed("give a command after the !, as in: !git status".into()));
+        }
+        let commons = &self.app.commons;
+        let output = text::fenced("", &commons.shell.run(command, Permit::default(), &self.call())?.text);
+        self.agent.tell(format!("The user ran this themselves:\n{}\n{output}", text::fenced("sh", command)));
+        commons.events.emit(Event::Report(output));
+        Ok(End::Handled)
+    }
+}

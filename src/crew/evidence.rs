@@ -1,0 +1,49 @@
+//! What a subagent really did, read from its session and not from its own account.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::base::text;
+use crate::session::{CallPairs, Entry};
+use crate::tool::FileStamp;
+
+#[derive(Default)]
+pub struct Evidence {
+    /// Each call on one line.
+    pub calls: Vec<String>,
+    pub ran_a_command: bool,
+    /// The output of each command whose last run failed, by its input.
+    pub failures: BTreeMap<String, String>,
+    /// The files that it viewed, as it last saw them.
+    pub seen: BTreeMap<PathBuf, FileStamp>,
+    /// The input of its last `wave_submit`.
+    pub submission: Option<Value>,
+    pairs: CallPairs,
+}
+
+impl Evidence {
+    pub fn note(&mut self, entry: Entry) {
+        let Some((call, output)) = self.pairs.follow(&entry) else { return };
+        let input = call.input.to_string();
+        self.calls.push(format!("{} {}", call.name, text::one_line(&input, 160)));
+        if output.is_error {
+            return;
+        }
+        self.seen.extend(output.seen.clone().map(|stamp| (stamp.path.clone(), stamp)));
+        match call.name.as_str() {
+            "wave_submit" => self.submission = Some(call.input),
+            "bash" | "job" => {
+                let has =
+                    |field: &str| call.input[field].as_str().is_some_and(|text| !text.trim().is_empty());
+                self.ran_a_command |= has("command") || has("stdin");
+                match output.exit_code {
+                    Some(0) | None => self.failures.remove(&input),
+                    Some(_) => self.failures.insert(input, output.text.clone()),
+                };
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Who can be launched: the built-in crew and the user's Markdown agents, as data.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
+
+use crate::agent::Toolbox;
+use crate::config::{Effort, Settings};
+use crate::event::AgentRef;
+use crate::extension::MarkdownAgent;
+use crate::tool::{Access, Call, EDITOR, Effect, Field, Tool, ToolOutput, ToolSpec};
+
+pub const GENERAL: &str = "general";
+pub const SAGE: &str = "sage";
+pub const VERIFIER: &str = "verifier";
+pub const FORGE: &str = "forge";
+
+/// What every built-in role may call.
+const READING: &[&str] = &[
+    EDITOR,
+    "grep",
+    "glob",
+    "index_directory",
+    "indexed_exact_text_search",
+    "indexed_semantic_text_search",
+    "find_symbols",
+    "lsp_status",
+    "manual",
+    "memory",
+    "memory_recall",
+    "session_search",
+    "skill",
+];
+
+const BUILT_IN: [BuiltIn; 6] = [
+    BuiltIn {
+        name: "scout",
+        about: "finds code; read-only",
+        model: "claude-haiku-4-5",
+        prompt: include_str!("prompts/scout.md"),
+        also: &[],
+        edits: false,
+    },
+    BuiltIn {
+        name: "atlas",
+        about: "researches docs and open source, with links; read-only",
+        model: "claude-sonnet-5",
+        prompt: include_str!("prompts/atlas.md"),
+        also: &["mcp"],
+        edits: false,
+    },
+    BuiltIn {
+        name: SAGE,
+        about: "architecture, hard bugs, code review; read-only, costly",
+        model: "claude-opus-5",
+        prompt: include_str!("prompts/sage.md"),
+        also: &[],
+        edits: false,
+    },
+    BuiltIn {
+        name: "canvas",
+        about: "designs and builds user interfaces",
+        model: "claude-sonnet-5",
+        prompt: include_str!("prompts/canvas.md"),
+        also: &["bash", "job", "mcp"],
+        edits: true,
+    },
+    BuiltIn {
+        name: VERIFIER,
+        about: "runs tests, build and lint; says PASS, FAIL or BLOCKED",
+        model: "claude-sonnet-5",
+        prompt: include_str!("prompts/verifier.md"),
+        also: &["bash", "job"],
+        edits: false,
+    },
+    BuiltIn {
+        name: FORGE,
+        about: "writes files for a wave; only after the user types \"parallel mode\"",
+        model: "claude-sonnet-5",
+        prompt: include_str!("prompts/forge.md"),
+        also: &["wave_submit"],
+        edits: false,
+    },
+];
+
+struct BuiltIn {
+    name: &'static str,
+    about: &'static str,
+    model: &'static str,
+    prompt: &'static str,
+    /// Its tools beyond [`READING`].
+    also: &'static [&'static str],
+    edits: bool,
+}
+
+#[derive(Clone)]
+pub struct Role {
+    pub name: String,
+    pub about: String,
+    pub prompt: String,
+    pub model: RoleModel,
+    pub effort: Option<Effort>,
+    /// A ceiling for its calls, below the user's own.
+    pub access: Access,
+    /// `None` is every tool.
+    tools: Option<Vec<String>>,
+    denied: Vec<String>,
+    edits: bool,
+}
+
+#[derive(Clone)]
+pub enum RoleModel {
+    Main,
+    /// Gives way to the main model where the user has not chosen that vendor.
+    Preferred(String),
+    /// Named in the config.
+    Chosen(String),
+}
+
+pub struct Roles(Vec<Role>);
+
+impl Roles {
+    /// A Markdown agent replaces a built-in role of its name.
+    pub fn new(settings: &Settings, markdown: &[MarkdownAgent]) -> Self {
+        let is_free = |role: &Role| markdown.iter().all(|agent| !agent.name.eq_ignore_ascii_case(&role.name));
+        let general = Role { about: "has your tools and model".into(), ..Role::unrestricted(GENERAL) };
+        let built_in = [general].into_iter().chain(BUILT_IN.iter().map(Role::from)).filter(is_free);
+        let enabled = |role: &Role| {
+            !settings.disabled_agents.iter().any(|name| name.eq_ignore_ascii_case(&role.name))
+                && (role.name != FORGE || settings.wave.enabled)
+        };
+        let roles = built_in.chain(markdown.iter().map(Role::from)).filter(enabled);
+        Self(roles.map(|role| role.configured(settings)).collect())
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Role> {
+        self.0.iter().find(|role| role.name.eq_ignore_ascii_case(name.trim()))
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Role> {
+        let Some(role) = self.find(name) else {
+            let names: Vec<_> = self.0.iter().map(|role| role.name.as_str()).collect();
+            bail!("there is no agent `{name}`, or it is turned off. Choose from: {}", names.join(", "));
+        };
+        Ok(role)
+    }
+
+    /// A prompt section that lists them.
+    pub fn describe(&self) -> String {
+        self.0
+            .iter()
+            .fold("# Agents\n".into(), |list, role| format!("{list}\n- {}: {}", role.name, role.about))
+    }
+}
+
+impl Role {
+    pub fn unrestricted(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            about: String::new(),
+            prompt: String::new(),
+            model: RoleModel::Main,
+            effort: None,
+            access: Access::Full,
+            tools: None,
+            denied: Vec::new(),
+            edits: true,
+        }
+    }
+
+    /// With its `[agents.NAME]` settings applied.
+    pub fn configured(mut self, settings: &Settings) -> Self {
+        if let Some((_, own)) = settings.agents.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.name))
+        {
+            self.model = own.model.clone().map_or(self.model, RoleModel::Chosen);
+            self.effort = own.variant;
+        }
+        self
+    }
+
+    /// Those of `tools` that the role may call, and that `--tools` offers if it was given.
+    pub fn toolbox(
+        &self,
+        tools: impl IntoIterator<Item = Arc<dyn Tool>>,
+        offered: Option<&[String]>,
+    ) -> Toolbox {
+        let mut toolbox = Toolbox::new(tools, |name| {
+            let lists = |names: &[String]| names.iter().any(|listed| listed == name);
+            let is_own = name == "wave_submit";
+            is_own
+                || (self.tools.as_deref().is_none_or(lists)
+                    && offered.is_none_or(lists)
+                    && !lists(&self.denied))
+        });
+        if !self.edits {
+            toolbox.wrap(EDITOR, |editor| Arc::new(ViewOnly(editor)));
+        }
+        toolbox
+    }
+}
+
+impl From<&BuiltIn> for Role {
+    fn from(role: &BuiltIn) -> Self {
+        Self {
+            about: role.about.into(),
+            prompt: role.prompt.into(),
+            model: RoleModel::Preferred(role.model.into()),
+            // Without a shell, nothing that it does needs to write.
+            access: if role.also.contains(&"bash") { Access::Full } else { Access::ReadOnly },
+            tools: Some(READING.iter().chain(role.also).map(|name| (*name).into()).collect()),
+            edits: role.edits,
+            ..Self::unrestricted(role.name)
+        }
+    }
+}
+
+impl From<&MarkdownAgent> for Role {
+    fn from(agent: &MarkdownAgent) -> Self {
+        Self {
+            name: agent.name.clone(),
+            about: agent.description.clone(),
+            prompt: agent.prompt.clone(),
+            model: agent.model.clone().map_or(RoleModel::Main, RoleModel::Preferred),
+            effort: None,
+            access: agent.access,
+            tools: agent.tools.clone(),
+            denied: agent.denied.clone(),
+            edits: agent.edits,
+        }
+    }
+}
+
+/// The editor of a role that may not edit.
+struct ViewOnly(Arc<dyn Tool>);
+
+impl Tool for ViewOnly {
+    fn spec(&self) -> ToolSpec {
+        let about = "View a file with line numbers, an image, or a directory. You cannot edit.";
+        crate::harness::with_host_field(
+            ToolSpec::new(EDITOR, about)
+                .required("command", Field::one_of(&["view"]))
+                .required("path", Field::string())
+                .optional(
+                    "view_range",
+                    Field::list(Field::integer()).about("[first, last] line; -1 is the end"),
+                ),
+        )
+    }
+
+    fn effect(&self, _: &Value) -> Effect {
+        Effect::Read
+    }
+
+    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let reads = self.0.effect(input) == Effect::Read;
+        ensure!(reads, "your role may only `view`. Describe the change in your answer instead");
+        self.0.run(input, call)
+    }
+
+    fn host(&self, input: &Value) -> Option<String> {
+        self.0.host(input)
+    }
+
+    fn guidance(&self, agent: &AgentRef) -> Option<String> {
+        self.0.guidance(agent)
+    }
+
+    fn release(&self, agent: &AgentRef) {
+        self.0.release(agent);
+    }
+}

@@ -1,0 +1,164 @@
+//! The main agent's todo list, and the enforcer that will not let it stop halfway down.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::base::{lock, text};
+use crate::config::TodoEnforcer;
+use crate::event::{AgentRef, Event, Events, Todo, TodoStatus};
+use crate::tool::{Call, Effect, Field, Tool, ToolOutput, ToolSpec, parse};
+
+const MAX_TODOS: usize = 100;
+const MAX_TODO_CHARS: usize = 300;
+const MAX_FRUITLESS_NUDGES: u32 = 2;
+const MAX_NUDGES: u32 = 10;
+
+pub struct Todos {
+    settings: TodoEnforcer,
+    events: Events,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    list: Vec<Todo>,
+    /// Since the list last changed.
+    fruitless: u32,
+    /// Since the user last spoke.
+    nudges: u32,
+    last_nudge: Option<Instant>,
+}
+
+#[derive(Deserialize)]
+struct Input {
+    todos: Vec<Todo>,
+}
+
+impl Todos {
+    pub fn new(settings: TodoEnforcer, events: Events) -> Self {
+        Self { settings, events, state: Mutex::default() }
+    }
+
+    pub fn list(&self) -> Vec<Todo> {
+        lock(&self.state).list.clone()
+    }
+
+    pub fn user_spoke(&self) {
+        lock(&self.state).nudges = 0;
+    }
+
+    /// How long from now an agent that stopped with `answer` is to be nudged, if at all.
+    pub fn nudge_due(&self, answer: &str) -> Option<Duration> {
+        let state = lock(&self.state);
+        let has_patience = state.fruitless < MAX_FRUITLESS_NUDGES && state.nudges < MAX_NUDGES;
+        let is_due = self.settings.enabled && has_patience && state.list.iter().any(is_open) && !asks(answer);
+        let cooldown = Duration::try_from_secs_f64(self.settings.cooldown_secs).unwrap_or_default();
+        is_due
+            .then(|| state.last_nudge.map_or(Duration::ZERO, |last| cooldown.saturating_sub(last.elapsed())))
+    }
+
+    pub fn nudge(&self) -> String {
+        let mut state = lock(&self.state);
+        (state.fruitless, state.nudges, state.last_nudge) =
+            (state.fruitless + 1, state.nudges + 1, Some(Instant::now()));
+        let open: Vec<_> = state.list.iter().filter(|todo| is_open(todo)).map(line).collect();
+        drop(state);
+        self.events
+            .info(format!("{} still open; asking the agent to go on.", text::count(open.len(), "todo")));
+        format!(
+            "You stopped with todos open:\n{}\nGo on with them. Mark any that is done or no longer wanted with \
+             todo_write. If you need the user, ask your question.",
+            open.join("\n")
+        )
+    }
+
+    fn replace(&self, input: &Value) -> Result<Vec<Todo>> {
+        let Input { mut todos } = parse(input)?;
+        ensure!(todos.len() <= MAX_TODOS, "a list holds at most {MAX_TODOS} todos; merge some");
+        todos.iter_mut().for_each(|todo| todo.content = text::one_line(&todo.content, MAX_TODO_CHARS));
+        let mut state = lock(&self.state);
+        if state.list != todos {
+            (state.list, state.fruitless) = (todos.clone(), 0);
+        }
+        Ok(todos)
+    }
+}
+
+impl Tool for Todos {
+    fn spec(&self) -> ToolSpec {
+        let about = "Replace your todo list, which the user sees. Use it for work of three steps or more; keep \
+                     one item in_progress and mark each as you finish it.";
+        let status = Field::one_of(&["pending", "in_progress", "completed", "cancelled"]);
+        let todo = Field::record([("content", Field::string()), ("status", status)]);
+        ToolSpec::new("todo_write", about).required("todos", Field::list(todo))
+    }
+
+    fn effect(&self, _: &Value) -> Effect {
+        Effect::Record
+    }
+
+    fn run(&self, input: &Value, _: &Call) -> Result<ToolOutput> {
+        let todos = self.replace(input)?;
+        let open = todos.iter().filter(|todo| is_open(todo)).count();
+        let summary = format!("Saved: {open} of {} open.", todos.len());
+        self.events.emit(Event::Todos(todos));
+        Ok(summary.into())
+    }
+
+    fn carry_over(&self, _: &Call) -> Option<String> {
+        let lines: Vec<_> = self.list().iter().map(line).collect();
+        (!lines.is_empty()).then(|| format!("Your todos:\n{}", lines.join("\n")))
+    }
+
+    fn recall(&self, _: &AgentRef, input: &Value) {
+        self.replace(input).ok();
+    }
+}
+
+fn is_open(todo: &Todo) -> bool {
+    matches!(todo.status, TodoStatus::Pending | TodoStatus::InProgress)
+}
+
+fn line(todo: &Todo) -> String {
+    let status = match todo.status {
+        TodoStatus::Pending => "pending",
+        TodoStatus::InProgress => "in_progress",
+        TodoStatus::Completed => "completed",
+        TodoStatus::Cancelled => "cancelled",
+    };
+    format!("- [{status}] {}", todo.content)
+}
+
+/// Whether an answer ends by asking something, perhaps with a list of choices or a last remark after it.
+fn asks(answer: &str) -> bool {
+    let prose = crate::prompt::prose(answer).concat();
+    let lines = prose.lines().rev().map(str::trim).filter(|line| !line.is_empty());
+    let is_item = |line: &str| {
+        line.starts_with(|mark: char| mark.is_ascii_digit() || mark == '-') || line.starts_with("* ")
+    };
+    let has_question = |line: &str| {
+        line.contains('？')
+            || line.split_whitespace().any(|word| word.trim_end_matches(['*', '_', ')', '"']).ends_with('?'))
+    };
+    let items = lines.clone().take_while(|line| is_item(line)).count();
+    lines.take(items + 1).any(has_question)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::asks;
+
+    #[test]
+    fn a_question_at_the_end_is_one_for_the_user() {
+        for answer in ["Shall I go on?", "**Which one?**\n\n1. a\n2. b", "Keep it? I would.", "どれ？"] {
+            assert!(asks(answer), "{answer}");
+        }
+        for answer in ["Why? Because.\n\nDone.", "I added `x?` there.", "See a.com/x?y=1", ""] {
+            assert!(!asks(answer), "{answer}");
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Verification that rests on commands that ran, and escalation when a failure will not change.
+
+use anyhow::Result;
+
+use super::Crew;
+use super::evidence::Evidence;
+use crate::base::{files, lock, text};
+use crate::tool::Call;
+
+const MAX_FAILURE_BYTES: usize = 16_000;
+const TEMPORARY: [&str; 4] = ["/tmp/", "/var/folders/", "/temp/", "/.tmp"];
+const TIME_UNITS: [&str; 13] =
+    ["ns", "us", "µs", "ms", "s", "sec", "secs", "second", "seconds", "m", "min", "minutes", "h"];
+
+/// The newest failure, and how many times running it has come.
+#[derive(Default)]
+pub struct Failures {
+    signature: String,
+    times: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Verdict {
+    Pass,
+    Fail,
+    Blocked,
+}
+
+impl Crew {
+    /// Runs the user's `--done-when` command. Returns what to tell the model, unless it passed.
+    pub fn check_done(&self, command: &str, may_consult: bool, call: &Call) -> Result<Option<String>> {
+        // The model may have edited what the command runs, so it is confined as the model's commands are.
+        let output = self.commons.shell.run(command, self.commons.harness.local_permit(call.permit), call)?;
+        if output.exit_code == Some(0) {
+            *lock(&self.failures) = Failures::default();
+            return Ok(None);
+        }
+        let shown = text::fenced("", &text::clip(&output.text, MAX_FAILURE_BYTES));
+        let failure = format!("The work is not done: the user's check `{command}` failed.\n{shown}");
+        let advice = may_consult.then(|| self.escalate(&output.text, &failure, call)).flatten();
+        Ok(Some(format!("{failure}\nFix the cause, not the check.{}", advice.unwrap_or_default())))
+    }
+
+    /// The verifier's answer, led by the verdict that its commands support.
+    pub(super) fn judge(&self, answer: &str, evidence: &Evidence, call: &Call) -> String {
+        let (verdict, rest) = split_verdict(answer);
+        match verdict {
+            Some(Verdict::Pass) if evidence.ran_a_command => {
+                *lock(&self.failures) = Failures::default();
+                format!("VERDICT: PASS\n{rest}")
+            }
+            Some(Verdict::Pass) => {
+                format!("VERDICT: BLOCKED\nThe verifier approved but ran no command.\n{rest}")
+            }
+            Some(Verdict::Blocked) => format!("VERDICT: BLOCKED\n{rest}"),
+            None => format!("VERDICT: BLOCKED\nThe verifier gave no verdict.\n{rest}"),
+            Some(Verdict::Fail) => {
+                // The commands' own output, since a model words the same failure differently each time.
+                let outputs: String = evidence.failures.values().map(String::as_str).collect();
+                let failure = format!("{rest}\n\n{}", text::clip(&outputs, MAX_FAILURE_BYTES));
+                let advice = self.escalate(if outputs.is_empty() { &rest } else { &outputs }, &failure, call);
+                format!("VERDICT: FAIL\n{rest}{}", advice.unwrap_or_default())
+            }
+        }
+    }
+
+    /// sage's advice, if this is the second time running that `output` has come.
+    fn escalate(&self, output: &str, failure: &str, call: &Call) -> Option<String> {
+        let signature = signature(output);
+        let mut failures = lock(&self.failures);
+        let times = if failures.signature == signature { failures.times + 1 } else { 1 };
+        *failures = Failures { signature, times };
+        drop(failures);
+        if times != 2 || !self.commons.config.settings.enable_subagent {
+            return None;
+        }
+        let question = format!(
+            "An agent working on \"{}\" tried to fix this failure, and it came back unchanged. Find the cause \
+             and say what to do next.\n\n{failure}",
+            self.session.meta().title
+        );
+        let advice = self.consult_sage(question, call)?;
+        Some(format!("\n\nThis is the same failure as last time, so myco consulted sage:\n\n{advice}"))
+    }
+}
+
+/// The first verdict stated, however it is dressed in Markdown, and the answer without it.
+fn split_verdict(answer: &str) -> (Option<Verdict>, String) {
+    let is_dress = |mark: char| mark.is_whitespace() || "*#_`>:".contains(mark);
+    let stated = |line: &str| -> Option<(Verdict, String)> {
+        let rest = without_word(line.trim_start_matches(is_dress), "verdict")?.trim_start_matches(is_dress);
+        let verdicts = [("pass", Verdict::Pass), ("fail", Verdict::Fail), ("blocked", Verdict::Blocked)];
+        let (verdict, rest) =
+            verdicts.iter().find_map(|(word, it)| Some((*it, without_word(rest, word)?)))?;
+        Some((verdict, rest.trim_start_matches(char::is_alphabetic).trim_start_matches(is_dress).into()))
+    };
+    let mut lines: Vec<String> = answer.lines().map(String::from).collect();
+    let verdict = lines.iter_mut().find_map(|line| {
+        let (verdict, rest) = stated(line)?;
+        *line = rest;
+        Some(verdict)
+    });
+    (verdict, lines.join("\n").trim().into())
+}
+
+fn without_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(word.len())?;
+    start.eq_ignore_ascii_case(word).then_some(rest)
+}
+
+/// The same for two outputs that differ only in times, addresses, temporary paths and the order of lines.
+fn signature(output: &str) -> String {
+    let mut lines: Vec<String> = output.lines().map(steady_words).collect();
+    lines.sort_unstable();
+    files::digest(lines.join("\n").as_bytes())
+}
+
+fn steady_words(line: &str) -> String {
+    let is_break = |mark: char| mark.is_whitespace() || "()[]<>{},;=\"'`".contains(mark);
+    let words: Vec<_> = line.split(is_break).map(|word| word.trim_end_matches(['.', ':'])).collect();
+    let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
+    let is_steady = |at: usize| {
+        let is_number = words[at].parse::<f64>().is_ok();
+        let before_unit = words.get(at + 1).is_some_and(|next| TIME_UNITS.contains(next));
+        let is_id = line.starts_with("thread ") && at > 0 && words.get(at + 1) == Some(&"panicked")
+            || at > 0 && words[at - 1].eq_ignore_ascii_case("pid");
+        !(varies(words[at]) || is_number && (before_unit || is_id))
+    };
+    (0..words.len()).filter(|at| is_steady(*at)).map(|at| words[at]).collect::<Vec<_>>().join(" ")
+}
+
+fn varies(word: &str) -> bool {
+    let starts_with_digit = word.starts_with(|mark: char| mark.is_ascii_digit());
+    let mut units =
+        word.split(|mark: char| mark.is_ascii_digit() || mark == '.').filter(|unit| !unit.is_empty());
+    let is_duration = word.ends_with(char::is_alphabetic) && units.all(|unit| TIME_UNITS.contains(&unit));
+    let is_moment = word.chars().all(|mark| mark.is_ascii_digit() || "-:.+/TZ".contains(mark))
+        && (word.contains(':') || word.matches(['-', '/']).count() == 2);
+    let is_epoch =
+        word.split('.').next().is_some_and(|whole| whole.len() >= 10 && whole.parse::<u64>().is_ok());
+    let is_address = word.split_once("0x").is_some_and(|(_, digits)| digits.len() >= 6);
+    let is_temporary = TEMPORARY.iter().any(|folder| word.to_lowercase().contains(folder));
+    starts_with_digit && (is_duration || is_moment || is_epoch) || is_address || is_temporary
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_ignores_what_varies_between_runs() {
+        for (one, other) in [
+            ("failed in 0.31s", "failed in 1m2.5s"),
+            ("took 12 ms.", "took 340 ms."),
+            ("2026-01-02T03:04:05Z [10:11:12] boom", "2026-02-03T04:05:06Z [10:11:59] boom"),
+            ("<Foo at 0x7f3a9c001230>", "<Foo at 0x55d0aa9912f0>"),
+            ("no /tmp/a1/x (pid 12)", "no /tmp/zz/x (pid 977)"),
+            ("thread 'a' (41) panicked at a.rs:3:1", "thread 'a' (977) panicked at a.rs:3:1"),
+            ("a failed\nb failed", "b failed\na failed"),
+        ] {
+            assert_eq!(signature(one), signature(other), "{one}");
+        }
+    }
+
+    #[test]
+    fn a_signature_keeps_what_tells_failures_apart() {
+        for (one, other) in [
+            ("expected 4, got 5", "expected 4, got 6"),
+            ("left: 0.5", "left: 0.7"),
+            ("src/a.rs:3:1: bad", "src/a.rs:9:1: bad"),
+            ("3 failed", "2 failed"),
+            ("got 0x1f", "got 0x2f"),
+        ] {
+            assert_ne!(signature(one), signature(other), "{one}");
+        }
+    }
+
+    #[test]
+    fn a_verdict_is_found_under_its_markdown() {
+        assert_eq!(
+            split_verdict("Ran it.\n**Verdict:** FAILED\nx"),
+            (Some(Verdict::Fail), "Ran it.\n\nx".into())
+        );
+        assert_eq!(split_verdict("## VERDICT: PASS all 3"), (Some(Verdict::Pass), "all 3".into()));
+        assert_eq!(split_verdict("It should pass").0, None);
+    }
+}
