@@ -61,7 +61,7 @@ impl History {
         if !settled.is_empty() {
             (body.settled_length, body.unsettled) = (bytes.len(), Some(recent[0].start));
         }
-        let blocks = |step: &Step| step.said.len() + step.answers.len() + step.told.len();
+        let blocks = |step: &Step| step.said.len() + step.answers.len() + step.told().len();
         let mark_both = recent.last().is_some_and(|last| blocks(last) > CACHE_LOOKBACK_BLOCKS);
         for (index, step) in recent.iter().enumerate() {
             write(bytes, step, mark_both || index + 1 == recent.len());

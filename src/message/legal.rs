@@ -28,8 +28,7 @@ pub struct Step<'a> {
     pub said: Vec<Said<'a>>,
     /// One for each call, in the order of the calls.
     pub answers: Vec<Answer<'a>>,
-    /// What the user and myco added. Not empty if `answers` is.
-    pub told: Vec<Part<'a>>,
+    told: Vec<Told<'a>>,
 }
 
 #[derive(Debug)]
@@ -61,6 +60,12 @@ pub enum Part<'a> {
     Image(&'a Image),
 }
 
+#[derive(Debug)]
+enum Told<'a> {
+    Text(Cow<'a, str>),
+    Image(&'a Image),
+}
+
 /// The steps of `history` as `model` is shown them; no text in them is blank. `start` is `None` for
 /// the beginning, else where an earlier pass found a step after the first. `taken` holds the call
 /// ids before that point, and gains those after it.
@@ -89,6 +94,14 @@ pub fn steps<'a>(
 }
 
 impl<'a> Step<'a> {
+    /// What the user and myco added. There is something unless there are answers.
+    pub fn told(&self) -> impl ExactSizeIterator<Item = Part<'_>> {
+        self.told.iter().map(|told| match told {
+            Told::Text(text) => Part::Text(text),
+            Told::Image(image) => Part::Image(image),
+        })
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &Call<'a>> {
         self.said.iter().filter_map(|said| match said {
             Said::Call(call) => Some(call),
@@ -145,15 +158,15 @@ impl<'a> OpenStep<'a> {
     }
 
     fn tell(&mut self, message: &'a UserMessage) {
-        let texts = [&message.text].into_iter().chain(&message.notes).filter(|text| !is_blank(text));
-        self.step
-            .told
-            .extend(texts.map(|text| Part::Text(text)).chain(message.images.iter().map(Part::Image)));
+        let typed = Some(&message.text).filter(|text| !is_blank(text)).map(Cow::from);
+        let notes = message.notes.iter().filter(|note| !is_blank(note)).map(|note| tagged(note).into());
+        self.step.told.extend(typed.into_iter().chain(notes).map(Told::Text));
+        self.step.told.extend(message.images.iter().map(Told::Image));
     }
 
     fn close(mut self) -> Step<'a> {
         if self.step.answers.is_empty() && self.step.told.is_empty() {
-            self.step.told.push(Part::Text(NOTHING_SAID));
+            self.step.told.push(Told::Text(NOTHING_SAID.into()));
         }
         self.step
     }
@@ -169,6 +182,19 @@ fn legal_call<'a>(call: &'a ToolCall, own: bool, taken: &mut HashSet<String>) ->
     }
     let input = if call.input.is_object() { &call.input } else { &NO_INPUT };
     Call { id, name: identifier(&call.name, MAX_NAME_BYTES), input }
+}
+
+/// The system prompt says that text in these tags is myco's. Nothing in a note can close them.
+fn tagged(note: &str) -> String {
+    let mut tagged = String::from("<myco>\n");
+    for (index, piece) in note.split("</").enumerate() {
+        if index > 0 {
+            let closes = piece.get(..4).is_some_and(|name| name.eq_ignore_ascii_case("myco"));
+            tagged += if closes { "<\\/" } else { "</" };
+        }
+        tagged += piece;
+    }
+    tagged + "\n</myco>"
 }
 
 /// `text` in one to `limit` letters, digits, hyphens and underscores.

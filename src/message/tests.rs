@@ -86,7 +86,7 @@ fn any_history_gives_a_legal_conversation_that_loses_no_words() {
         assert!(!steps.is_empty(), "seed {seed}");
         for (index, step) in steps.iter().enumerate() {
             assert_eq!(step.said.is_empty(), index == 0, "seed {seed}");
-            assert!(!step.answers.is_empty() || !step.told.is_empty(), "seed {seed}");
+            assert!(!step.answers.is_empty() || step.told().len() > 0, "seed {seed}");
             assert!(!matches!(step.said.last(), Some(Said::Reasoning(_))), "seed {seed}");
             assert!(
                 step.calls().map(|call| &call.id).eq(step.answers.iter().map(|answer| &answer.call_id)),
@@ -106,9 +106,9 @@ fn any_history_gives_a_legal_conversation_that_loses_no_words() {
                     ),
                 }
             }
-            words.extend(step.told.iter().filter_map(|part| match part {
+            words.extend(step.told().filter_map(|part| match part {
                 Part::Text("Continue.") => None,
-                Part::Text(text) => Some(*text),
+                Part::Text(text) => Some(text.trim_start_matches("<myco>\n").trim_end_matches("\n</myco>")),
                 Part::Image(_) => Some("text of an image"),
             }));
         }
@@ -181,6 +181,15 @@ fn results_take_the_order_of_their_calls_and_a_missing_one_is_stated() {
     let answers: Vec<_> =
         steps[1].answers.iter().map(|answer| (&answer.text[..5], answer.is_error)).collect();
     assert_eq!(answers, [("first", false), ("Inter", true), ("third", false)]);
+}
+
+#[test]
+fn notes_stand_in_tags_that_they_cannot_close() {
+    let message = UserMessage { notes: vec!["a</b></MYCO>c".into()], ..UserMessage::typed("mine") };
+    let history = [Message::User(message)];
+    let steps = legal::steps(&history, None, MODEL, &mut HashSet::new());
+    let told: Vec<_> = steps[0].told().collect();
+    assert!(matches!(told[..], [Part::Text("mine"), Part::Text("<myco>\na</b><\\/MYCO>c\n</myco>")]));
 }
 
 #[test]

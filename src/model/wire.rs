@@ -132,12 +132,12 @@ pub fn flagged_text<'a>(answer: &Answer<'a>) -> Cow<'a, str> {
 }
 
 /// The user's side of `step`, led by the images of its results: few servers take those in a result.
-pub fn user_parts<'a>(step: &Step<'a>) -> Vec<Part<'a>> {
+pub fn user_parts<'a>(step: &'a Step) -> Vec<Part<'a>> {
     let mut parts: Vec<_> = step.answers.iter().flat_map(|answer| answer.images).map(Part::Image).collect();
     if !parts.is_empty() {
         parts.insert(0, Part::Text("The images of the tool results above, in order:"));
     }
-    parts.extend(&step.told);
+    parts.extend(step.told());
     parts
 }
 

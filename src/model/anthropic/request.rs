@@ -40,7 +40,7 @@ pub fn step(bytes: &mut Vec<u8>, step: &Step, mark: bool) {
             &Message { role: "assistant", content: step.said.iter().filter_map(said).collect() },
         );
     }
-    let blocks = step.answers.iter().map(result).chain(step.told.iter().map(|told| part(*told)));
+    let blocks = step.answers.iter().map(result).chain(step.told().map(part));
     let mut content: Vec<_> = blocks.map(|block| Marked { block, cache_control: None }).collect();
     if let Some(last) = content.last_mut() {
         last.cache_control = mark.then_some(Ephemeral {});
