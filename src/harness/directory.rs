@@ -115,7 +115,11 @@ impl Directory {
             alias: alias.into(),
             myco_path: policy.myco_path.clone(),
             timeout: time(settings.attach_timeout_secs),
-            settings: Configure { cwd: policy.cwd.clone(), heartbeat_ms: beat.unwrap_or(0) as u64 },
+            settings: Configure {
+                cwd: policy.cwd.clone(),
+                heartbeat_ms: beat.unwrap_or(0) as u64,
+                lsp: settings.lsp.clone(),
+            },
         };
         Host::remote(policy, route, ssh.remote_command(alias).map(Into::into))
     }

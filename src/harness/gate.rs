@@ -45,6 +45,7 @@ impl Harness {
     pub(super) fn admit(&self, host: &Arc<Host>, intent: &Intent, call: &Call) -> Result<Pass> {
         self.introduce(std::slice::from_ref(host), call)?;
         let permit = self.permit(host, intent.effect, call)?;
+        self.warn_of_surprises(host);
         let link = host.attach(&call.cancel)?;
         let mut call = Call { permit, ..call.clone() };
 

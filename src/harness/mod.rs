@@ -26,14 +26,13 @@ use serde_json::Value;
 
 pub use undo::NOTHING_TO_UNDO;
 
-use self::controller::Host;
 use self::directory::Directory;
 use self::gate::{Floor, Intent, Pass};
 use self::ledger::{Ledger, Visits};
 use self::link::Link;
 use self::routed::{Guarded, Routed};
 use self::session::Session;
-use crate::base::{Cancel, Site, lock, text};
+use crate::base::{Cancel, Site, lock};
 use crate::config::Config;
 use crate::event::Events;
 use crate::host::protocol::Task;
@@ -58,7 +57,7 @@ pub struct Harness {
 impl Harness {
     /// Connects to nothing.
     pub fn new(config: Arc<Config>, events: Events, ceiling: Option<Access>, attended: bool) -> Arc<Self> {
-        let worker = Arc::new(HostWorker::new(&config.site));
+        let worker = Arc::new(HostWorker::new(&config.site, config.settings.lsp.clone()));
         let ceiling = ceiling.into_iter().chain(config.ceiling).fold(Permit::default(), Permit::under);
         Arc::new(Self {
             hosts: Directory::new(config.clone(), ceiling, worker.clone()),
@@ -136,16 +135,6 @@ impl Harness {
     fn record(&self, call: &Call, change: impl FnOnce(&mut Visits)) {
         if let Err(error) = self.session(call).ledger.update(change) {
             self.warn_once(format!("{error:#}. After a resume, /undo and /jobs may miss a remote."));
-        }
-    }
-
-    /// It may have led into a container or on to another machine, where the user thinks myco now is.
-    fn warn_of_remote_command(&self, host: &Host) {
-        if let Some(command) = &host.remote_command {
-            let (name, command) = (&host.name, text::one_line(command, 80));
-            self.warn_once(format!(
-                "{name}: its RemoteCommand ({command}) is skipped; myco runs where ssh logs in."
-            ));
         }
     }
 

@@ -35,11 +35,7 @@ impl Harness {
             let (name, access) = (text::cell(&host.name, 255), describe(host.policy.permit));
             report += &format!("| {name} | {state} | {access} | {} |\n", text::cell(&details, 160));
         }
-        for pattern in self.hosts.policies.patterns() {
-            if !hosts.iter().any(|host| pattern.matches(&host.name)) {
-                notes.push(format!("[hosts.\"{}\"] matches no alias in ~/.ssh/config", pattern.text));
-            }
-        }
+        notes.extend(self.idle_entries());
         if hosts.len() == 1 {
             report += "\nEach `Host` alias in ~/.ssh/config is a remote. There are none yet.\n";
         }
@@ -68,7 +64,7 @@ impl Harness {
         let start = Instant::now();
         let link = host.attach(&Cancel::new())?;
         let (details, time) = (self.describe_link(&link), start.elapsed().as_millis());
-        self.warn_of_remote_command(host);
+        self.warn_of_surprises(host);
         if let Link::Remote(connection) = link {
             connection.close();
         }
@@ -87,6 +83,35 @@ impl Harness {
             hosts.iter().filter(|host| host.name != LOCAL).map(|host| label(host)).collect();
         (!remotes.is_empty())
             .then(|| include_str!("hosts.md").trim_end().replace("{hosts}", &short_list(remotes)))
+    }
+
+    /// Tells the user, once, of settings that do not do for `host` what they may expect.
+    pub(super) fn warn_of_surprises(&self, host: &Host) {
+        let name = &host.name;
+        // It may have led into a container or on to another machine, where the user thinks myco now is.
+        if let Some(command) = host.remote_command.as_ref().map(|command| text::one_line(command, 80)) {
+            self.warn_once(format!(
+                "{name}: its RemoteCommand ({command}) is skipped; myco runs where ssh logs in."
+            ));
+        }
+        if name == LOCAL {
+            if self.config.settings.hosts.get(LOCAL).is_some_and(|entry| entry.cwd.is_some()) {
+                self.warn_once("[hosts.local] cwd has no effect; start myco there, or use -C DIR.".into());
+            }
+        } else if !host.policy.is_configured {
+            // One of them may have been meant for this host.
+            self.idle_entries().into_iter().for_each(|note| self.warn_once(note));
+        }
+    }
+
+    fn idle_entries(&self) -> Vec<String> {
+        let hosts = self.hosts.all();
+        let idle =
+            self.hosts.policies.patterns().filter(|key| !hosts.iter().any(|host| key.matches(&host.name)));
+        idle.map(|key| {
+            format!("[hosts.\"{}\"] matches no alias in ~/.ssh/config, so it has no effect.", key.text)
+        })
+        .collect()
     }
 
     fn describe_link(&self, link: &Link) -> String {

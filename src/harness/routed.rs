@@ -62,7 +62,7 @@ impl Routed {
         let mut notes = Vec::new();
         let output = self.harness.admit(host, &intent, call).and_then(|Pass { link, call }| {
             if host.name != LOCAL {
-                self.meet(host, &call.agent);
+                lock(&self.remote_users).insert((call.agent.id.clone(), host.name.clone()));
             }
             let output = link.run(task, &call);
             if !call.cancel.is_cancelled() {
@@ -78,11 +78,6 @@ impl Routed {
             Err(error) if error.is::<Cancelled>() => Err(Cancelled),
             Err(error) => Ok(Outcome { output: ToolOutput::error(format!("{error:#}")), notes }),
         }
-    }
-
-    fn meet(&self, host: &Host, agent: &AgentRef) {
-        lock(&self.remote_users).insert((agent.id.clone(), host.name.clone()));
-        self.harness.warn_of_remote_command(host);
     }
 
     /// The remotes where `agent` has used this tool and that are still attached.

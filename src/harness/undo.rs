@@ -13,6 +13,8 @@ use crate::host::journal::{Diff, Turns, Undo};
 use crate::tool::{Call, Confinement};
 
 pub const NOTHING_TO_UNDO: &str = "Nothing to undo.";
+const TRY_AGAIN: &str = "\n\nIts files stay as they are. Mend that before you run /undo again: while a host \
+                         cannot be reached, the next /undo goes on to the turn before.";
 const NOT_COVERED: &str = "What shell commands changed is not covered.";
 
 /// A host that may hold writes of the session.
@@ -49,10 +51,7 @@ impl Harness {
         for (host, outcome) in hosts.iter().zip(&outcomes) {
             report += &match outcome {
                 Ok(list) => format!("\n\n**{}**\n\n{}", host.name, list.trim_end()),
-                Err(error) => {
-                    problem(&host.name, error)
-                        + "\n\nIts files stay as they are. Run /undo again once that is mended."
-                }
+                Err(error) => problem(&host.name, error) + TRY_AGAIN,
             };
             if host.name != LOCAL {
                 // A host that is gone for good is reported once, and then does not hold up earlier turns.

@@ -1,11 +1,13 @@
 //! The messages between the agent process and a host. docs/protocol.md describes them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::event::AgentRef;
+use crate::lsp::ServerSettings;
 use crate::tool::{Call, Confinement, Operation, TurnRef};
 
 /// Raised only by a change that the other end could not ignore.
@@ -46,6 +48,7 @@ pub struct Configure {
     pub cwd: Option<String>,
     /// Zero turns the heartbeat off.
     pub heartbeat_ms: u64,
+    pub lsp: BTreeMap<String, ServerSettings>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

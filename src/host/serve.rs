@@ -134,7 +134,7 @@ impl Server {
         }
         let site = Site::current()?;
         let configured = Configured { guidance: guidance(&site), cwd: site.cwd.clone() };
-        self.worker.get_or_init(|| HostWorker::new(&site));
+        self.worker.get_or_init(|| HostWorker::new(&site, settings.lsp));
         if settings.heartbeat_ms > 0 {
             self.set_heartbeat.try_send(Duration::from_millis(settings.heartbeat_ms))?;
         }
@@ -161,7 +161,7 @@ impl Server {
         let permit = Permit { confinement, ..Permit::default() };
         let call = Call { agent, turn, permit, attended: false, cancel, progress };
         let (server, task_id) = (self.clone(), id.clone());
-        let worker = self.worker.get_or_init(|| HostWorker::new(&self.site));
+        let worker = self.worker.get_or_init(|| HostWorker::new(&self.site, Default::default()));
         let started = worker.start(Task { action, name, input, payload }, call, move |outcome| {
             lock(&server.running).remove(&task_id);
             server.answer(task_id, outcome.map_err(failure));
@@ -219,7 +219,7 @@ fn hello(site: &Site) -> Hello {
         arch: std::env::consts::ARCH.into(),
         cwd: site.cwd.to_string_lossy().as_ref().into(),
         capabilities: capabilities.iter().filter(|(_, has)| *has).map(|(name, _)| (*name).into()).collect(),
-        tools: HostWorker::new(site).tools().map(|(name, _)| name.into()).collect(),
+        tools: HostWorker::new(site, Default::default()).tools().map(|(name, _)| name.into()).collect(),
     }
 }
 

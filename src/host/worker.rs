@@ -1,5 +1,6 @@
 //! Runs a host's tasks, many at once. The local host and `--mode host` use the same worker.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use super::pool::Pool;
 use super::protocol::{Action, Task};
 use super::transfer::Transfers;
 use crate::base::Site;
+use crate::lsp::{self, ServerSettings};
 use crate::rpc::Reply;
 use crate::tool::{Call, Services, Tool};
 
@@ -30,11 +32,12 @@ struct Served {
 
 impl HostWorker {
     /// Starts no thread and reads no file.
-    pub fn new(site: &Site) -> Self {
+    pub fn new(site: &Site, language_servers: BTreeMap<String, ServerSettings>) -> Self {
         let mut services = Services::default();
         super::tools::install(&mut services, site);
         #[cfg(feature = "index")]
         crate::search::install(&mut services, site);
+        lsp::install(&mut services, site, language_servers);
         let transfers = Transfers::install(&mut services, site);
         let tool_names = services.tools.iter().map(|tool| tool.spec().name).collect();
         Self { served: Arc::new(Served { services, transfers, tool_names }), pool: Pool::new() }

@@ -68,7 +68,7 @@ impl Process {
     fn wait(&self, limit: Duration) -> Option<ExitStatus> {
         let start = Instant::now();
         loop {
-            let status = lock(&self.child).process.try_wait().ok().flatten();
+            let status = lock(&self.child).status();
             if status.is_some() || start.elapsed() >= limit {
                 return status;
             }

@@ -78,6 +78,16 @@ fn a_host_that_is_off_is_never_contacted() {
 }
 
 #[test]
+fn an_entry_that_misses_its_host_is_pointed_out() {
+    let world = World::new();
+    world.remote("prod-1");
+    world.config("[hosts.\"Prod-*\"]\naccess = \"read-only\"\n[hosts.local]\ncwd = \"app\"\n");
+    let run = world.run([bash("true").on("prod-1"), bash("true")]);
+    assert_has(&run.stderr, "[hosts.\"Prod-*\"] matches no alias");
+    assert_has(&run.stderr, "[hosts.local] cwd has no effect");
+}
+
+#[test]
 fn with_every_host_off_no_host_tool_is_offered() {
     let run = World::new().prompt("go").args(["--access", "off"]).run();
     assert!(["bash", EDITOR, "copy_file"].iter().all(|tool| !run.requests[0].offers(tool)));
