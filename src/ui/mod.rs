@@ -1,1 +1,26 @@
-//! The front ends.
+//! The front ends: the REPL, and the runs that scripts make. All are views of the same events.
+
+mod ending;
+mod print;
+mod render;
+mod repl;
+mod script;
+mod terminal;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use print::{confirm, print_markdown};
+pub use script::{Format, OneShot, one_shot, report_failure};
+
+use crate::app::Options;
+use crate::config::Config;
+
+/// Converses until the user leaves, beginning with `first`. Returns the exit status.
+pub fn repl(config: Arc<Config>, options: Options, first: Option<String>) -> Result<u8> {
+    match terminal::is_interactive(&config.env) {
+        true => repl::run(config, Options { attended: true, ..options }, first),
+        false => script::converse(config, Options { attended: false, ..options }, first),
+    }
+}

@@ -1,0 +1,315 @@
+//! Markdown as styled, wrapped lines.
+
+use std::mem::take;
+use std::ops::Range;
+
+use anstyle::Style;
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+
+use super::style::{CODE, DIM, GOOD, PLAIN};
+use super::table::Table;
+use super::{Line, Page, diff};
+
+/// A source line this long is taken to be prose that its author wrapped.
+const WRAPPED_PROSE: usize = 80;
+/// Deeper lists and quotes are not indented further.
+const DEEPEST: usize = 12;
+
+#[derive(Default)]
+pub struct Rendered {
+    pub lines: Vec<Line>,
+    /// Where the last top-level block begins: its byte in the source, and its index in `lines`.
+    pub last_block: (usize, usize),
+}
+
+/// Keeps the author's line breaks, as models expect of a chat.
+pub fn render(source: &str, page: Page) -> Rendered {
+    Renderer::new(source, page, false).run()
+}
+
+/// Joins lines of wrapped prose, as the manual's are, before wrapping them to the page.
+pub fn reflow(source: &str, page: Page) -> Vec<Line> {
+    Renderer::new(source, page, true).run().lines
+}
+
+struct Renderer<'a> {
+    source: &'a str,
+    page: Page,
+    reflow: bool,
+    done: Rendered,
+    /// The inline text not yet wrapped.
+    line: Line,
+    /// One for each open tag.
+    styles: Vec<Style>,
+    margins: Vec<Margin>,
+    /// The next number of each open list that counts.
+    lists: Vec<Option<u64>>,
+    /// The target of each open link, where its text does not show it.
+    links: Vec<Option<String>>,
+    code: Option<CodeBlock>,
+    table: Option<Table>,
+}
+
+/// What a list item or a quote puts before each of its lines.
+struct Margin {
+    first: Option<Line>,
+    rest: Line,
+}
+
+struct CodeBlock {
+    is_diff: bool,
+    text: String,
+}
+
+impl<'a> Renderer<'a> {
+    fn new(source: &'a str, page: Page, reflow: bool) -> Self {
+        Self {
+            source,
+            page,
+            reflow,
+            done: Rendered::default(),
+            line: Line::default(),
+            styles: Vec::new(),
+            margins: Vec::new(),
+            lists: Vec::new(),
+            links: Vec::new(),
+            code: None,
+            table: None,
+        }
+    }
+
+    fn run(mut self) -> Rendered {
+        let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+        let mut covered = 0;
+        for (event, range) in Parser::new_ext(self.source, options).into_offset_iter() {
+            if self.styles.is_empty() {
+                self.definitions(covered..range.start);
+                self.separate();
+                self.done.last_block = (self.line_start(range.start), self.done.lines.len());
+                covered = range.end;
+            }
+            self.event(event, range);
+        }
+        self.definitions(covered..self.source.len());
+        self.done
+    }
+
+    /// The parser swallows link definitions, which would lose an answer's sources.
+    fn definitions(&mut self, between: Range<usize>) {
+        let text = self.source.get(between).unwrap_or_default().trim();
+        if !text.is_empty() {
+            self.separate();
+            text.lines().for_each(|line| self.emit(Line::new(DIM, line)));
+        }
+    }
+
+    fn event(&mut self, event: Event, range: Range<usize>) {
+        let style = self.style();
+        match event {
+            Event::Start(tag) => {
+                let style = self.open(tag, range);
+                self.styles.push(style);
+            }
+            Event::End(tag) => {
+                self.styles.pop();
+                self.close(tag);
+            }
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.code {
+                Some(code) => code.text.push_str(&text),
+                None if self.table.is_some() && text.starts_with("<br") => self.line.push(style, " "),
+                None => self.line.push(style, &text),
+            },
+            Event::Code(code) if self.page.color => {
+                self.line.push(style.fg_color(CODE.get_fg_color()), &code)
+            }
+            Event::Code(code) => self.line.push(style, &format!("`{code}`")),
+            Event::SoftBreak
+                if self.reflow && range.start - self.line_start(range.start) >= WRAPPED_PROSE =>
+            {
+                self.line.push(style, " ");
+            }
+            Event::SoftBreak | Event::HardBreak => self.flush(),
+            Event::Rule => {
+                self.flush();
+                self.emit(Line::new(DIM, &"─".repeat(self.room().min(40))));
+            }
+            Event::TaskListMarker(true) => self.line.push(GOOD, "[x] "),
+            Event::TaskListMarker(false) => self.line.push(DIM, "[ ] "),
+            _ => {}
+        }
+    }
+
+    /// Returns the style of the text inside `tag`.
+    fn open(&mut self, tag: Tag, range: Range<usize>) -> Style {
+        let style = self.style();
+        match tag {
+            Tag::Emphasis => style.italic(),
+            Tag::Strong => style.bold(),
+            Tag::Strikethrough => style.strikethrough(),
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                let link = &self.source[range];
+                let is_evident = link.starts_with('<') || link.matches(&*dest_url).count() > 1;
+                self.links.push((!is_evident).then(|| dest_url.to_string()));
+                style.underline()
+            }
+            Tag::TableHead | Tag::TableRow => {
+                self.table.iter_mut().for_each(|table| table.rows.push(Vec::new()));
+                if tag == Tag::TableHead { style.bold() } else { style }
+            }
+            Tag::TableCell => style,
+            _ => self.open_block(tag, range.start),
+        }
+    }
+
+    fn open_block(&mut self, tag: Tag, start: usize) -> Style {
+        self.flush();
+        let line_before = self.source[..self.line_start(start)].lines().next_back();
+        let is_apart = line_before.is_some_and(|line| line.trim_matches([' ', '>']).is_empty());
+        if is_apart && self.margins.last().is_none_or(|margin| margin.first.is_none()) {
+            self.separate();
+        }
+        match tag {
+            Tag::Heading { level, .. } => {
+                if !self.page.color {
+                    self.line.push(PLAIN, &format!("{} ", "#".repeat(level as usize)));
+                }
+                return if level as usize == 1 { PLAIN.bold().underline() } else { PLAIN.bold() };
+            }
+            Tag::BlockQuote(_) => {
+                let bar = Line::new(DIM, "│ ");
+                self.margins.push(Margin { first: Some(bar.clone()), rest: bar });
+            }
+            Tag::List(first) => self.lists.push(first),
+            Tag::Item => {
+                let marker = match self.lists.last_mut() {
+                    Some(Some(number)) => format!("{}. ", std::mem::replace(number, *number + 1)),
+                    _ => "• ".into(),
+                };
+                let marker = Line::new(DIM, &marker);
+                self.margins.push(Margin { rest: Line::spaces(marker.width()), first: Some(marker) });
+            }
+            Tag::CodeBlock(kind) => {
+                let is_diff = matches!(kind, CodeBlockKind::Fenced(language) if &*language == "diff");
+                self.code = Some(CodeBlock { is_diff, text: String::new() });
+            }
+            Tag::HtmlBlock => self.code = Some(CodeBlock { is_diff: false, text: String::new() }),
+            Tag::Table(alignments) => self.table = Some(Table { alignments, rows: Vec::new() }),
+            _ => {}
+        }
+        self.style()
+    }
+
+    fn close(&mut self, tag: TagEnd) {
+        match tag {
+            TagEnd::Paragraph | TagEnd::Heading(_) => self.flush(),
+            TagEnd::Item | TagEnd::BlockQuote(_) => {
+                self.flush();
+                if self.margins.last().is_some_and(|margin| margin.first.is_some()) {
+                    self.emit(Line::default());
+                }
+                self.margins.pop();
+            }
+            TagEnd::List(_) => drop(self.lists.pop()),
+            TagEnd::Link | TagEnd::Image => {
+                if let Some(target) = self.links.pop().flatten() {
+                    self.line.push(DIM, &format!(" ({target})"));
+                }
+            }
+            // Code is left for the terminal to wrap, so that it can be copied as it was written.
+            TagEnd::CodeBlock | TagEnd::HtmlBlock => {
+                let Some(code) = self.code.take() else { return };
+                for line in code.text.lines() {
+                    self.emit(
+                        Line::spaces(2).with(if code.is_diff { diff::style(line) } else { CODE }, line),
+                    );
+                }
+            }
+            TagEnd::TableCell => {
+                if let Some(row) = self.table.as_mut().and_then(|table| table.rows.last_mut()) {
+                    row.push(take(&mut self.line));
+                }
+            }
+            TagEnd::Table => {
+                let lines = self.table.take().map(|table| table.lay_out(self.room()));
+                lines.into_iter().flatten().for_each(|line| self.emit(line));
+            }
+            _ => {}
+        }
+    }
+
+    fn flush(&mut self) {
+        let line = take(&mut self.line);
+        if !line.is_blank() {
+            line.wrap(self.room()).into_iter().for_each(|row| self.emit(row));
+        }
+    }
+
+    fn separate(&mut self) {
+        if self.done.lines.last().is_some_and(|line| !line.is_blank()) {
+            self.emit(Line::default());
+        }
+    }
+
+    fn emit(&mut self, row: Line) {
+        let margins =
+            self.margins.iter_mut().map(|margin| margin.first.take().unwrap_or(margin.rest.clone()));
+        let margins: Vec<_> = margins.collect();
+        self.done.lines.push(margins.into_iter().take(DEEPEST).fold(Line::default(), Line::then).then(row));
+    }
+
+    fn room(&self) -> usize {
+        self.page.inset(self.margins.iter().take(DEEPEST).map(|margin| margin.rest.width()).sum()).width
+    }
+
+    fn style(&self) -> Style {
+        self.styles.last().copied().unwrap_or(PLAIN)
+    }
+
+    fn line_start(&self, offset: usize) -> usize {
+        self.source[..offset].rfind('\n').map_or(0, |newline| newline + 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::paint;
+    use super::*;
+
+    fn check(source: &str, width: usize, expected: &str) {
+        assert_eq!(paint(&render(source, Page { width, color: false }).lines, false), expected);
+    }
+
+    #[test]
+    fn lists_hang_and_nest() {
+        check("1. one two three\n   - in\n2. **four**", 12, "1. one two\n   three\n   • in\n2. four\n");
+        check("- a\n\n- b\n\n  c", 20, "• a\n\n• b\n\n  c\n");
+    }
+
+    #[test]
+    fn without_colour_headings_and_code_keep_their_marks() {
+        check("## Plan\nrun `ls`\n```sh\nls  -l\n```\n> so", 20, "## Plan\n\nrun `ls`\n\n  ls  -l\n\n│ so\n");
+    }
+
+    #[test]
+    fn links_show_where_they_lead_once() {
+        check("[a](http://x) <http://y> [b.md](b.md)", 60, "a (http://x) http://y b.md\n");
+        check("text\n\n[1]: http://z", 60, "text\n\n[1]: http://z\n");
+    }
+
+    #[test]
+    fn tables_align_wrap_and_become_records_when_too_wide() {
+        check("|a|n|\n|-|-:|\n|日本|1|\n|x|22|", 20, "a      n\n────  ──\n日本   1\nx     22\n");
+        check(
+            "|k|v|\n|-|-|\n|a|one two three four|",
+            14,
+            "k  v\n─  ───────────\na  one two\n   three four\n",
+        );
+        check("|k|v|\n|-|-|\n|0123456789|abcdefghij|", 16, "k: 0123456789\nv: abcdefghij\n");
+    }
+
+    #[test]
+    fn an_entity_cannot_smuggle_an_escape() {
+        let painted = paint(&render("a&#27;[2Jb&#7;", Page { width: 20, color: true }).lines, true);
+        assert!(!painted.contains(['\x1b', '\x07']), "{painted:?}");
+    }
+}

@@ -1,0 +1,101 @@
+//! The objects of `--output-format json` and `stream-json`, one a line.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::app::Outcome;
+use crate::event::Event;
+use crate::message::Usage;
+use crate::session::Spend;
+use crate::ui::ending::Ending;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Object<'a> {
+    Text {
+        agent: &'a str,
+        text: &'a str,
+    },
+    Thinking {
+        agent: &'a str,
+        text: &'a str,
+    },
+    /// The deltas since that agent's last reply are void.
+    Discard {
+        agent: &'a str,
+    },
+    ToolCall {
+        agent: &'a str,
+        id: &'a str,
+        name: &'a str,
+        input: &'a Value,
+    },
+    ToolResult {
+        agent: &'a str,
+        id: &'a str,
+        output: &'a str,
+        is_error: bool,
+    },
+    Notice {
+        text: &'a str,
+    },
+    Result(Summary<'a>),
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    subtype: &'a str,
+    is_error: bool,
+    result: &'a str,
+    session_id: Option<&'a str>,
+    num_turns: u32,
+    duration_ms: u128,
+    total_cost_usd: Option<f64>,
+    usage: Usage,
+}
+
+pub fn event(event: &Event) -> Option<String> {
+    Some(line(&match event {
+        Event::Text { agent, text } => Object::Text { agent: agent.label(), text },
+        Event::Thinking { agent, text } => Object::Thinking { agent: agent.label(), text },
+        Event::ReplyEnded { agent, kept: false } => Object::Discard { agent: agent.label() },
+        Event::ToolCall { agent, id, name, input } => {
+            Object::ToolCall { agent: agent.label(), id, name, input }
+        }
+        Event::ToolResult { agent, id, output, is_error, .. } => {
+            Object::ToolResult { agent: agent.label(), id, output, is_error: *is_error }
+        }
+        Event::Notice { text, .. } => Object::Notice { text },
+        _ => return None,
+    }))
+}
+
+/// `turn` is the outcome and the session's id, if it came that far.
+pub fn result(ending: &Ending, answer: &str, turn: Option<&(Outcome, String)>, took: Duration) -> String {
+    let spend = turn.map_or(Spend::default(), |(outcome, _)| outcome.spend);
+    line(&Object::Result(Summary {
+        subtype: ending.subtype,
+        is_error: ending.complaint.is_some(),
+        result: ending.complaint.as_deref().unwrap_or(answer),
+        session_id: turn.map(|(_, id)| id.as_str()),
+        num_turns: turn.map_or(0, |(outcome, _)| outcome.requests),
+        duration_ms: took.as_millis(),
+        total_cost_usd: spend.dollars,
+        usage: spend.usage,
+    }))
+}
+
+fn line(object: &Object) -> String {
+    let json = serde_json::to_string(object).expect("every key is a string");
+    // JSON allows the second range of control characters unescaped, and some terminals obey them.
+    let mut line = String::with_capacity(json.len() + 1);
+    for character in json.chars() {
+        match character.is_control() {
+            true => line += &format!("\\u{:04x}", character as u32),
+            false => line.push(character),
+        }
+    }
+    line + "\n"
+}

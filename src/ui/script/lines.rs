@@ -1,0 +1,79 @@
+//! The REPL without a screen: a message a line in, answers on stdout, progress on stderr.
+
+use std::io::{self, IsTerminal};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use crossbeam_channel::{Receiver, Sender, select_biased};
+
+use super::log::Log;
+use super::{complain, stdin};
+use crate::app::{App, End, Input, Options};
+use crate::base::lock;
+use crate::config::Config;
+use crate::event::{Event, Events};
+use crate::ui::ending::Ending;
+use crate::ui::print::for_stdout;
+use crate::ui::render::{Answer, message, paint};
+use crate::ui::terminal::{Exit, Stream};
+
+/// Returns the exit status of the last turn that failed, else 0.
+pub fn converse(config: Arc<Config>, options: Options, first: Option<String>) -> Result<u8> {
+    let exit = Exit::default();
+    exit.on_any_signal()?;
+    let (wake, woken) = crossbeam_channel::bounded(1);
+    let app = App::start(config.clone(), options, watch(config.color, exit.clone(), wake))?;
+    let status = take_turns(&app, first, &woken, &exit);
+    app.close();
+    exit.status().map_or(status, Ok)
+}
+
+fn take_turns(app: &App, mut first: Option<String>, woken: &Receiver<()>, exit: &Exit) -> Result<u8> {
+    let submit = |text| Some(app.submit(Input { text, piped: None }, &exit.cancel));
+    let (lines, mut status) = (stdin::lines(), 0);
+    loop {
+        if first.is_none() && io::stdin().is_terminal() {
+            let _ = Stream::Err.write(message::PROMPT);
+        }
+        let outcome = match first.take() {
+            Some(text) => submit(text),
+            None => select_biased! {
+                recv(exit.cancel.signal()) -> _ => return Ok(status),
+                recv(lines) -> line => match line {
+                    Ok(line) => submit(line?),
+                    Err(_) => return Ok(status),
+                },
+                recv(woken) -> _ => app.wake(&exit.cancel),
+            },
+        };
+        let Some(outcome) = outcome else { continue };
+        if matches!(outcome.end, End::Exit) || exit.status().is_some() {
+            return Ok(status);
+        }
+        let ending = Ending::of(&outcome.end);
+        if let Some(complaint) = ending.complaint {
+            complain(&complaint);
+            status = ending.status;
+        }
+    }
+}
+
+fn watch(color: bool, exit: Exit, wake: Sender<()>) -> Events {
+    let log = Mutex::new(Log::new(color));
+    Events::new(move |event| {
+        let output = match event {
+            Event::ReplyEnded { agent, kept: true } if agent.is_main() => {
+                let words = lock(&log).take_words();
+                match color {
+                    true => paint(&Answer::whole(&words, Stream::Out.page(color)), color),
+                    false => for_stdout(&words, color),
+                }
+            }
+            Event::Report(report) => for_stdout(&report, color),
+            // A full channel already holds a wake-up.
+            Event::Wake => return wake.try_send(()).unwrap_or(()),
+            event => return lock(&log).show(event),
+        };
+        exit.unless_written(Stream::Out.write(&output));
+    })
+}

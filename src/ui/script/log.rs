@@ -1,0 +1,53 @@
+//! The progress of an unattended run, as lines on stderr.
+
+use std::collections::HashMap;
+use std::mem::take;
+use std::time::Instant;
+
+use crate::event::Event;
+use crate::ui::render::{Answer, Call, CallResult, Page, message};
+use crate::ui::terminal::Stream;
+
+/// Lines for a file or a program are not broken.
+const UNBOUNDED: usize = 1000;
+
+pub struct Log {
+    page: Page,
+    /// The main agent's latest words. They are progress only if more work follows them.
+    words: String,
+    calls: HashMap<String, (Call, Instant)>,
+}
+
+impl Log {
+    pub fn new(color: bool) -> Self {
+        let page = Stream::Err.page(color);
+        let width = if Stream::Err.is_terminal() { page.width } else { UNBOUNDED };
+        Self { page: Page { width, ..page }, words: String::new(), calls: HashMap::new() }
+    }
+
+    pub fn take_words(&mut self) -> String {
+        take(&mut self.words)
+    }
+
+    pub fn show(&mut self, event: Event) {
+        let lines = match event {
+            Event::Text { agent, text } if agent.is_main() => return self.words.push_str(&text),
+            Event::ReplyEnded { agent, kept: false } if agent.is_main() => return self.words.clear(),
+            Event::Asking { agent } if agent.is_main() => Answer::whole(&self.take_words(), self.page),
+            Event::ToolCall { agent, id, name, input } if agent.is_main() => {
+                self.calls.insert(id, (Call::new(&name, &input), Instant::now()));
+                Answer::whole(&self.take_words(), self.page)
+            }
+            Event::ToolResult { agent, id, output, is_error, diff, exit_code } if agent.is_main() => {
+                let Some((call, began)) = self.calls.remove(&id) else { return };
+                let (diff, took) = (diff.as_deref(), began.elapsed());
+                call.finished(&CallResult { output: &output, is_error, exit_code, diff, took }, self.page)
+            }
+            Event::Todos(todos) => message::checklist(&todos, self.page),
+            Event::Notice { level, text } => message::notice(level, &text, self.page),
+            _ => return,
+        };
+        // The work goes on without a reader of its progress.
+        let _ = Stream::Err.print(&lines, self.page.color);
+    }
+}

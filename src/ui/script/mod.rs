@@ -1,0 +1,116 @@
+//! Runs with nobody at the keys: one turn with `-p`, or a conversation of piped lines.
+
+mod json;
+mod lines;
+mod log;
+mod stdin;
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+pub use lines::converse;
+
+use self::log::Log;
+use super::ending::Ending;
+use super::print::for_stdout;
+use super::terminal::{Exit, Stream};
+use crate::app::{App, Input, Options, Outcome};
+use crate::base::{Usage, lock, text};
+use crate::config::Config;
+use crate::event::{Event, Events};
+
+pub struct OneShot {
+    pub prompt: Option<String>,
+    pub format: Format,
+    pub wait_for_stdin: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    StreamJson,
+}
+
+/// Returns the exit status.
+pub fn one_shot(config: Arc<Config>, options: Options, shot: OneShot) -> u8 {
+    let (began, exit, format) = (Instant::now(), Exit::default(), shot.format);
+    let reports = Arc::new(Mutex::new(Vec::new()));
+    let events = watch(&config, format, exit.clone(), reports.clone());
+    let (mut ending, turn) = match run(config.clone(), options, shot, events, &exit) {
+        Ok((outcome, session_id)) => (Ending::of(&outcome.end), Some((outcome, session_id))),
+        Err(ending) => (ending, None),
+    };
+    if let Some(status) = exit.status() {
+        ending = Ending::failure(status, "Interrupted.");
+    }
+
+    let mut answer = std::mem::take(&mut *lock(&reports));
+    answer.extend(turn.iter().map(|(outcome, _)| outcome.answer.clone()).filter(|text| !text.is_empty()));
+    let answer = answer.join("\n\n");
+    let output = match format {
+        Format::Text => for_stdout(&answer, config.color),
+        _ => json::result(&ending, &answer, turn.as_ref(), began.elapsed()),
+    };
+    exit.unless_written(Stream::Out.write(&output));
+    if exit.status().is_none() {
+        ending.complaint.iter().for_each(|complaint| complain(complaint));
+    }
+    exit.status().unwrap_or(ending.status)
+}
+
+/// Tells of a failure outside any turn, in a form that the reader of `format` can parse.
+pub fn report_failure(error: &anyhow::Error, format: Format) {
+    let reason = format!("{error:#}");
+    complain(&reason);
+    if format != Format::Text {
+        let _ = Stream::Out.write(&json::result(&Ending::failure(1, &reason), "", None, Default::default()));
+    }
+}
+
+/// The turn, and the id of its session.
+fn run(
+    config: Arc<Config>,
+    options: Options,
+    shot: OneShot,
+    events: Events,
+    exit: &Exit,
+) -> Result<(Outcome, String), Ending> {
+    let failed = |error: anyhow::Error| {
+        Ending::failure(if error.is::<Usage>() { 2 } else { 1 }, &format!("{error:#}"))
+    };
+    exit.on_any_signal().map_err(failed)?;
+    let text = shot.prompt.filter(|prompt| !prompt.trim().is_empty()).unwrap_or_default();
+    let piped =
+        stdin::read_all(shot.wait_for_stdin, !text.is_empty(), &events, &exit.cancel).map_err(failed)?;
+    if text.is_empty() && piped.is_none() {
+        return Err(Ending::failure(
+            2,
+            "there is no prompt. Give one, as in: myco -p \"explain this project\"",
+        ));
+    }
+    let app =
+        App::start(config, Options { attended: false, one_shot: true, ..options }, events).map_err(failed)?;
+    let outcome = app.submit(Input { text, piped }, &exit.cancel);
+    let session_id = app.status().session_id;
+    app.close();
+    Ok((outcome, session_id))
+}
+
+/// What a slash command answers goes to `reports`, since it is the run's answer.
+fn watch(config: &Config, format: Format, exit: Exit, reports: Arc<Mutex<Vec<String>>>) -> Events {
+    let log = Mutex::new(Log::new(config.color));
+    Events::new(move |event| match (event, format) {
+        (Event::Report(report), _) => lock(&reports).push(report),
+        (event, Format::StreamJson) => {
+            json::event(&event).iter().for_each(|line| exit.unless_written(Stream::Out.write(line)));
+        }
+        (event @ Event::Notice { .. }, Format::Json) | (event, Format::Text) => lock(&log).show(event),
+        (_, Format::Json) => {}
+    })
+}
+
+fn complain(reason: &str) {
+    let _ = Stream::Err.write(&format!("myco: {}\n", text::plain(reason).trim_end()));
+}
