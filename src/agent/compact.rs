@@ -20,39 +20,23 @@ impl Agent {
     /// Compacts between turns, when the model may have changed since the last request.
     pub fn compact_now(&mut self, focus: &str, turn: &Turn) -> Result<(), End> {
         self.update_prefix().into_iter().for_each(|note| self.tell(note));
-        self.compact(focus, turn)
-    }
-
-    /// Replaces all but the newest messages with a summary, or cuts them where none can be had.
-    fn compact(&mut self, focus: &str, turn: &Turn) -> Result<(), End> {
-        self.check_budget()?;
-        let before = self.history.gauge.tokens();
-        self.events.info(self.attributed("Compacting the conversation…"));
-        match self.summarise(focus, turn) {
-            Ok(summary) => {
-                let budget = (self.window() * TAIL_PERCENT / 100).min(MAX_TAIL_TOKENS).min(before / 4);
-                self.replace_with(self.carried_over(Some(&summary), turn), self.tail(budget));
-            }
-            Err(End::Failed(why)) => {
-                self.events
-                    .warn(self.attributed(&format!("No summary, so old output is cut instead: {why}")));
-                self.cut_results(self.last_exchange(), BLANKED_BYTES);
-                while self.is_full() && self.shrink(turn) {}
-            }
-            Err(end) => return Err(end),
-        }
-        let after = self.history.gauge.tokens();
-        self.compaction_floor = after + self.window() / 10;
-        self.events.info(self.attributed(&format!("Compacted from about {before} to {after} tokens.")));
-        Ok(())
-    }
+let before = self.history.gauge.tokens();
+        self.compact(focus, turn)?; self.note_compacted(before); Ok(()) }
 
     pub(super) fn make_room(&mut self, turn: &Turn) -> Result<(), End> {
-        let has_replied = self.messages().iter().any(|message| matches!(message, Message::Assistant(_)));
-        if self.is_full() && has_replied && self.history.gauge.tokens() >= self.compaction_floor {
-            self.compact("", turn)?;
+        let before = self.history.gauge.tokens();
+        if !self.is_full() || before < self.compaction_floor || self.last_exchange() == 0 {
+            return Ok(());
         }
-        Ok(())
+        match self.compact("", turn) {
+            Err(End::Failed(why)) => {
+                self.events.warn(self.attributed(&format!("No summary, so old output is cut instead: {why}")));
+                while self.is_full() && self.shrink(turn) {}
+            }
+            compacted => compacted?,
+        }
+        self.note_compacted(before);
+        self.check_budget()
     }
 
     /// Cuts something after the provider has refused a request as too long, or says what is too big.
@@ -73,6 +57,22 @@ impl Agent {
              once, offer fewer tools with --tools, or choose a model with a larger window",
             largest.unwrap_or_default()
         )))
+    }
+
+    /// Replaces all but the newest messages with a summary.
+    fn compact(&mut self, focus: &str, turn: &Turn) -> Result<(), End> {
+        self.check_budget()?;
+        self.events.info(self.attributed("Compacting the conversation…"));
+        let summary = self.summarise(focus, turn)?;
+        let budget = (self.window() * TAIL_PERCENT / 100).min(MAX_TAIL_TOKENS).min(self.history.gauge.tokens() / 4);
+        self.replace_with(self.carried_over(Some(&summary), turn), self.tail(budget));
+        Ok(())
+    }
+
+    fn note_compacted(&mut self, before: u64) {
+        let after = self.history.gauge.tokens();
+        self.compaction_floor = after + self.window() / 10;
+        self.events.info(self.attributed(&format!("Compacted from about {before} to {after} tokens.")));
     }
 
     fn is_full(&self) -> bool {
@@ -152,11 +152,19 @@ impl Agent {
     /// How many of the newest messages to keep: those within `budget` tokens, never a result without
     /// its call, and at least what the model has yet to answer.
     fn tail(&self, budget: u64) -> usize {
+        let is_start = |message: &Message| match message {
+            Message::User(user) => !user.text.is_empty(),
+            other => matches!(other, Message::Assistant(_)),
+        };
+        let newest = self.messages().iter().rev();
+        let unanswered = match newest.clone().position(is_start) {
+            Some(after) if newest.clone().nth(after).is_some_and(|start| matches!(start, Message::User(_))) => after + 1,
+            after => after.unwrap_or(0),
+        };
         let (mut kept, mut tokens) = (0, 0);
-        let unanswered = !matches!(self.messages().last(), Some(Message::Assistant(_)));
-        for (count, message) in (1..).zip(self.messages().iter().rev()) {
+        for (count, message) in (1..).zip(newest) {
             tokens += guess_tokens(message);
-            if tokens > budget && (kept > 0 || !unanswered) {
+            if tokens > budget && kept >= unanswered {
                 break;
             }
             if !matches!(message, Message::Tool(_)) {
@@ -182,10 +190,10 @@ impl Agent {
             None => "Earlier messages were dropped to fit the window. Check the state of things anew.".into(),
         }];
         parts.push(format!("The user's original request:\n{}", text::clip(&history.first_request, limit)));
-        if history.latest_request != history.first_request {
-            parts.push(format!("The user's latest request:\n{}", text::clip(&history.latest_request, limit)));
+        for request in &history.later_requests {
+            parts.push(format!("Later the user said:\n{}", text::clip(request, limit)));
         }
-        parts.extend((!history.done_when.is_empty()).then(|| history.done_when.clone()));
+        parts.extend([&history.users_done_when, &history.own_done_when].into_iter().flatten().cloned());
         let call = turn.call(&self.who);
         parts.extend(self.profile.tools.iter().filter_map(|tool| tool.carry_over(&call)));
         parts.dedup();

@@ -87,7 +87,7 @@ impl Agent {
         let pending: Vec<_> = calls.iter().map(|call| self.prepare(call, turn)).collect();
         let (events, mut all_failed) = (self.events.clone(), true);
         run_all(&pending, &events, |request, output| {
-            all_failed &= output.is_error || output.exit_code.is_some_and(|code| code != 0);
+            all_failed &= output.has_failed();
             self.finish(request, output);
         });
         for request in surplus {

@@ -10,6 +10,7 @@ use crate::session::{Entry, Prefix};
 /// Code and logs take more tokens than prose; too high a guess only compacts a little early.
 const BYTES_PER_TOKEN: u64 = 3;
 const IMAGE_TOKENS: u64 = 1600;
+const LATER_REQUESTS: usize = 3;
 const IMAGE_GONE: &str = "[An image was removed here, because the provider could not take it.]";
 
 #[derive(Default)]
@@ -22,8 +23,10 @@ pub struct History {
     pub messages: message::History,
     pub user_messages: u32,
     pub first_request: String,
-    pub latest_request: String,
-    pub done_when: String,
+    /// The newest few, since the very last may be only an aside.
+    pub later_requests: Vec<String>,
+    pub users_done_when: Option<String>,
+    pub own_done_when: Option<String>,
     pub gauge: Gauge,
 }
 
@@ -81,29 +84,19 @@ impl History {
         match &message {
             Message::User(user) => {
                 self.user_messages += 1;
-                if !user.text.is_empty() {
-                    self.latest_request = user.text.clone();
-                }
                 if self.first_request.is_empty() {
                     self.first_request = user.text.clone();
+                } else if !user.text.is_empty() {
+                    self.later_requests.push(user.text.clone());
+                    self.later_requests.drain(..self.later_requests.len().saturating_sub(LATER_REQUESTS));
                 }
-                self.note_done_when(&user.text);
+                self.users_done_when = done_when(&user.text).or(self.users_done_when.take());
             }
-            Message::Assistant(reply) => self.note_done_when(&reply.text()),
+            Message::Assistant(reply) => self.own_done_when = done_when(&reply.text()).or(self.own_done_when.take()),
             Message::Tool(_) => {}
         }
         self.gauge.set(self.gauge.tokens() + guess_tokens(&message));
         self.messages.push(message);
-    }
-
-    fn note_done_when(&mut self, text: &str) {
-        let Some(start) = text.to_ascii_lowercase().rfind("done when:") else { return };
-        // The criteria may be a list below the words.
-        let mut lines = text[start..].lines().filter(|line| !line.trim().is_empty());
-        let first = lines.next().unwrap_or_default();
-        let items = lines.take_while(|line| line.trim_start().starts_with(['-', '*']));
-        let whole = items.fold(first.to_owned(), |whole, item| whole + "\n" + item);
-        self.done_when = text::head(&whole, 2000).into();
     }
 
     fn guesses(&self) -> [Share; 5] {
@@ -143,6 +136,15 @@ pub fn guess_tokens(message: &Message) -> u64 {
         Message::Tool(result) => result.output.text.len(),
     };
     bytes as u64 / BYTES_PER_TOKEN + image_count(message) as u64 * IMAGE_TOKENS + 8
+}
+
+/// The last "Done when:" line, with the list below it if there is one.
+fn done_when(text: &str) -> Option<String> {
+    let start = text.to_ascii_lowercase().rfind("done when:")?;
+    let mut lines = text[start..].lines().filter(|line| !line.trim().is_empty());
+    let first = lines.next()?.to_owned();
+    let items = lines.take_while(|line| line.trim_start().starts_with(['-', '*']));
+    Some(text::head(&items.fold(first, |whole, item| whole + "\n" + item), 2000).into())
 }
 
 fn image_count(message: &Message) -> usize {

@@ -61,8 +61,8 @@ impl Conversation {
                 )?)
             }
         };
-        let earlier_model = id.as_ref().map(|id| store.meta(id)).transpose()?.map(|meta| meta.model);
-        let model = first_model(commons, options, primary, earlier_model)?;
+        let earlier = id.as_ref().map(|id| store.meta(id)).transpose()?;
+        let model = first_model(commons, options, primary, earlier)?;
         budget.admit(model.info())?;
         let effort = options.effort.or(primary.effort).or(commons.config.settings.effort);
         let session = open_session(commons, id.as_deref(), options.fork, options.no_session)?;
@@ -161,12 +161,17 @@ pub fn pick(commons: &Commons, cancel: &Cancel) -> Result<Option<String>> {
     Ok(choice.and_then(|index| Some(sessions.get(index)?.id.clone())))
 }
 
+/// The model that a saved session last had, if it can still be reached.
+pub fn earlier_model(commons: &Commons, meta: &Meta) -> Option<Arc<dyn Model>> {
+    (!meta.model.is_empty()).then(|| commons.models.open(&meta.model).ok()).flatten()
+}
+
 /// The flag's; else the one that the session had; else the primary agent's, the config's or the default.
 fn first_model(
     commons: &Commons,
     options: &Options,
     primary: &Role,
-    earlier: Option<String>,
+    earlier: Option<Meta>,
 ) -> Result<Arc<dyn Model>> {
     let models = &commons.models;
     let main = |chosen| -> Result<_> {
@@ -177,7 +182,7 @@ fn first_model(
     if options.model.is_some() {
         return main(options.model.as_deref());
     }
-    if let Some(model) = earlier.filter(|id| !id.is_empty()).and_then(|id| models.open(&id).ok()) {
+    if let Some(model) = earlier.and_then(|meta| earlier_model(commons, &meta)) {
         return Ok(model);
     }
     match &primary.model {

@@ -13,7 +13,8 @@ use crate::tool::FileStamp;
 pub struct Evidence {
     /// Each call on one line.
     pub calls: Vec<String>,
-    pub ran_a_command: bool,
+    /// Whether any command ran and did not fail.
+    pub has_success: bool,
     /// The output of each command whose last run failed, by its input.
     pub failures: BTreeMap<String, String>,
     /// The files that it viewed, as it last saw them.
@@ -28,20 +29,15 @@ impl Evidence {
         let Some((call, output)) = self.pairs.follow(&entry) else { return };
         let input = call.input.to_string();
         self.calls.push(format!("{} {}", call.name, text::one_line(&input, 160)));
-        if output.is_error {
-            return;
-        }
         self.seen.extend(output.seen.clone().map(|stamp| (stamp.path.clone(), stamp)));
+        let has = |field: &str| call.input[field].as_str().is_some_and(|text| !text.trim().is_empty());
+        let failed = output.has_failed();
         match call.name.as_str() {
-            "wave_submit" => self.submission = Some(call.input),
+            "wave_submit" if !failed => self.submission = Some(call.input),
+            "bash" | "job" if failed => drop(self.failures.insert(input, output.text.clone())),
             "bash" | "job" => {
-                let has =
-                    |field: &str| call.input[field].as_str().is_some_and(|text| !text.trim().is_empty());
-                self.ran_a_command |= has("command") || has("stdin");
-                match output.exit_code {
-                    Some(0) | None => self.failures.remove(&input),
-                    Some(_) => self.failures.insert(input, output.text.clone()),
-                };
+                self.has_success |= has("command") || has("stdin");
+                self.failures.remove(&input);
             }
             _ => {}
         }

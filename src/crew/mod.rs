@@ -53,6 +53,10 @@ pub struct Crew {
     main_model: Mutex<Arc<dyn Model>>,
     failures: Mutex<verify::Failures>,
     waves_unlocked: AtomicBool,
+    /// Whether the user's newest message asked for a review.
+    reviewing: AtomicBool,
+    /// The newest turn, and how many subagents it has waited for.
+    waited_for: Mutex<(u32, usize)>,
 }
 
 impl Crew {
@@ -73,7 +77,7 @@ impl Crew {
             ledger,
             main_model: Mutex::new(model),
             failures: Mutex::default(),
-            waves_unlocked: AtomicBool::new(false),
+            waves_unlocked: AtomicBool::new(false), reviewing: AtomicBool::new(false), waited_for: Mutex::default(),
         }
     }
 
@@ -100,8 +104,8 @@ impl Crew {
         let mut modes = Mode::all_in(typed);
         modes.retain(|mode| self.commons.roles.find(mode.role).is_some());
         self.waves_unlocked.fetch_or(modes.contains(&Mode::WAVE), Ordering::Relaxed);
-        modes
-    }
+self.reviewing.store(modes.contains(&Mode::REVIEW), Ordering::Relaxed);
+modes }
 
     /// Takes up what an entry of the session's log says of the crew.
     pub fn restore(&self, entry: &Entry) {

@@ -29,7 +29,7 @@ const READING: &[&str] = &[
     "manual",
     "memory",
     "memory_recall",
-    "session_search",
+    
     "skill",
 ];
 

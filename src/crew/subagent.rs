@@ -14,7 +14,7 @@ use crate::base::text;
 use crate::event::Events;
 use crate::message::UserMessage;
 use crate::model::Model;
-use crate::prompt::{self, Mode};
+use crate::prompt;
 use crate::session::{Meta, Session, SessionMetaTool, Spend};
 use crate::tool::{Call, Confinement, Tool};
 
@@ -70,7 +70,8 @@ impl Crew {
     /// Runs the subagent to its end, under the limits of the call that launched it.
     pub(super) fn run(&self, assignment: Assignment, call: &Call) -> Report {
         let Assignment { role, session, model, mut brief } = assignment;
-        if role.name == SAGE && Mode::REVIEW.is_in(&brief.text) {
+        let is_review = self.reviewing.load(Ordering::Relaxed) || brief.text.to_lowercase().contains("review");
+if role.name == SAGE && is_review && brief.notes.is_empty() {
             brief.notes.extend(self.changes(call));
         }
         let (events, transcript) = self.open_transcript(&role, &session, &brief.text, call);

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,10 +13,12 @@ use super::roles::{FORGE, GENERAL};
 use super::subagent::Assignment;
 use super::tasks::elapsed;
 use crate::agent::End;
-use crate::base::{Cancel, text};
+use crate::base::{lock, text};
 use crate::event::AgentRef;
 use crate::session::{Spend, TaskRecord, TaskStatus};
 use crate::tool::{Call, Effect, Field, Tool, ToolOutput, ToolSpec, parse};
+
+const MAX_PER_TURN: usize = 50;
 
 pub fn all(crew: &Arc<Crew>) -> Vec<Arc<dyn Tool>> {
     let kinds = [Kind::Subagent, Kind::Launch, Kind::Output, Kind::List, Kind::Cancel];
@@ -131,6 +133,7 @@ impl Crew {
         call: &Call,
     ) -> Result<ToolOutput> {
         if assignment.role.name != FORGE {
+self.count_waited_for(call.turn.number)?;
             let report = self.run(assignment, call);
             return Ok(ToolOutput { is_error: report.end.is_err(), ..report.text.into() });
         }
@@ -139,6 +142,13 @@ impl Crew {
         let record =
             self.tasks.read(&id, Some(&call.cancel)).inspect_err(|_| drop(self.tasks.cancel(&id)))?;
         Ok(ToolOutput { is_error: record.status != TaskStatus::Completed, ..describe(&record).into() })
+    }
+
+    fn count_waited_for(&self, turn: u32) -> Result<()> {
+        let mut count = lock(&self.waited_for);
+        *count = (turn, if count.0 == turn { count.1 + 1 } else { 1 });
+        ensure!(count.1 <= MAX_PER_TURN, "a turn may run {MAX_PER_TURN} subagents. Do the rest yourself");
+        Ok(())
     }
 
     fn launch(self: &Arc<Self>, assignment: Assignment, description: &str, call: &Call) -> Result<String> {
@@ -156,7 +166,7 @@ impl Crew {
     fn run_task(&self, id: &str, assignment: Assignment, call: &Call) {
         let (limit, watch) = (self.tasks.time_limit(), call.cancel.child());
         let watchdog = {
-            let (watch, task): (Cancel, Cancel) = (watch.clone(), call.cancel.clone());
+            let (watch, task) = (watch.clone(), call.cancel.clone());
             thread::spawn(move || watch.sleep(limit).inspect(|()| task.cancel()).is_ok())
         };
         let report = self.run(assignment, call);

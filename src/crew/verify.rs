@@ -45,12 +45,12 @@ impl Crew {
     pub(super) fn judge(&self, answer: &str, evidence: &Evidence, call: &Call) -> String {
         let (verdict, rest) = split_verdict(answer);
         match verdict {
-            Some(Verdict::Pass) if evidence.ran_a_command => {
+            Some(Verdict::Pass) if evidence.has_success => {
                 *lock(&self.failures) = Failures::default();
                 format!("VERDICT: PASS\n{rest}")
             }
             Some(Verdict::Pass) => {
-                format!("VERDICT: BLOCKED\nThe verifier approved but ran no command.\n{rest}")
+                format!("VERDICT: BLOCKED\nThe verifier approved, but ran no command that succeeded.\n{rest}")
             }
             Some(Verdict::Blocked) => format!("VERDICT: BLOCKED\n{rest}"),
             None => format!("VERDICT: BLOCKED\nThe verifier gave no verdict.\n{rest}"),

@@ -56,15 +56,8 @@ impl Mode {
 
     pub fn all_in(typed: &str) -> Vec<Self> {
         let words = words(typed);
-        Self::ALL.into_iter().filter(|mode| mode.is_among(&words)).collect()
-    }
-
-    pub fn is_in(&self, text: &str) -> bool {
-        self.is_among(&words(text))
-    }
-
-    fn is_among(&self, words: &str) -> bool {
-        self.phrases.iter().any(|phrase| words.contains(&format!(" {phrase} ")))
+        let is_typed = |phrase: &&str| words.contains(&format!(" {phrase} "));
+        Self::ALL.into_iter().filter(|mode| mode.phrases.iter().any(is_typed)).collect()
     }
 }
 

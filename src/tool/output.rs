@@ -45,7 +45,13 @@ pub struct Image {
 }
 
 impl ToolOutput {
-    pub fn error(text: impl Into<String>) -> Self {
+    /// Whether the call failed, or the command that it ran.
+    pub fn has_failed(&self) -> bool {
+        self.is_error || self.exit_code.is_some_and(|code| code != 0)
+    }
+
+
+pub fn error(text: impl Into<String>) -> Self {
         Self { text: text.into(), is_error: true, ..Self::default() }
     }
 }
