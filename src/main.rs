@@ -75,4 +75,6 @@ mod ui;
 
 mod cli;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cli::main().into()
+}

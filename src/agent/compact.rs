@@ -20,8 +20,11 @@ impl Agent {
     /// Compacts between turns, when the model may have changed since the last request.
     pub fn compact_now(&mut self, focus: &str, turn: &Turn) -> Result<(), End> {
         self.update_prefix().into_iter().for_each(|note| self.tell(note));
-let before = self.history.gauge.tokens();
-        self.compact(focus, turn)?; self.note_compacted(before); Ok(()) }
+        let before = self.history.gauge.tokens();
+        self.compact(focus, turn)?;
+        self.note_compacted(before);
+        Ok(())
+    }
 
     pub(super) fn make_room(&mut self, turn: &Turn) -> Result<(), End> {
         let before = self.history.gauge.tokens();
@@ -30,7 +33,8 @@ let before = self.history.gauge.tokens();
         }
         match self.compact("", turn) {
             Err(End::Failed(why)) => {
-                self.events.warn(self.attributed(&format!("No summary, so old output is cut instead: {why}")));
+                self.events
+                    .warn(self.attributed(&format!("No summary, so old output is cut instead: {why}")));
                 while self.is_full() && self.shrink(turn) {}
             }
             compacted => compacted?,
@@ -64,7 +68,8 @@ let before = self.history.gauge.tokens();
         self.check_budget()?;
         self.events.info(self.attributed("Compacting the conversation…"));
         let summary = self.summarise(focus, turn)?;
-        let budget = (self.window() * TAIL_PERCENT / 100).min(MAX_TAIL_TOKENS).min(self.history.gauge.tokens() / 4);
+        let budget =
+            (self.window() * TAIL_PERCENT / 100).min(MAX_TAIL_TOKENS).min(self.history.gauge.tokens() / 4);
         self.replace_with(self.carried_over(Some(&summary), turn), self.tail(budget));
         Ok(())
     }
@@ -158,7 +163,11 @@ let before = self.history.gauge.tokens();
         };
         let newest = self.messages().iter().rev();
         let unanswered = match newest.clone().position(is_start) {
-            Some(after) if newest.clone().nth(after).is_some_and(|start| matches!(start, Message::User(_))) => after + 1,
+            Some(after)
+                if newest.clone().nth(after).is_some_and(|start| matches!(start, Message::User(_))) =>
+            {
+                after + 1
+            }
             after => after.unwrap_or(0),
         };
         let (mut kept, mut tokens) = (0, 0);

@@ -92,7 +92,9 @@ impl History {
                 }
                 self.users_done_when = done_when(&user.text).or(self.users_done_when.take());
             }
-            Message::Assistant(reply) => self.own_done_when = done_when(&reply.text()).or(self.own_done_when.take()),
+            Message::Assistant(reply) => {
+                self.own_done_when = done_when(&reply.text()).or(self.own_done_when.take())
+            }
             Message::Tool(_) => {}
         }
         self.gauge.set(self.gauge.tokens() + guess_tokens(&message));

@@ -23,7 +23,7 @@ impl Agent {
             != (&wanted.model, &wanted.instructions, &wanted.tools)
         {
             self.record(Entry::Prefix(wanted));
-self.compaction_floor = 0;
+            self.compaction_floor = 0;
             return Vec::new();
         }
         let notes = changes(&self.history.guidance, &wanted.guidance);

@@ -163,7 +163,9 @@ impl Turns<'_> {
         match (on, self.conversation.crew.tasks.running()) {
             (false, _) => "Plan mode is off.".into(),
             (true, 0) => "Plan mode is on: nothing can be changed. /plan leaves it.".into(),
-            (true, _) => "Plan mode is on, but tasks that already run keep their access. /plan leaves it.".into(),
+            (true, _) => {
+                "Plan mode is on, but tasks that already run keep their access. /plan leaves it.".into()
+            }
         }
     }
 
@@ -236,8 +238,10 @@ impl Turns<'_> {
     fn switch_to(&mut self, id: Option<&str>) -> Result<End> {
         let App { commons, primary, budget, options, .. } = self.app;
         let session = conversation::open_session(commons, id, false, options.no_session)?;
-        let its_own = options.model.is_none().then(|| conversation::earlier_model(commons, &session.meta())).flatten();
-let (model, effort) = (its_own.unwrap_or_else(|| self.agent.profile.model.clone()), self.agent.profile.effort);
+        let its_own =
+            options.model.is_none().then(|| conversation::earlier_model(commons, &session.meta())).flatten();
+        let (model, effort) =
+            (its_own.unwrap_or_else(|| self.agent.profile.model.clone()), self.agent.profile.effort);
         let next = Conversation::open(session, Setup { commons, primary, budget, model, effort })?;
         *lock(&self.app.current) = Arc::new(next);
         self.conversation.leave();

@@ -42,8 +42,7 @@ impl App {
             steering: &Vec::new,
         };
         let call = turn.call(&agent.who);
-        let may_delegate =
-            agent.profile.tools.get("subagent").or(agent.profile.tools.get("background_task")).is_some();
+        let may_delegate = may_delegate(&agent);
         let steering = || self.steered(&conversation, may_delegate, &call);
         turn.steering = &steering;
         let mut turns = Turns { app: self, conversation: &conversation, agent: &mut agent, turn };
@@ -115,7 +114,7 @@ impl Turns<'_> {
         if message.text.is_empty() {
             return Ok(End::Handled);
         }
-        if self.may_delegate() {
+        if may_delegate(self.agent) {
             message.notes.extend(self.app.modes_in(typed, self.conversation));
         }
         self.conversation.todos.user_spoke();
@@ -135,15 +134,12 @@ impl Turns<'_> {
         let app = self.app;
         let leaders = &app.commons.config.settings.orchestration.agents;
         let name = if app.is_planning() && app.primary.name == "build" { "plan" } else { &app.primary.name };
-        let leads = self.may_delegate() && leaders.iter().any(|leader| leader.eq_ignore_ascii_case(name));
+        let leads =
+            may_delegate(self.agent) && leaders.iter().any(|leader| leader.eq_ignore_ascii_case(name));
         let modes = [(leads, prompt::DELEGATION), (app.is_planning(), prompt::PLAN)];
         self.agent.profile.modes =
             modes.iter().filter(|(on, _)| *on).map(|(_, text)| (*text).into()).collect();
         self.turn.permit = app.permit();
-    }
-
-    fn may_delegate(&self) -> bool {
-        ["subagent", "background_task"].iter().any(|name| self.agent.profile.tools.get(name).is_some())
     }
 
     fn converse(&mut self, mut message: UserMessage) -> Result<End, agent::End> {
@@ -210,4 +206,8 @@ impl Turns<'_> {
         commons.events.emit(Event::Report(output));
         Ok(End::Handled)
     }
+}
+
+fn may_delegate(agent: &Agent) -> bool {
+    ["subagent", "background_task"].iter().any(|name| agent.profile.tools.get(name).is_some())
 }

@@ -77,7 +77,9 @@ impl Crew {
             ledger,
             main_model: Mutex::new(model),
             failures: Mutex::default(),
-            waves_unlocked: AtomicBool::new(false), reviewing: AtomicBool::new(false), waited_for: Mutex::default(),
+            waves_unlocked: AtomicBool::new(false),
+            reviewing: AtomicBool::new(false),
+            waited_for: Mutex::default(),
         }
     }
 
@@ -104,8 +106,9 @@ impl Crew {
         let mut modes = Mode::all_in(typed);
         modes.retain(|mode| self.commons.roles.find(mode.role).is_some());
         self.waves_unlocked.fetch_or(modes.contains(&Mode::WAVE), Ordering::Relaxed);
-self.reviewing.store(modes.contains(&Mode::REVIEW), Ordering::Relaxed);
-modes }
+        self.reviewing.store(modes.contains(&Mode::REVIEW), Ordering::Relaxed);
+        modes
+    }
 
     /// Takes up what an entry of the session's log says of the crew.
     pub fn restore(&self, entry: &Entry) {

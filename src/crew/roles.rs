@@ -29,7 +29,6 @@ const READING: &[&str] = &[
     "manual",
     "memory",
     "memory_recall",
-    
     "skill",
 ];
 

@@ -70,8 +70,9 @@ impl Crew {
     /// Runs the subagent to its end, under the limits of the call that launched it.
     pub(super) fn run(&self, assignment: Assignment, call: &Call) -> Report {
         let Assignment { role, session, model, mut brief } = assignment;
-        let is_review = self.reviewing.load(Ordering::Relaxed) || brief.text.to_lowercase().contains("review");
-if role.name == SAGE && is_review && brief.notes.is_empty() {
+        let is_review =
+            self.reviewing.load(Ordering::Relaxed) || brief.text.to_lowercase().contains("review");
+        if role.name == SAGE && is_review && brief.notes.is_empty() {
             brief.notes.extend(self.changes(call));
         }
         let (events, transcript) = self.open_transcript(&role, &session, &brief.text, call);

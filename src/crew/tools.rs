@@ -133,7 +133,7 @@ impl Crew {
         call: &Call,
     ) -> Result<ToolOutput> {
         if assignment.role.name != FORGE {
-self.count_waited_for(call.turn.number)?;
+            self.count_waited_for(call.turn.number)?;
             let report = self.run(assignment, call);
             return Ok(ToolOutput { is_error: report.end.is_err(), ..report.text.into() });
         }

@@ -50,8 +50,7 @@ impl ToolOutput {
         self.is_error || self.exit_code.is_some_and(|code| code != 0)
     }
 
-
-pub fn error(text: impl Into<String>) -> Self {
+    pub fn error(text: impl Into<String>) -> Self {
         Self { text: text.into(), is_error: true, ..Self::default() }
     }
 }

@@ -1,1 +1,62 @@
-//! `myco install`, `mcp`, `skills`, `update` and `doctor`.
+//! The subcommands that set myco up and look it over: install, mcp, skills, update and doctor.
+
+mod doctor;
+mod mcp;
+mod skills;
+mod switches;
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::Usage;
+use crate::config::Config;
+use crate::event::{Event, Events, Level};
+use crate::model::Models;
+use crate::{ui, update};
+
+pub fn run(command: &str, args: &[String], config: Arc<Config>) -> Result<()> {
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    let is_attended = io::stdin().is_terminal();
+    let report = match (command, args.as_slice()) {
+        ("install", ["--yes" | "-y"]) => install(&config)?,
+        ("install", []) if is_attended => mcp::pick(&config)? + "\n" + &install(&config)?,
+        ("install", []) => bail!(Usage("there is no terminal to ask in. Run: myco install --yes".into())),
+        ("mcp", []) if is_attended => mcp::pick(&config)?,
+        ("mcp", [] | ["list"]) => mcp::list(&config),
+        ("mcp", ["enable", name]) => mcp::switch(&config, name, true)?,
+        ("mcp", ["disable", name]) => mcp::switch(&config, name, false)?,
+        ("mcp", ["check", name]) => mcp::check(&config, name)?,
+        ("skills", []) => skills::sync(&config)?,
+        ("skills", ["list"]) => skills::list(&config),
+        ("update", []) => return update::run(&config, &Events::new(print_notice)),
+        ("doctor", []) => doctor::report(&config),
+        _ => bail!(Usage(format!("usage: myco {command}{}", synopsis(command)))),
+    };
+    ui::print_markdown(&report, config.color);
+    Ok(())
+}
+
+fn synopsis(command: &str) -> &'static str {
+    match command {
+        "install" => " [--yes]",
+        "mcp" => " [list | enable NAME | disable NAME | check NAME]",
+        "skills" => " [list]",
+        _ => "",
+    }
+}
+
+fn install(config: &Arc<Config>) -> Result<String> {
+    let (skills, keys) = (skills::sync(config)?, Models::new(config.clone()).credentials_report());
+    let next = "Start with `myco`. `myco doctor` looks over the whole set-up.";
+    Ok(format!("## Skills\n\n{skills}\n## Keys\n\n{}\n\n{next}\n", keys.trim_end()))
+}
+
+fn print_notice(event: Event) {
+    match event {
+        Event::Notice { level: Level::Info, text } => println!("{text}"),
+        Event::Notice { text, .. } => eprintln!("warning: {text}"),
+        _ => {}
+    }
+}

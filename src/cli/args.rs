@@ -1,0 +1,188 @@
+//! The command line as it was written. Nothing here looks at the world.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use lexopt::prelude::*;
+
+use crate::app::{Options, Resume};
+use crate::config::{ColorChoice, Effort, Flags};
+use crate::tool::Access;
+use crate::ui::Format;
+
+const SUBCOMMANDS: [&str; 7] = ["hosts", "sessions", "install", "mcp", "skills", "update", "doctor"];
+
+#[derive(Default)]
+pub struct Args {
+    pub action: Action,
+    pub directory: Option<PathBuf>,
+    pub flags: Flags,
+    pub options: Options,
+    pub prompt: Option<String>,
+    pub format: Option<Format>,
+    pub wait_for_stdin: bool,
+}
+
+#[derive(Default)]
+pub enum Action {
+    #[default]
+    Converse,
+    Host,
+    Help(Option<String>),
+    Version,
+    Subcommand(String, Vec<String>),
+}
+
+impl Args {
+    /// Fills `self` as far as it gets, so that even an error is reported in the format asked for.
+    pub fn read(&mut self, arguments: Vec<OsString>) -> Result<()> {
+        let mut parser = lexopt::Parser::from_args(arguments);
+        let (mut words, mut first_error) = (Vec::new(), None);
+        loop {
+            match self.read_one(&mut parser, &mut words) {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        self.prompt = (!words.is_empty()).then(|| words.join(" "));
+        first_error.map_or_else(|| self.check(), Err)
+    }
+
+    /// Whether there may be more.
+    fn read_one(&mut self, parser: &mut lexopt::Parser, words: &mut Vec<String>) -> Result<bool> {
+        if let Some(sentence) = parser.try_raw_args().and_then(|mut rest| rest.next_if(is_dashed_sentence)) {
+            words.push(sentence.string()?);
+            return Ok(true);
+        }
+        let Some(argument) = parser.next()? else { return Ok(false) };
+        let options = &mut self.options;
+        match argument {
+            Short('p') | Long("print") => options.one_shot = true,
+            Short('m') | Long("model") => options.model = Some(parser.value()?.string()?),
+            Long("effort") => {
+                options.effort = Some(choose("effort", parser, Effort::ALL.map(|it| (it.name(), it)))?)
+            }
+            Long("agent") => options.agent = Some(parser.value()?.string()?),
+            Long("tools") => {
+                let list = parser.value()?.string()?;
+                let names = list.split([',', ' ']).filter(|name| !name.is_empty());
+                options.tools.get_or_insert_default().extend(names.map(String::from));
+            }
+            Short('c') | Long("continue") => options.resume = Some(Resume::Newest),
+            Short('r') | Long("resume") => {
+                let is_id = |word: &str| !word.contains(char::is_whitespace);
+                options.resume = Some(optional_value(parser, is_id)?.map_or(Resume::Pick, Resume::Id));
+            }
+            Long("fork") => options.fork = true,
+            Long("no-session") => options.no_session = true,
+            Long("access") => {
+                options.access = Some(choose("access", parser, Access::ALL.map(|it| (it.name(), it)))?)
+            }
+            Long("plan") => options.plan = true,
+            Long("max-turns") => {
+                let count = parser.value()?.parse().ok().filter(|count| *count > 0);
+                options.max_turns = Some(count.context("--max-turns takes a whole number above 0")?);
+            }
+            Long("max-budget-usd") => {
+                let dollars = parser
+                    .value()?
+                    .parse()
+                    .ok()
+                    .filter(|dollars: &f64| dollars.is_finite() && *dollars >= 0.0);
+                options.max_budget_usd =
+                    Some(dollars.context("--max-budget-usd takes dollars, such as 2.50")?);
+            }
+            Long("done-when") => {
+                let command = parser.value()?.string()?;
+                ensure!(!command.trim().is_empty(), "--done-when takes a command, such as \"make test\"");
+                options.done_when = Some(command);
+            }
+            Long("trust-project") => self.flags.trust_project = true,
+            Long("offline") => self.flags.offline = true,
+            Long("config") => self.flags.config = Some(parser.value()?.into()),
+            Long("color") => {
+                let choices = [
+                    ("auto", ColorChoice::Auto),
+                    ("always", ColorChoice::Always),
+                    ("never", ColorChoice::Never),
+                ];
+                self.flags.color = choose("color", parser, choices)?;
+            }
+            Long("output-format") => {
+                let formats =
+                    [("text", Format::Text), ("json", Format::Json), ("stream-json", Format::StreamJson)];
+                self.format = Some(choose("output-format", parser, formats)?);
+            }
+            Long("stdin") => self.wait_for_stdin = true,
+            Short('C') => self.directory = Some(parser.value()?.into()),
+            Long("mode") => {
+                self.action =
+                    choose("mode", parser, [("interactive", Action::Converse), ("host", Action::Host)])?
+            }
+            Short('h') | Long("help") => {
+                let article = optional_value(parser, |_| true)?;
+                self.action = Action::Help(article);
+            }
+            Short('V') | Long("version") => self.action = Action::Version,
+            Value(word) => {
+                let word = word.string()?;
+                let is_first = words.is_empty() && !options.one_shot;
+                match &mut self.action {
+                    Action::Subcommand(_, rest) => rest.push(word),
+                    Action::Converse if is_first && SUBCOMMANDS.contains(&word.as_str()) => {
+                        self.action = Action::Subcommand(word, Vec::new());
+                    }
+                    _ => words.push(word),
+                }
+            }
+            // A subcommand judges its own options.
+            other => match (&mut self.action, other) {
+                (Action::Subcommand(_, rest), Short(letter)) => rest.push(format!("-{letter}")),
+                (Action::Subcommand(_, rest), Long(name)) => {
+                    rest.push(format!("--{name}"));
+                    rest.extend(parser.optional_value().map(|value| value.string()).transpose()?);
+                }
+                (_, other) => bail!(other.unexpected()),
+            },
+        }
+        Ok(true)
+    }
+
+    fn check(&self) -> Result<()> {
+        let options = &self.options;
+        ensure!(self.format.is_none() || options.one_shot, "--output-format goes with -p");
+        ensure!(!options.fork || options.resume.is_some(), "--fork goes with --continue or --resume");
+        let picks = matches!(options.resume, Some(Resume::Pick));
+        ensure!(!(picks && options.one_shot), "with -p, --resume needs an id; `myco sessions` lists them");
+        Ok(())
+    }
+}
+
+/// A prompt such as "- fix this" is no option.
+fn is_dashed_sentence(word: &std::ffi::OsStr) -> bool {
+    let start = word.to_str().and_then(|word| word.split_once(char::is_whitespace)).map(|(start, _)| start);
+    start.is_some_and(|start| start.starts_with('-') && !start.contains('='))
+}
+
+fn optional_value(parser: &mut lexopt::Parser, fits: impl Fn(&str) -> bool) -> Result<Option<String>> {
+    let value = match parser.optional_value() {
+        None => parser
+            .raw_args()?
+            .next_if(|word| word.to_str().is_some_and(|word| !word.starts_with('-') && fits(word))),
+        joined => joined,
+    };
+    Ok(value.map(|value| value.string()).transpose()?)
+}
+
+fn choose<T, const N: usize>(
+    option: &str,
+    parser: &mut lexopt::Parser,
+    choices: [(&str, T); N],
+) -> Result<T> {
+    let given = parser.value()?.string()?;
+    let names = choices.each_ref().map(|(name, _)| *name).join(", ");
+    let chosen = choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&given));
+    chosen.map(|(_, value)| value).with_context(|| format!("--{option} takes one of {names}, not `{given}`"))
+}

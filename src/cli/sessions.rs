@@ -1,0 +1,36 @@
+//! `myco sessions`
+
+use anyhow::{Result, bail, ensure};
+
+use crate::base::{Usage, text};
+use crate::config::Config;
+use crate::session::{self, Store};
+use crate::{harness, services, ui};
+
+const SEARCH_RESULTS: usize = 20;
+
+pub fn run(config: &Config, args: &[String]) -> Result<()> {
+    let (site, store) = (&config.site, Store::new(&config.site));
+    let report = match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        [] | ["list"] => store.list().table(site, false, usize::MAX),
+        ["--all"] | ["list", "--all"] => store.list().table(site, true, usize::MAX),
+        ["search", words @ ..] if !words.is_empty() => {
+            services::search_sessions(&store, &words.join(" "), SEARCH_RESULTS)?
+        }
+        ["export", prefix] => {
+            let id = store.find(prefix)?;
+            let markdown = session::export(&store.meta(&id)?, |visit| store.read(&id, visit))?;
+            ensure!(super::print(&text::plain(&markdown)) == 0, "cannot write the export to stdout");
+            return Ok(());
+        }
+        ["delete", prefix] => {
+            let id = store.find(prefix)?;
+            store.delete(&id)?;
+            harness::forget_session(site, &id);
+            format!("Deleted session {id}.")
+        }
+        _ => bail!(Usage("usage: myco sessions [list [--all] | search TEXT | export ID | delete ID]".into())),
+    };
+    ui::print_markdown(&report, config.color);
+    Ok(())
+}

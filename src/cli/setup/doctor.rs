@@ -1,0 +1,55 @@
+//! `myco doctor`: what myco finds on this machine. It starts no server and contacts nothing.
+
+use std::sync::Arc;
+
+use crate::base::{VERSION, text};
+use crate::config::Config;
+use crate::event::Events;
+use crate::extension::Library;
+use crate::harness::Harness;
+use crate::lsp;
+use crate::model::Models;
+
+pub fn report(config: &Arc<Config>) -> String {
+    let (models, library) = (Models::new(config.clone()), Library::load(config));
+    let hosts = Harness::new(config.clone(), Events::new(drop), None, false).hosts_report();
+    let sections = [
+        ("Config", settings(config)),
+        ("Credentials", models.credentials_report()),
+        ("Model", model(&models)),
+        ("Hosts", format!("{}\n\n`myco hosts check` connects to each.", hosts.trim_end())),
+        ("Language servers", lsp::report(&config.site, &config.settings.lsp)),
+        ("MCP servers", super::mcp::list(config) + "\n`myco mcp check NAME` starts one."),
+        ("Skills, commands and agents", extensions(&library)),
+    ];
+    let sections = sections.map(|(title, body)| format!("\n## {title}\n\n{}\n", body.trim_end()));
+    format!("# myco {VERSION}\n{}", sections.concat())
+}
+
+fn settings(config: &Config) -> String {
+    let state = if config.user_file.exists() { "" } else { " (not there; every key is optional)" };
+    format!("Yours is `{}`{state}.\n\n{}", config.site.show(&config.user_file), problems(&config.warnings))
+}
+
+fn model(models: &Models) -> String {
+    match models.main(None) {
+        Ok((model, notice)) => format!("`{}`\n\n{}", model.info().id, notice.unwrap_or_default()),
+        Err(error) => format!("None can be used.\n\n{}", text::fenced("", &format!("{error:#}"))),
+    }
+}
+
+fn extensions(library: &Library) -> String {
+    let counts = [
+        (library.skill_count(), "skill"),
+        (library.commands.len(), "command"),
+        (library.agents.len(), "agent"),
+    ];
+    let counts = counts.map(|(number, noun)| text::count(number, noun));
+    format!("{}.\n\n{}", counts.join(", "), problems(&library.warnings))
+}
+
+fn problems(warnings: &[String]) -> String {
+    let lines: String =
+        warnings.iter().map(|warning| format!("- **Problem:** {}\n", text::one_line(warning, 600))).collect();
+    if lines.is_empty() { "No problems.".into() } else { lines }
+}
