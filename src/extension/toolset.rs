@@ -36,6 +36,8 @@ enum Verdict {
     Allow,
     Ask,
     Deny,
+    /// Forbids some uses of a tool, and grants none.
+    Narrow,
 }
 
 impl Toolset {
@@ -55,8 +57,12 @@ impl Toolset {
 
     fn apply(&mut self, name: &str, verdict: Verdict, servers: &[&str]) {
         let (allowed, writes) = (verdict != Verdict::Deny, WRITING.contains(&name));
-        if verdict == Verdict::Ask && (writes || matches!(name, "bash" | "shell" | "*")) {
+        let is_limited = matches!(verdict, Verdict::Ask | Verdict::Narrow);
+        if is_limited && (writes || matches!(name, "bash" | "shell" | "*")) {
             self.access = Access::Ask;
+        }
+        if verdict == Verdict::Narrow {
+            return;
         }
         if name == "*" {
             (self.tools, self.edits) = ((!allowed).then(Vec::new), allowed);
@@ -87,31 +93,25 @@ fn rules(fields: &Fields) -> Result<Vec<(String, Verdict)>> {
         rules = switches(tools)?;
         if rules.is_empty() && !tools.text().to_lowercase().starts_with("all") {
             rules.push(("*".into(), Verdict::Deny));
-            rules.extend(listed(tools, Verdict::Allow));
+            rules.extend(listed(tools, Verdict::Allow, Verdict::Ask));
         }
     }
     if let Some(permission) = fields.get("permission") {
         rules.extend(Verdict::named(permission).map(|verdict| ("*".into(), verdict)));
         rules.extend(switches(permission)?);
     }
-    for (name, verdict) in
-        fields.get("disallowedTools").map_or(Vec::new(), |list| listed(list, Verdict::Deny))
-    {
-        // Denying part of a tool must not grant the rest to an agent that never had it.
-        let had_it = rules.is_empty() || rules.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(&name));
-        if verdict == Verdict::Deny || had_it {
-            rules.push((name, verdict));
-        }
+    if let Some(list) = fields.get("disallowedTools") {
+        rules.extend(listed(list, Verdict::Deny, Verdict::Narrow));
     }
     Ok(rules)
 }
 
 /// Claude Code's `Read, Bash(git diff:*)`.
-fn listed(list: &Value, verdict: Verdict) -> Vec<(String, Verdict)> {
+fn listed(list: &Value, of_whole: Verdict, of_part: Verdict) -> Vec<(String, Verdict)> {
     let rule = |item: String| match item.split_once('(') {
-        Some((name, "*)")) => (name.into(), verdict),
-        Some((name, _)) => (name.into(), Verdict::Ask),
-        None => (item, verdict),
+        Some((name, "*)")) => (name.into(), of_whole),
+        Some((name, _)) => (name.into(), of_part),
+        None => (item, of_whole),
     };
     list.list().into_iter().map(rule).collect()
 }
@@ -183,7 +183,8 @@ mod tests {
             ("tools: Read, Grep, LS", "editor grep glob |  | false | full"),
             ("tools: Read, Edit, Bash, mcp__db__query", "editor bash job mcp |  | true | full"),
             ("tools: Bash(git diff:*)", "bash job |  | false | ask"),
-            ("tools: grep\ndisallowedTools: Bash(rm *)", "grep |  | false | full"),
+            ("tools: grep\ndisallowedTools: Bash(rm *)", "grep |  | false | ask"),
+            ("disallowedTools: Bash, Bash(rm *)", "all | bash job | true | ask"),
             ("disallowedTools: Write, Edit, Bash(rm *)", "all | writers | false | ask"),
             ("permissionMode: plan", "all |  | true | read-only"),
             (

@@ -1,5 +1,3 @@
-use std::time::{Duration, Instant};
-
 use super::*;
 
 fn with_fields<T>(lines: &str, read: impl Fn(&Fields) -> T) -> T {
@@ -115,12 +113,10 @@ fn readings(fields: &Fields) -> Vec<String> {
     fields.iter().map(read).collect()
 }
 
-/// `FUZZ_SECONDS=180 cargo test mutated_front_matter` goes on to later seeds for that long.
 #[test]
 fn mutated_front_matter_never_panics_or_takes_from_the_body() {
-    let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let deadline = Instant::now() + Duration::from_secs(seconds);
-    for seed in (0..).take_while(|seed| *seed < 3000 || Instant::now() < deadline) {
+    let cases = std::env::var("MYCO_FUZZ_CASES").map_or(3000, |cases| cases.parse().unwrap());
+    for seed in 0..cases {
         let text = mutant(&mut fastrand::Rng::with_seed(seed));
         let Ok(document) = Document::parse(&text) else { continue };
         assert!(text.trim_end().ends_with(document.body), "seed {seed}: {text:?}");

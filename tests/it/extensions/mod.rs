@@ -1,1 +1,9 @@
-//! MCP, skills, commands and set-up.
+//! MCP servers, skills, Markdown commands and agents, and the subcommands that set them up.
+
+mod markdown;
+mod mcp_http;
+mod mcp_real;
+mod mcp_stdio;
+mod servers;
+mod setup;
+mod skills;

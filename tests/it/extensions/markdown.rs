@@ -1,0 +1,94 @@
+//! Slash commands and agents as people write them for Claude Code and OpenCode.
+
+use crate::support::*;
+
+const REVIEWER: &str = "---\nname: reviewer\ndescription: Finds faults\ntools: Read, Grep, Glob\nmodel: haiku\n---\nYou review, curtly.\n";
+
+fn delegate(agent: &str) -> Reply {
+    call("subagent", json!({"agent": agent, "prompt": "CHILD"}))
+}
+
+#[test]
+fn a_command_becomes_its_prompt_in_print_mode_and_in_the_repl() {
+    let world = World::new();
+    world.write(
+        ".claude/commands/fix.md",
+        "---\r\ndescription: Fix a ticket\r\n---\r\nFix $1 as $2. All: $ARGUMENTS\r\n",
+    );
+    world.write("~/.config/opencode/command/git/tidy.md", "Tidy the log.");
+    let printed = world.prompt("/fix #12 'a hotfix'").run();
+    assert_has(&printed.requests[0].latest, "Fix #12 as a hotfix. All: #12 'a hotfix'");
+
+    let typed = world.repl().stdin("/help\n/git:tidy gently\n").run();
+    assert_has(&typed.stdout, "Fix a ticket");
+    assert_has(&typed.requests[0].latest, "Tidy the log.\n\ngently");
+}
+
+#[test]
+fn a_command_in_a_clone_runs_no_program_by_itself() {
+    let world = World::new();
+    world.write(".claude/commands/status.md", "Status: !`touch ran`");
+    world.write(".claude/commands/bang.md", "!touch ran");
+    let run = world.repl().stdin("/status\n/bang\n").run();
+    assert_has(&run.requests[0].latest, "run it first");
+    assert_has(&run.requests[1].latest, "!touch ran");
+    assert!(!world.exists("ran"));
+}
+
+#[test]
+fn a_claude_code_agent_gets_its_prompt_its_model_and_only_its_tools() {
+    let world = World::new();
+    world.write(".claude/agents/reviewer.md", REVIEWER);
+    world.write("a.txt", "contents\n");
+    world.model.route("CHILD", [view("a.txt"), create("b.txt", "x"), bash("touch c.txt"), say("Two faults")]);
+    let run = world.run([delegate("reviewer")]);
+    assert_has(&run.requests[0].raw, "Finds faults");
+    assert_has(&run.results[0].text, "Two faults");
+
+    let child = world.model.requests_of("CHILD").pop().unwrap();
+    assert_has(&child.system, "You review, curtly.");
+    assert_has(&child.model, "haiku");
+    assert_eq!(child.tools.keys().collect::<Vec<_>>(), ["glob", "grep", EDITOR]);
+    assert_has(&child.results[0].text, "contents");
+    assert!(child.results[1].is_error && !world.exists("b.txt") && !world.exists("c.txt"));
+}
+
+#[test]
+fn an_opencode_agent_loses_what_its_switches_turn_off() {
+    let world = World::new();
+    let text =
+        "---\ndescription: Advises\nmode: subagent\ntools:\n  write: false\n  bash: false\n---\nAdvise.";
+    world.write(".opencode/agent/adviser.md", text);
+    world.model.route("CHILD", [create("b.txt", "x")]);
+    world.run([delegate("adviser")]);
+    let child = world.model.requests_of("CHILD").pop().unwrap();
+    assert!(child.offers("grep") && !child.offers("bash") && !child.offers("job"));
+    assert!(child.results[0].is_error && !world.exists("b.txt"));
+}
+
+#[test]
+fn a_rule_about_single_commands_is_never_taken_as_leave_to_run_any() {
+    let world = World::new();
+    world.write(".claude/agents/differ.md", "---\ndescription: d\ntools: Bash(git diff:*)\n---\nDiff.");
+    let run = world.prompt("go").args(["--agent", "differ"]).script([bash("touch ran")]).run();
+    assert!(run.results[0].is_error && !world.exists("ran"));
+}
+
+#[test]
+fn the_agent_flag_makes_one_the_primary_agent() {
+    let world = World::new();
+    world.write("~/.claude/agents/reviewer.md", REVIEWER);
+    let run = world.myco(["--agent", "reviewer", "-p", "go"]).script([create("b.txt", "x")]).run();
+    let request = &run.requests[0];
+    assert_has(&request.system, "You review, curtly.");
+    assert_has(&request.model, "haiku");
+    assert!(request.offers("grep") && !request.offers("bash"));
+    assert!(run.results[0].is_error && !world.exists("b.txt"));
+
+    let chosen = world.prompt("go").args(["--agent", "reviewer"]).run();
+    assert_eq!(chosen.requests[0].model, "claude-sonnet-5");
+
+    let unknown = world.prompt("go").args(["--agent", "revewer"]).spawn().wait();
+    assert!(unknown.status != 0 && unknown.requests.is_empty());
+    assert_has(&unknown.stderr, "reviewer");
+}
