@@ -11,6 +11,7 @@ use crate::base::text;
 use crate::config::Config;
 use crate::event::{Event, Events};
 use crate::harness::Harness;
+use crate::ui;
 
 const USAGE: &str = "usage: myco hosts [list | check [ALIAS] | install ALIAS [--binary PATH]]";
 
@@ -26,7 +27,7 @@ pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
         .flat_map(|word| word.strip_prefix("--binary=").map_or(vec![&**word], |path| vec!["--binary", path]));
     let is_alias = |word: &str| !word.starts_with('-');
     match words.collect::<Vec<_>>()[..] {
-        [] | ["list"] => show(&harness.hosts_report()),
+        [] | ["list"] => ui::print_markdown(&harness.hosts_report(), config.color),
         ["check"] => check(&harness, None)?,
         ["check", alias] if is_alias(alias) => check(&harness, Some(alias))?,
         ["install", alias] if is_alias(alias) => harness.install(alias, None, show)?,

@@ -47,7 +47,7 @@ fn a_remote_can_be_declined_for_the_turn_or_allowed_read_only() {
 fn a_background_agent_neither_waits_for_the_question_nor_slips_past_it() {
     let world = World::new();
     world.remote("one");
-    world.model.route("CHILD", [bash(WHERE).on("one"), say("ok")]);
+    world.model.route("CHILD", [view("notes").on("one"), say("ok")]);
     let launch = call("background_task", json!({"agent": "scout", "description": "look", "prompt": "CHILD"}));
     let mut terminal = world.repl().script([launch, say("Launched")]).terminal();
     terminal.enter("go");
