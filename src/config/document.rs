@@ -131,7 +131,9 @@ impl Document {
     }
 
     fn add(&mut self, path: Vec<String>, value: Value, span: Range<usize>) {
-        self.entries.push(Entry { path, value, lines: self.line_of(span.start)..=self.line_of(span.end) });
+        // The value that the parser makes up after an error has no place of its own.
+        let lines = self.line_of(span.start)..=self.line_of(span.end.max(span.start));
+        self.entries.push(Entry { path, value, lines });
     }
 }
 

@@ -89,7 +89,8 @@ impl DotEnv {
             let statement = statement.unwrap_or(line).trim_start();
             let name = statement.split(['=', ':', ' ', '\t']).next().unwrap_or_default();
             if environment::is_name(name) {
-                variables.insert(name.to_uppercase(), (index + 1, None));
+                // A name in the wrong case gets a warning rather than silence.
+                variables.entry(name.to_uppercase()).or_insert((index + 1, None));
                 variables.insert(name.into(), (index + 1, value(statement)));
             }
         }
