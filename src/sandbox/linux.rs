@@ -15,9 +15,9 @@ use seccompiler::{
 
 use super::Workspace;
 
-/// Devices that programs write to as a matter of course, and that keep nothing.
+/// Devices that programs write to as a matter of course, and that keep nothing. /dev/pts is not
+/// among them: through the user's own terminal, a command could paint over an approval.
 const SINKS: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty"];
-const TERMINALS: [&str; 2] = ["/dev/ptmx", "/dev/pts"];
 
 /// The calls that change a file's mode, owner, times or attributes.
 const METADATA_CALLS: &[libc::c_long] = &[
@@ -97,8 +97,7 @@ fn ruleset(workspace: Option<&Workspace>) -> Result<OwnedFd> {
         Some(Workspace { root, temporary }) => {
             // A device node made in the workspace would be a way to the whole disk.
             let files = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-            let ruleset = ruleset.create()?.add_rules(path_beneath_rules([root, temporary], files))?;
-            ruleset.add_rules(path_beneath_rules(TERMINALS, device))?
+            ruleset.create()?.add_rules(path_beneath_rules([root, temporary], files))?
         }
     };
     Option::from(ruleset.add_rules(path_beneath_rules(SINKS, device))?).context("Landlock is off")

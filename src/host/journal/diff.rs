@@ -7,6 +7,7 @@ use similar::TextDiff;
 
 use super::disk::Existing;
 use super::store::Before;
+use crate::host::document::Document;
 
 /// Past this, the diff is still right but no longer the shortest.
 const MAX_TIME: Duration = Duration::from_secs(1);
@@ -18,11 +19,12 @@ pub fn between(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
     }
     let label = |side: Option<&[u8]>| if side.is_some() { name } else { "/dev/null" };
     let header = format!("--- {}\n+++ {}\n", label(old), label(new));
-    let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
-    if old.contains(&0) || new.contains(&0) {
+    let [old, new] = [old, new].map(|side| Document::decode(side.unwrap_or_default()).body);
+    // A NUL alone must not hide a write from the person who approves it.
+    if [&old, &new].iter().any(|side| side.contains(&0) && str::from_utf8(side).is_err()) {
         return format!("{header}Binary content: {} bytes, was {}\n", new.len(), old.len());
     }
-    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+    let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
     let diff = TextDiff::configure().timeout(MAX_TIME).diff_lines(&*old, &*new);
     header + &diff.unified_diff().to_string().replace("\r\n", "\n")
 }

@@ -91,6 +91,9 @@ fn session_diff(site: &Site, call: &Call) -> Result<String> {
         first_changes.entry(&change.path).or_insert(change);
     }
     let mut whole = String::new();
+    if Entry::were_dropped(site, &call.turn.session) {
+        whole += "[the session's earliest writes are no longer in the journal]\n";
+    }
     for (shown, (path, change)) in first_changes.iter().enumerate() {
         call.cancel.check()?;
         if whole.len() > MAX_DIFF_BYTES {

@@ -70,12 +70,15 @@ impl<'a> Reversal<'a> {
         for (path, _) in self.steps.iter().filter(|(_, step)| !matches!(step, Step::Spare(_))) {
             sandbox::check_write(path, writer.call.permit.confinement, writer.site)?;
         }
+        // Under an entry's own tag, what a kill leaves of this reversal is cleared away by the next.
+        let tag = self.entries.first().map_or("", Entry::tag);
+        self.entries.iter().for_each(Entry::remove_drafts);
         let mut outcome = Outcome::default();
         for (path, step) in self.steps {
-            let line = outcome.take(path, step, writer);
+            let line = outcome.take(path, step, writer.site, tag);
             outcome.report += &format!("- {line}\n");
         }
-        self.entries.iter().rev().for_each(Entry::tidy);
+        self.entries.iter().rev().for_each(Entry::remove_made_dirs);
         Ok(outcome)
     }
 }
@@ -116,12 +119,12 @@ impl<'a> Step<'a> {
 }
 
 impl Outcome {
-    fn take(&mut self, path: &Path, step: Step, writer: &Writer) -> String {
-        let name = format!("`{}`", writer.site.show(path));
+    fn take(&mut self, path: &Path, step: Step, site: &Site, tag: &str) -> String {
+        let name = format!("`{}`", site.show(path));
         match step {
             Step::Untouched => format!("{name} was already as before"),
             Step::Revert { before, restores_mode, partial } => {
-                match revert(path, before, restores_mode, &writer.tag) {
+                match revert(path, before, restores_mode, tag) {
                     Ok(()) if partial => {
                         format!("partly restored {name}: something else changed it between two edits")
                     }
@@ -137,10 +140,7 @@ impl Outcome {
                 self.spared += 1;
                 match reason {
                     Reason::Changed { original: Some(Before { sha256: Some(_), copy, .. }) } => {
-                        format!(
-                            "spared {name}: it has changed since. The original is `{}`",
-                            writer.site.show(copy)
-                        )
+                        format!("spared {name}: it has changed since. The original is `{}`", site.show(copy))
                     }
                     Reason::Changed { .. } => format!("spared {name}: it has changed since"),
                     Reason::Other(error) => format!("spared {name}: {error:#}"),

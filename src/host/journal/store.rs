@@ -117,6 +117,11 @@ impl Entry {
         shelf::newest_first(all_dirs(site)).into_iter().filter_map(|dir| Self::load(dir).ok().flatten())
     }
 
+    /// Whether the oldest entries of `session` have been pruned.
+    pub fn were_dropped(site: &Site, session: &str) -> bool {
+        numbered(&session_dir(site, session)).first().is_some_and(|(number, _)| *number > 1)
+    }
+
     pub fn turn(&self) -> u32 {
         self.record.turn
     }
@@ -143,11 +148,19 @@ impl Entry {
         let _ = fs::remove_dir_all(&self.dir);
     }
 
-    /// Removes leftover drafts, and the folders that the write made if they are empty.
-    pub(super) fn tidy(&self) {
+    pub(super) fn tag(&self) -> &str {
+        &self.record.tag
+    }
+
+    /// Removes the drafts that a kill left behind.
+    pub(super) fn remove_drafts(&self) {
         for change in self.changes() {
-            let _ = disk::remove_file(&disk::draft_path(&change.path, &self.record.tag));
+            let _ = disk::remove_file(&disk::draft_path(&change.path, self.tag()));
         }
+    }
+
+    /// Removes the folders that the write made, if they are empty.
+    pub(super) fn remove_made_dirs(&self) {
         disk::remove_dirs(self.changes().iter().flat_map(|change| &change.made_dirs));
     }
 

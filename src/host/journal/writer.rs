@@ -18,7 +18,7 @@ static WRITING: Mutex<()> = Mutex::new(());
 pub struct Writer<'a> {
     pub(super) site: &'a Site,
     pub(super) call: &'a Call,
-    pub(super) tag: String,
+    tag: String,
     _alone: MutexGuard<'static, ()>,
 }
 
@@ -111,7 +111,7 @@ pub(super) fn not_undoable(reason: anyhow::Error) -> String {
 }
 
 fn abandon(entry: &Entry) {
-    entry.tidy();
+    entry.remove_made_dirs();
     entry.discard();
 }
 

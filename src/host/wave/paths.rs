@@ -12,7 +12,8 @@ const MAX_NAME_BYTES: usize = 255;
 /// Names that steer an agent, git, CI, a package manager or a login. Writing one would turn a
 /// read-only worker's text into a running program.
 const DENIED_NAMES: &str = ".git .myco .myrios .opencode .claude .agents .mcp.json opencode.json \
-    opencode.jsonc .github .gitlab-ci.yml .husky node_modules package.json .npmrc \
+    opencode.jsonc agents.md claude.md .vscode .cargo \
+    .github .gitlab-ci.yml .husky node_modules package.json .npmrc \
     package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json package.resolved go.sum \
     .ssh .gnupg .netrc .gitconfig .profile .bashrc .bash_profile .zshrc .zshenv .zprofile";
 /// Environment files and private keys.

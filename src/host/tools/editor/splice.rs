@@ -38,7 +38,7 @@ pub fn replace(body: &[u8], old: &str, new: &str) -> Result<Spliced> {
             )
         }
     };
-    if body[found.start] == b'\n' && body[..found.start].ends_with(b"\r") {
+    if !is_literal && body[found.start] == b'\n' && body[..found.start].ends_with(b"\r") {
         found.start -= 1;
     }
     let new = if is_literal { new.into() } else { with_endings_at(body, &found, new) };

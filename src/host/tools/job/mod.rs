@@ -135,9 +135,8 @@ impl Tool for JobTool {
                 jobs.follow(id()?, Duration::from_millis(limit), call, |_| Ok(()))
             }
             Action::Kill => jobs.follow(id()?, KILL_WAIT, call, |job| {
-                let is_own_kind = job.record.confinement == Confinement::ReadOnly;
-                let may_kill = call.permit.confinement != Confinement::ReadOnly || is_own_kind;
-                ensure!(may_kill, "access is read-only, and this job was started under wider access");
+                let may_kill = job.record.confinement >= call.permit.confinement;
+                ensure!(may_kill, "this job was started under wider access than applies now, so it was left alone");
                 job.ask_to_stop()
             }),
             Action::List => {

@@ -1,0 +1,212 @@
+//! The editor.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use super::host::{Answer, EDITOR, Host};
+use crate::support::*;
+
+fn view_range(host: &mut Host, path: &str, range: [i64; 2]) -> Answer {
+    host.call(EDITOR, json!({"command": "view", "path": path, "view_range": range}))
+}
+
+#[test]
+fn a_replacement_keeps_the_files_endings_mark_and_foreign_bytes() {
+    let cases: [(&[u8], &str, &str, &[u8]); 8] = [
+        (b"one\ncaf\xe9\n", "one", "$1 $$ \\n", b"$1 $$ \\n\ncaf\xe9\n"),
+        (b"\xef\xbb\xbfa\r\nb\r\nend", "a\nb", "x\ny\nz", b"\xef\xbb\xbfx\r\ny\r\nz\r\nend"),
+        (b"a\r\nb\nc\r\n", "a\nb\nc", "a\nB\nc", b"a\r\nB\nc\r\n"),
+        (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
+        (b"a\r\nb\r\n", "\nb", "", b"a\r\n"),
+        (b"a\nb\n", "a\r\nb", "x\r\ny", b"x\ny\n"),
+        (b"a\r\nb\r\n", "a\r\n", "a\n", b"a\nb\r\n"),
+        (b"\xff\xfea\0\r\0\n\0b\0", "a\nb", "é\nb", b"\xff\xfe\xe9\0\r\0\n\0b\0"),
+    ];
+    let world = World::new();
+    let mut host = Host::start(&world);
+    for (before, old, new, after) in cases {
+        let path = world.write("file", before);
+        host.replace("file", old, new).ok();
+        assert_eq!(fs::read(path).unwrap().escape_ascii().to_string(), after.escape_ascii().to_string());
+    }
+    world.write("latin", b"caf\xe9 one");
+    host.replace("latin", "one", "é").fails("not UTF-8");
+}
+
+#[test]
+fn insert_adds_whole_lines_in_the_files_style() {
+    let cases = [
+        ("a\r\nb\r\n", 1, "a\r\nx\r\nb\r\n"),
+        ("\u{feff}a\n", 0, "\u{feff}x\na\n"),
+        ("a", 1, "a\nx"),
+        ("", 0, "x\n"),
+    ];
+    let world = World::new();
+    let mut host = Host::start(&world);
+    for (number, (before, line, after)) in cases.into_iter().enumerate() {
+        let name = number.to_string();
+        world.write(&name, before);
+        host.insert(&name, line, "x").ok();
+        assert_eq!(world.read(&name), after);
+    }
+    host.insert("0", 9, "x").fails("0 to 3");
+}
+
+#[test]
+fn a_miss_shows_the_nearest_lines_and_names_the_difference() {
+    let world = World::new();
+    let source = "fn main() {\n\tlet total = 1; \n\tprintln!(\"{total}\");\n}\n}\n";
+    world.write("f", source);
+    let mut host = Host::start(&world);
+    let text = host
+        .replace("f", "fn main() {\n    let total = 1;", "")
+        .fails("Line 2 is indented with 1 tab, and yours with 4 spaces");
+    assert_has(&text, "1\tfn main() {\n2\t\tlet total");
+    host.replace("f", "\tlet total = 1;\n\tprintln", "")
+        .fails("Line 2 differs from yours in trailing whitespace");
+    host.replace("f", "println!(\"{totals}\")", "").fails("Line 3 is the first to differ");
+    host.replace("f", "let total = 0;", "let total = 1;").fails("made already");
+    host.replace("f", "zzzz", "").fails("Nothing comes close");
+    host.replace("f", "}\n", "").fails("at lines 4, 5");
+    host.replace("f", "", "x").fails("is empty");
+    host.replace("g", "a", "b").fails("no such file");
+    assert_eq!(world.read("f"), source);
+}
+
+#[test]
+fn links_modes_and_attributes_survive_an_edit() {
+    let world = World::new();
+    world.sh("echo a > real; chmod 2751 real; ln -s real soft; echo a > one; ln one two; echo a > locked; chmod 444 locked");
+    #[cfg(target_os = "linux")]
+    let has_attribute =
+        rustix::fs::setxattr(world.path("real"), "user.note", b"kept", rustix::fs::XattrFlags::empty())
+            .is_ok();
+    let mut host = Host::start(&world);
+    let identity =
+        || world.path("real").metadata().map(|file| (file.mode(), file.uid(), file.gid())).unwrap();
+    if rustix::process::geteuid().is_root() {
+        world.sh("chown 1234:4321 real; chmod 2751 real");
+    }
+    let before = identity();
+    host.replace("soft", "a", "b").ok();
+    host.replace("one", "a\n", "b").ok();
+    host.replace("locked", "a", "b").fails("read-only");
+    assert_eq!(["real", "two", "locked"].map(|name| world.read(name)), ["b\n", "b", "a\n"]);
+    assert!(world.path("soft").is_symlink());
+    assert_eq!(identity(), before);
+    #[cfg(target_os = "linux")]
+    assert_eq!(rustix::fs::getxattr_query(world.path("real"), "user.note").is_ok(), has_attribute);
+    assert_eq!(world.files(".").len(), 5, "no temporary file is left");
+}
+
+#[test]
+fn edits_of_one_file_at_the_same_time_all_land() {
+    let world = World::new();
+    let lines = |word: &str| (0..20).map(|number| format!("<{word} {number}>\n")).collect::<String>();
+    world.write("f", lines("old"));
+    let mut host = Host::start(&world);
+    for (old, new) in lines("old").lines().zip(lines("new").lines()) {
+        host.send(
+            "run",
+            EDITOR,
+            json!({"command": "str_replace", "path": "f", "old_str": old, "new_str": new}),
+        );
+    }
+    for _ in 0..20 {
+        host.answer().unwrap().ok();
+    }
+    assert_eq!(world.read("f"), lines("new"));
+}
+
+#[test]
+fn an_overwrite_needs_this_agents_sight_of_the_file_as_it_is_now() {
+    let world = World::new();
+    world.write("f", "old\n");
+    let mut host = Host::start(&world);
+    host.create("f", "new\n").fails("have not viewed it");
+    host.view("f").ok();
+    host.agent = "other";
+    host.create("f", "new\n").fails("have not viewed it");
+    host.agent = "main";
+    world.write("f", "\u{feff}old\r\nthe user's work\r\n");
+    host.insert("f", 1, "x").fails("changed since");
+    host.replace("f", "old", "older").says("changed elsewhere");
+    host.create("f", "new\n").fails("changed since");
+    assert_has(&world.read("f"), "the user's work");
+    host.view("f").ok();
+    host.create("f", "new\n").ok();
+    host.create("f", "newer\n").ok();
+    assert_eq!(world.read("f"), "\u{feff}newer\r\n");
+}
+
+#[test]
+fn an_abbreviated_overwrite_is_refused() {
+    let world = World::new();
+    world.write("f", "let line = 1;\n".repeat(100));
+    let mut host = Host::start(&world);
+    host.view("f").ok();
+    host.create("f", "let line = 2;\n// ... existing code ...\n").fails("line 2");
+    host.create("f", "let line = 2;\n").ok();
+}
+
+#[test]
+fn a_preview_is_the_diff_and_writes_nothing() {
+    let world = World::new();
+    world.write("f", "a\nb\n");
+    let mut host = Host::start(&world);
+    let input = json!({"command": "str_replace", "path": "f", "old_str": "b", "new_str": "c"});
+    let preview = host.request("preview", EDITOR, input.clone()).ok();
+    assert_eq!(
+        (preview.as_str(), world.read("f").as_str()),
+        ("--- f\n+++ f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n", "a\nb\n")
+    );
+    assert_eq!(host.call(EDITOR, input).value["diff"], preview);
+}
+
+#[test]
+fn a_view_is_bounded_and_says_how_to_read_on() {
+    let world = World::new();
+    world.sh("seq 5000 > lines; seq 2500000 > huge; mkfifo pipe; : > empty; printf 'a\\0b' > binary");
+    world.write("one-line", "🦀".repeat(150_000));
+    world.write("wide", format!("{}\n", "x".repeat(1500)).repeat(400));
+    let mut host = Host::start(&world);
+    host.view("lines").says("2000\t2000\n[lines 1-2000 of 5000; read on with view_range [2001, -1]]");
+    assert_eq!(view_range(&mut host, "lines", [4999, -1]).ok(), "4999\t4999\n5000\t5000");
+    assert_eq!(view_range(&mut host, "huge", [2_499_999, 2_499_999]).ok(), "2499999\t2499999");
+    view_range(&mut host, "lines", [5001, 5002]).fails("only 5000 lines");
+    view_range(&mut host, "lines", [9, 3]).fails("[first, last]");
+    host.view("one-line").says("🦀[… cut from 600000 bytes");
+    assert!(host.view("wide").ok().len() < 50_000);
+    host.view("empty").says("empty");
+    host.view("binary").fails("binary file");
+    host.view("line").fails("Its folder has lines");
+    host.replace("huge", "1", "2").fails("over 16 MiB");
+    for special in ["pipe", "/dev/zero"] {
+        host.view(special).fails("not a regular file");
+        host.create(special, "x").fails("not a regular file");
+    }
+}
+
+#[test]
+fn a_folder_is_listed_two_levels_deep() {
+    let world = World::new();
+    world.sh("mkdir -p .git src/deep built; touch src/a src/deep/b built/c; echo built > .gitignore");
+    assert_eq!(Host::start(&world).view(".").ok(), ".gitignore\nsrc/\nsrc/a\nsrc/deep/");
+}
+
+#[test]
+fn an_image_is_attached_unless_no_provider_would_take_it() {
+    let gif = |side: u16| [&b"GIF89a"[..], &side.to_le_bytes(), &side.to_le_bytes(), &[0; 20]].concat();
+    let world = World::new();
+    world.write("plot.txt", gif(1));
+    world.write("wide.gif", gif(9000));
+    world.write("heavy.gif", [gif(1), vec![0; 20 << 20]].concat());
+    let mut host = Host::start(&world);
+    assert_eq!(host.view("plot.txt").value["images"][0]["media_type"], "image/gif");
+    assert_eq!(
+        host.perform("read_file", json!({"path": "plot.txt"})).value["image"]["media_type"],
+        "image/gif"
+    );
+    host.view("wide.gif").fails("scale it down");
+    host.view("heavy.gif").fails("smaller copy");
+}
