@@ -74,6 +74,7 @@ pub fn confine(command: &mut Command, workspace: Option<&Workspace>) -> Result<(
         None => Some(METADATA_FILTER.as_ref().context("there is no seccomp filter for this processor")?),
     };
     let restrict = move || {
+        allow_own_terminal(&ruleset);
         rustix::thread::set_no_new_privs(true)?;
         // SAFETY: the call takes a descriptor and flags.
         let failed = unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) } != 0;
@@ -101,6 +102,22 @@ fn ruleset(workspace: Option<&Workspace>) -> Result<OwnedFd> {
         }
     };
     Option::from(ruleset.add_rules(path_beneath_rules(SINKS, device))?).context("Landlock is off")
+}
+
+/// Lets a session's `/dev/stderr` lead to the terminal that it was given. It runs between fork and
+/// exec, where the landlock crate, which allocates, cannot be used.
+fn allow_own_terminal(ruleset: &OwnedFd) {
+    const PATH_BENEATH: usize = 1;
+    #[repr(C, packed)]
+    struct Rule {
+        access: u64,
+        descriptor: i32,
+    }
+    if rustix::termios::isatty(rustix::stdio::stdout()) {
+        let rule = Rule { access: AccessFs::WriteFile as u64, descriptor: libc::STDOUT_FILENO };
+        // SAFETY: the kernel only reads `rule`. A failure leaves the command more confined, not less.
+        unsafe { libc::syscall(libc::SYS_landlock_add_rule, ruleset.as_raw_fd(), PATH_BENEATH, &raw const rule, 0) };
+    }
 }
 
 fn metadata_filter() -> Result<BpfProgram> {

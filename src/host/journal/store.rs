@@ -92,13 +92,13 @@ impl Entry {
         wave: Option<Wave>,
         intents: impl IntoIterator<Item = Intent<'a>>,
     ) -> Result<Self> {
+        let session = session_dir(site, &turn.session);
+        let last = numbered(&session).last().map_or(0, |(number, _)| *number);
         if ADDED_BYTES.load(Ordering::Relaxed) >= PRUNE_EVERY_BYTES {
             ADDED_BYTES.store(0, Ordering::Relaxed);
             shelf::prune(all_dirs(site), &LIMITS);
             disk::remove_dirs(&shelf::list(&root(site)));
         }
-        let session = session_dir(site, &turn.session);
-        let last = numbered(&session).last().map_or(0, |(number, _)| *number);
         let record =
             Record { version: VERSION, turn: turn.number, tag: tag.into(), wave, changes: Vec::new() };
         let mut entry = Self { dir: session.join(format!("{:06}", last + 1)), record };

@@ -11,7 +11,7 @@ const CHANGES: &str = "echo x > $d/file; echo x >> $d/file; truncate -s 0 $d/fil
 
 /// Runs `script` in each of the three ways.
 fn run_everywhere(host: &mut Host, script: &str) {
-    let script = format!("{script}\necho end$((6*7))");
+    let script = format!("{script}\necho end$((6*7)) > /dev/stderr");
     host.bash(&script).says("end42");
     host.call("bash", json!({"action": "start", "session_id": "s", "idle_ms": 1})).ok();
     host.converse("s", &script, "end42");
@@ -50,6 +50,16 @@ fn workspace_commands_write_only_in_the_project_and_the_temporary_directory() {
     host.call("bash", json!({"command": "touch file2", "cwd": "~/data"})).says("Permission denied");
     assert_eq!(snapshot(&world.path("~/data")), before);
     assert_eq!([world.read("inside"), world.read(world.root.join("tmp/scratch"))], ["x\nx\nx\n"; 2]);
+}
+
+#[test]
+fn a_confined_command_cannot_write_to_another_terminal() {
+    let world = World::new();
+    let mut host = Host::start(&world);
+    host.call("bash", json!({"action": "start", "session_id": "s", "idle_ms": 1})).ok();
+    host.converse("s", "tty > terminal; echo v$((6*7))", "v42");
+    host.confinement = "workspace";
+    host.bash("echo painted > $(cat terminal)").says("Permission denied");
 }
 
 #[test]

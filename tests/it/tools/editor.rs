@@ -70,6 +70,8 @@ fn a_miss_shows_the_nearest_lines_and_names_the_difference() {
     host.replace("f", "}\n", "").fails("at lines 4, 5");
     host.replace("f", "", "x").fails("is empty");
     host.replace("g", "a", "b").fails("no such file");
+    world.write("g", "first line\rsecond line\r");
+    host.replace("g", "first line\nsecond", "").fails("carriage returns");
     assert_eq!(world.read("f"), source);
 }
 

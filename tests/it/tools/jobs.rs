@@ -21,6 +21,7 @@ fn a_job_outlives_a_killed_myco_and_the_next_one_waits_for_it() {
     let mut host = Host::start(&world);
     host.call("job", json!({"action": "wait", "job_id": "train", "timeout_ms": 1})).says("running");
     host.request("carry_over", "job", json!({})).says("- train: running");
+    host.progress.clear();
     host.send("run", "job", json!({"action": "wait", "job_id": "train"}));
     host.wait_for_progress("epoch");
     world.write("go", "");
@@ -35,6 +36,7 @@ fn cancelling_a_wait_leaves_the_job_and_kill_ends_all_of_it() {
     let mut host = Host::start(&world);
     start(&mut host, "j", "sleep 600 & echo $! > pid; echo begun; wait").ok();
     start(&mut host, "j", "true").fails("still running");
+    host.progress.clear();
     host.send("run", "job", json!({"action": "wait", "job_id": "j"}));
     host.wait_for_progress("begun");
     host.cancel_last();

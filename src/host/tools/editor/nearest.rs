@@ -48,6 +48,8 @@ fn difference(theirs: &str, ours: &str) -> String {
     };
     if theirs.contains('\u{fffd}') {
         "holds bytes that are not UTF-8, which no search matches; match the text beside them".into()
+    } else if theirs.contains('\r') {
+        "holds carriage returns without line feeds, which a search must spell out".into()
     } else if theirs.trim() == ours.trim() && indent(theirs) != indent(ours) {
         format!("is indented with {}, and yours with {}", indent(theirs), indent(ours))
     } else if theirs.trim_end() == ours.trim_end() {
