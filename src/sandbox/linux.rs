@@ -116,7 +116,9 @@ fn allow_own_terminal(ruleset: &OwnedFd) {
     if rustix::termios::isatty(rustix::stdio::stdout()) {
         let rule = Rule { access: AccessFs::WriteFile as u64, descriptor: libc::STDOUT_FILENO };
         // SAFETY: the kernel only reads `rule`. A failure leaves the command more confined, not less.
-        unsafe { libc::syscall(libc::SYS_landlock_add_rule, ruleset.as_raw_fd(), PATH_BENEATH, &raw const rule, 0) };
+        unsafe {
+            libc::syscall(libc::SYS_landlock_add_rule, ruleset.as_raw_fd(), PATH_BENEATH, &raw const rule, 0)
+        };
     }
 }
 

@@ -136,7 +136,10 @@ impl Tool for JobTool {
             }
             Action::Kill => jobs.follow(id()?, KILL_WAIT, call, |job| {
                 let may_kill = job.record.confinement >= call.permit.confinement;
-                ensure!(may_kill, "this job was started under wider access than applies now, so it was left alone");
+                ensure!(
+                    may_kill,
+                    "this job was started under wider access than applies now, so it was left alone"
+                );
                 job.ask_to_stop()
             }),
             Action::List => {
