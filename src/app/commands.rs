@@ -105,11 +105,11 @@ impl Turns<'_> {
                 commons.events.info(self.set_plan(true));
                 return self.send(request.into(), request, piped);
             }
-            ("todos", _) if !conversation.todos.list().is_empty() => {
+            ("todos", _) if self.turn.attended && !conversation.todos.list().is_empty() => {
                 commons.events.emit(Event::Todos(conversation.todos.list()));
                 return Ok(End::Handled);
             }
-            ("todos", _) => "There are no todos.".into(),
+            ("todos", _) => conversation.todos.describe().unwrap_or_else(|| "There are no todos.".into()),
             ("help", _) => app.help(),
             ("hosts", _) => commons.harness.hosts_report(),
             ("session", "") => reports::session(session),

@@ -47,6 +47,11 @@ impl Todos {
         lock(&self.state).list.clone()
     }
 
+    pub fn describe(&self) -> Option<String> {
+        let lines: Vec<_> = self.list().iter().map(line).collect();
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
     pub fn user_spoke(&self) {
         lock(&self.state).nudges = 0;
     }
@@ -110,8 +115,7 @@ impl Tool for Todos {
     }
 
     fn carry_over(&self, _: &Call) -> Option<String> {
-        let lines: Vec<_> = self.list().iter().map(line).collect();
-        (!lines.is_empty()).then(|| format!("Your todos:\n{}", lines.join("\n")))
+        self.describe().map(|list| format!("Your todos:\n{list}"))
     }
 
     fn recall(&self, _: &AgentRef, input: &Value) {

@@ -1,0 +1,24 @@
+use crate::support::*;
+
+#[test]
+fn a_keyword_appends_its_mode_to_that_message_and_says_so() {
+    let run =
+        World::new().repl().stdin("ULW the parser\nthanks\nDeep Research, then explore codebase\n").run();
+    assert_has(&run.requests[0].latest, "Mode: ultrawork");
+    assert_has(&run.stderr, "Mode: ultrawork");
+    assert_eq!(run.requests[1].latest, "thanks");
+    assert_eq!(run.requests[2].latest.matches("Mode: ").count(), 2);
+}
+
+#[test]
+fn only_typed_words_count() {
+    let world = World::new();
+    world.write("notes", "ultrawork");
+    world.write(".myco/commands/check.md", "Do a code review of $ARGUMENTS");
+    assert_lacks(
+        &world.prompt("see `autoplan` in @notes").stdin("review").run().requests[0].latest,
+        "Mode: ",
+    );
+    assert_lacks(&world.prompt("/check this").run().requests[0].latest, "Mode: ");
+    assert_has(&world.prompt("/check this, ulw").run().requests[0].latest, "Mode: ultrawork");
+}

@@ -1,0 +1,63 @@
+use super::{launch, opening};
+use crate::support::*;
+
+fn world() -> World {
+    let world = World::new();
+    world.config("[todo_enforcer]\ncooldown_secs = 0\n");
+    world
+}
+
+fn todo(content: &str, status: &str) -> Reply {
+    call("todo_write", json!({"todos": [{"content": content, "status": status}]}))
+}
+
+#[test]
+fn a_nudge_names_what_is_open_and_finishing_it_ends_the_turn() {
+    let run =
+        world().run([todo("Port the lexer", "pending"), say("Bye."), todo("Port the lexer", "completed")]);
+    assert_has(&run.requests[2].latest, "Port the lexer");
+    assert_eq!(run.requests.len(), 4);
+}
+
+#[test]
+fn two_nudges_that_change_nothing_are_the_last() {
+    let run = world().repl().script([todo("Port it", "in_progress")]).stdin("go\nsomething else\n").run();
+    assert_eq!(run.last_request().user_text().matches("todos open").count(), 2);
+}
+
+#[test]
+fn ten_nudges_are_the_last_whatever_changes() {
+    let run =
+        world().run((0..20).flat_map(|number| [todo(&format!("Step {number}"), "pending"), say("Bye.")]));
+    assert_eq!(run.last_request().user_text().matches("todos open").count(), 10);
+}
+
+#[test]
+fn nobody_is_nudged_after_a_question_or_an_error_in_plan_mode_or_when_it_is_off() {
+    let world = world();
+    let open = || todo("Port it", "pending");
+    assert_eq!(world.run([open(), say("Which lexer?")]).requests.len(), 2);
+    assert_eq!(world.prompt("go").script([open(), http_error(401, "x", "no")]).exits(1).requests.len(), 2);
+    assert_eq!(world.prompt("go").args(["--plan"]).script([open()]).run().requests.len(), 2);
+    world.config("[todo_enforcer]\nenabled = false\n");
+    assert_eq!(world.run([open()]).requests.len(), 2);
+}
+
+#[test]
+fn an_agent_that_waits_for_tasks_is_not_nudged() {
+    let (world, gate) = (world(), Gate::default());
+    world.model.route("CHILD", [say("ok").held(&gate)]);
+    let start = together([todo("Port it", "pending"), launch("scout", "CHILD")]);
+    let run = world.run([start, opening(&gate, say("Waiting.")), todo("Port it", "cancelled")]);
+    assert_lacks(&run.last_request().user_text(), "todos open");
+}
+
+#[test]
+fn the_cooldown_holds_a_second_nudge_back_until_ctrl_c_ends_it() {
+    let world = World::new();
+    world.config("[todo_enforcer]\ncooldown_secs = 3600\n");
+    let myco = world.prompt("go").script([todo("Port it", "pending")]).spawn();
+    world.model.wait_for_request(2);
+    myco.interrupt();
+    assert_eq!(myco.exits(130).requests.len(), 3);
+}
