@@ -1,6 +1,7 @@
 //! Adds a dated guideline to AGENTS.md and CLAUDE.md. It only ever inserts: every byte that was in
 //! the file stays, line ends included.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -54,9 +55,8 @@ pub fn plan(site: &Site, content: &str, call: &Call) -> Result<Vec<Change>> {
     let bullet = format!("- {}: {line}", Timestamp::now().to_zoned_datetime(TimeZone::system()).date());
     let allowed =
         |path: &PathBuf| sandbox::check_write(&confined(site, path)?, call.permit.confinement, site);
-    let mut paths = targets(site).iter().map(allowed).collect::<Result<Vec<_>>>()?;
-    // One is often a link to the other.
-    paths.dedup();
+    // A set, since one is often a link to the other.
+    let paths = targets(site).iter().map(allowed).collect::<Result<BTreeSet<_>>>()?;
     paths.into_iter().map(|path| Change::new(site.show(&path), path, &bullet)).collect()
 }
 
@@ -89,13 +89,17 @@ impl Change {
     }
 }
 
-/// The guidance files of the outermost folder of the project that has any.
-fn targets(site: &Site) -> Vec<PathBuf> {
-    let existing = |dir: &Path| -> Vec<_> {
-        FILES.iter().map(|name| dir.join(name)).filter(|path| path.symlink_metadata().is_ok()).collect()
+/// The guidance files of the outermost folder of the project that has any. Letter case does not
+/// count, or a new AGENTS.md would take the place of the user's agents.md in the prompt.
+fn targets(site: &Site) -> BTreeSet<PathBuf> {
+    let existing = |dir: &Path| {
+        let entries = dir.read_dir().into_iter().flatten().flatten();
+        let named =
+            entries.filter(|entry| FILES.iter().any(|name| entry.file_name().eq_ignore_ascii_case(name)));
+        BTreeSet::from_iter(named.map(|entry| entry.path()))
     };
     let found = site.project_dirs().into_iter().map(existing).find(|paths| !paths.is_empty());
-    found.unwrap_or_else(|| vec![site.project_root().join(FILES[0])])
+    found.unwrap_or_else(|| [site.project_root().join(FILES[0])].into())
 }
 
 /// The text of each paragraph and list item, without markup or a leading date.

@@ -84,6 +84,7 @@ impl Search<'_> {
         let mut total = self.vectors.count(&files.ids);
         let mut drafts = Vec::new();
         while let ids @ [_, ..] = &missing[drafts.len()..] {
+            (self.call.progress)(&format!("reading: {} of {} files", drafts.len(), missing.len()));
             let outlines =
                 self.tool.harness.request(self.host, OutlineFiles { ids: ids.into() }, self.call)?;
             ensure!(!outlines.is_empty(), "the host sent no passages; check it with: myco hosts check");

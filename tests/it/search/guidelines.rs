@@ -61,6 +61,14 @@ fn prose_counts_as_said_but_a_reversal_is_added_with_a_warning() {
 }
 
 #[test]
+fn a_file_named_in_lower_case_is_the_one_written() {
+    let world = World::new();
+    world.write("claude.md", "# Rules\n");
+    assert_eq!(answers(&world, [guideline("Use tabs")]), ["Added to claude.md."]);
+    assert_eq!(world.files(".").len(), 1);
+}
+
+#[test]
 fn a_link_between_the_two_files_stays_a_link() {
     let world = World::new();
     world.sh("echo '# Rules' > AGENTS.md; ln -s AGENTS.md CLAUDE.md");

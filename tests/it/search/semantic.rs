@@ -77,7 +77,7 @@ fn long_indexing_shows_progress_and_ctrl_c_keeps_what_was_done() {
     let section = |number| format!("# Section {number}: {CAKE} {RESTORE}\n\n");
     world.write("notes/all.md", (0..40_000).map(section).collect::<String>());
     let mut terminal = world.repl().script([index("notes"), meaning("cake"), say("Still here")]).terminal();
-    terminal.enter("go").expect("of 40000 passages").press("\x03");
+    terminal.enter("go").expect("of 40000 passages").press("\x03").expect("Interrupted.");
     terminal.enter("again").expect("Still here");
     terminal.leave();
     assert!((1..40_000).contains(&world.files("~/.myco/vectors").len()));
