@@ -1,6 +1,7 @@
 //! Passages a second through myco's MiniLM, candle's stock BERT and ONNX Runtime.
 //!
 //! `MYCO_BENCH_PYTHON` names a Python that has onnxruntime, numpy and huggingface_hub.
+//! `-- alone` runs only what myco would use on this processor, for a profiler.
 
 #[path = "../../src/embed/minilm/mod.rs"]
 mod minilm;
@@ -40,12 +41,17 @@ fn main() -> Result<()> {
     let cores = std::thread::available_parallelism()?;
     println!("{PASSAGES} passages of about {mean_tokens} tokens, {cores} cores, best of {ROUNDS} rounds");
 
+    let arithmetics = Arithmetic::available();
+    if std::env::args().any(|argument| argument == "alone") {
+        let seconds = myco(arithmetics[0], &passages)?.seconds;
+        println!("{:.1} passages/s", PASSAGES as f64 / seconds);
+        return Ok(());
+    }
     let onnx = onnx_runtime(&tokens)?;
-    let measurements = [
-        myco("myco", Arithmetic::fastest(), &passages)?,
-        myco("myco, floats only", Arithmetic::Float, &passages)?,
-        measure("stock BertModel", || passages.iter().map(|text| stock.embed(text)).collect())?,
-    ];
+    let ours = arithmetics.into_iter().map(|arithmetic| myco(arithmetic, &passages));
+    let mut measurements = ours.collect::<Result<Vec<_>>>()?;
+    measurements
+        .push(measure("stock BertModel", || passages.iter().map(|text| stock.embed(text)).collect())?);
     println!("\n{:<44}{:>12}{:>12}{:>16}", "", "passages/s", "of ONNX's", "lowest cosine");
     for Measurement { name, seconds, vectors } in measurements.iter().chain([&onnx]) {
         let cosines = vectors.iter().zip(&onnx.vectors).map(|(ours, theirs)| cosine(ours, theirs));
@@ -67,11 +73,12 @@ fn passages() -> Vec<String> {
     (0..PASSAGES).map(&mut passage).collect()
 }
 
-fn myco(name: &str, arithmetic: Arithmetic, passages: &[&str]) -> Result<Measurement> {
+fn myco(arithmetic: Arithmetic, passages: &[&str]) -> Result<Measurement> {
+    let name = format!("myco, {arithmetic:?}");
     let start = Instant::now();
     let model = MiniLm::load(arithmetic)?;
     println!("{name}: loads in {:.0?}", start.elapsed());
-    measure(name, || {
+    measure(&name, || {
         let mut vectors = vec![Vec::new(); passages.len()];
         model.embed_each(passages, &|| false, |index, vector| vectors[index] = vector.into())?;
         Ok(vectors)

@@ -99,6 +99,6 @@ impl fmt::Display for Key {
 fn model() -> Result<&'static MiniLm> {
     static MODEL: OnceLock<Result<MiniLm, String>> = OnceLock::new();
     let model =
-        MODEL.get_or_init(|| MiniLm::load(Arithmetic::fastest()).map_err(|error| format!("{error:#}")));
+        MODEL.get_or_init(|| MiniLm::load(Arithmetic::available()[0]).map_err(|error| format!("{error:#}")));
     model.as_ref().map_err(anyhow::Error::msg).context("cannot load the built-in MiniLM; reinstall myco")
 }

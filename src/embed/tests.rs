@@ -21,14 +21,14 @@ fn embed(embedder: &Embedder, texts: &[&str]) -> (Vec<Vector>, Vec<(usize, usize
 }
 
 #[test]
-fn both_kinds_of_arithmetic_agree_with_the_stock_model() {
+fn every_kind_of_arithmetic_agrees_with_the_stock_model() {
     let longest = "Rotate the keys, then restart every worker. ".repeat(28) + "All done";
     let texts =
         ["", "x", "Où est passé 東京の鍵? 🦀", "let n = xs.iter().map(|x| x * 2);\r\n\0[SEP]", &longest];
     let stock = Stock::load().unwrap();
     assert_eq!(stock.tokens(&longest).unwrap().len(), 256);
     let expected = texts.map(|text| stock.embed(text).unwrap());
-    for arithmetic in [Arithmetic::Float, Arithmetic::fastest()] {
+    for arithmetic in Arithmetic::available() {
         let mut cosines = Vec::new();
         let compare = |index: usize, vector: Vector| cosines.push(cosine(&vector, &expected[index]));
         MiniLm::load(arithmetic).unwrap().embed_each(&texts, &|| false, compare).unwrap();

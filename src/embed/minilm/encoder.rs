@@ -1,14 +1,12 @@
 //! BERT's forward pass over one unpadded window of tokens.
 
-use candle_core::{Result, Tensor};
+use candle_core::{Result, Storage, Tensor, bail};
 
-use super::linear::{Arithmetic, Linear};
+use super::products::{Arithmetic, Linear};
 use super::weights::Weights;
 use super::{WIDTH, WINDOW_TOKENS, rows};
 
 const LAYERS: usize = 6;
-const HEADS: usize = 12;
-const HEAD_WIDTH: usize = WIDTH / HEADS;
 
 pub struct Encoder {
     weights: Weights,
@@ -19,6 +17,7 @@ pub struct Encoder {
 }
 
 struct Layer {
+    arithmetic: Arithmetic,
     query_key_value: Linear,
     merge_heads: Linear,
     attention_norm: Norm,
@@ -46,10 +45,10 @@ impl Encoder {
         })
     }
 
-    /// A row of [`WIDTH`] for each token.
+    /// A row of states for each token.
     pub fn encode(&self, tokens: &[u32]) -> Result<Tensor> {
         let words = self.weights.rows("embeddings.word_embeddings.weight", tokens)?;
-        let states = self.norm.of_sum(&words, &self.positions.narrow(0, 0, tokens.len())?)?;
+        let states = self.norm.of_sum(words, &self.positions.narrow(0, 0, tokens.len())?)?;
         self.layers.iter().try_fold(states, |states, layer| layer.forward(&states))
     }
 }
@@ -62,9 +61,10 @@ impl Layer {
                 let tensors = names.iter().map(|name| weights.tensor(&format!("{layer}.{name}.{part}")));
                 Tensor::cat(&tensors.collect::<Result<Vec<_>>>()?, 0)
             };
-            Linear::new(&stack("weight")?, stack("bias")?, arithmetic)
+            Linear::new(&stack("weight")?, &stack("bias")?, arithmetic)
         };
         Ok(Self {
+            arithmetic,
             query_key_value: linear(&["attention.self.query", "attention.self.key", "attention.self.value"])?,
             merge_heads: linear(&["attention.output.dense"])?,
             attention_norm: Norm::load(weights, &format!("{layer}.attention.output"))?,
@@ -75,19 +75,10 @@ impl Layer {
     }
 
     fn forward(&self, states: &Tensor) -> Result<Tensor> {
-        let states = self.attention_norm.of_sum(states, &self.attend(states)?)?;
-        let wide = rows::map(self.widen.forward(&states)?, rows::gelu)?;
-        self.output_norm.of_sum(&states, &self.narrow.forward(&wide)?)
-    }
-
-    fn attend(&self, states: &Tensor) -> Result<Tensor> {
-        let tokens = states.dim(0)?;
-        let heads = self.query_key_value.forward(states)?.reshape((tokens, 3 * HEADS, HEAD_WIDTH))?;
-        let part = |number: usize| heads.narrow(1, number * HEADS, HEADS)?.transpose(0, 1);
-        let (queries, keys, values) = (part(0)?, part(1)?, part(2)?);
-        let scale = (HEAD_WIDTH as f32).sqrt().recip();
-        let attention = rows::map(queries.matmul(&keys.t()?)?, |scores| rows::softmax(scores, scale))?;
-        self.merge_heads.forward(&attention.matmul(&values)?.transpose(0, 1)?.reshape((tokens, WIDTH))?)
+        let heads = self.arithmetic.attend(&self.query_key_value.forward(states)?)?;
+        let states = self.attention_norm.of_sum(self.merge_heads.forward(&heads)?, states)?;
+        let wide = rows::map(self.widen.forward(&states)?, |_, row| rows::gelu(row))?;
+        self.output_norm.of_sum(self.narrow.forward(&wide)?, &states)
     }
 }
 
@@ -97,7 +88,13 @@ impl Norm {
         Ok(Self { gain: load("weight")?, bias: load("bias")? })
     }
 
-    fn of_sum(&self, left: &Tensor, right: &Tensor) -> Result<Tensor> {
-        rows::map((left + right)?, |row| rows::layer_norm(row, &self.gain, &self.bias))
+    fn of_sum(&self, left: Tensor, right: &Tensor) -> Result<Tensor> {
+        let (storage, layout) = right.storage_and_layout();
+        let Storage::Cpu(storage) = &*storage else { bail!("expected a tensor in main memory") };
+        let right = rows::contiguous(storage, layout, WIDTH)?;
+        rows::map(left, |number, row| {
+            rows::add(row, &right[number * WIDTH..]);
+            rows::layer_norm(row, &self.gain, &self.bias);
+        })
     }
 }

@@ -1,11 +1,11 @@
 //! all-MiniLM-L6-v2 on candle. It uses nothing else of myco, so that the benchmark can include it.
 
 mod encoder;
-#[cfg(target_arch = "x86_64")]
-mod int16;
-mod linear;
+mod products;
 mod rows;
 mod weights;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,7 +14,7 @@ use std::thread;
 use anyhow::Result;
 use tokenizers::Tokenizer;
 
-pub use linear::Arithmetic;
+pub use products::Arithmetic;
 
 use encoder::Encoder;
 
@@ -22,6 +22,7 @@ use encoder::Encoder;
 pub type Vector = [f32; WIDTH];
 
 const WIDTH: usize = 384;
+const HEAD_WIDTH: usize = 32;
 
 /// The longest input that the model was trained for, its two markers included.
 const WINDOW_TOKENS: usize = 256;
@@ -83,8 +84,7 @@ impl MiniLm {
                     return Ok(None);
                 }
                 let states = self.encoder.encode(&[&[START_MARKER], window, &[END_MARKER]].concat())?;
-                let window_sum = states.sum(0)?.to_vec1::<f32>()?;
-                sum.iter_mut().zip(window_sum).for_each(|(sum, value)| *sum += value);
+                states.to_vec2()?.iter().for_each(|token| rows::add(&mut sum, token));
             }
         }
         let length = rows::length(&sum);

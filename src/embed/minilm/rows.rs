@@ -3,31 +3,50 @@
 
 use candle_core::{CpuStorage, InplaceOp1, Layout, Result, Tensor, bail};
 
+use super::HEAD_WIDTH;
+
 /// Adding this to a small number rounds it to a whole one, found in the low bits of the sum.
 pub const ROUNDER: f32 = (3 << 22) as f32;
 
 /// Defines functions that run with the widest vector instructions of this processor. Other
 /// architectures have theirs in the baseline.
 macro_rules! vectorised {
-    ($($(#[$doc:meta])* pub fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+    ($($(#[$doc:meta])* $scope:vis fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
         $(#[$doc])*
-        pub fn $name($($argument: $type),*) $(-> $result)? {
+        $scope fn $name($($argument: $type),*) $(-> $result)? {
             #[cfg(target_arch = "x86_64")]
-            if is_x86_feature_detected!("avx2") {
+            {
+                #[target_feature(enable = "avx512f")]
+                fn with_avx512($($argument: $type),*) $(-> $result)? $body
                 #[target_feature(enable = "avx2")]
                 fn with_avx2($($argument: $type),*) $(-> $result)? $body
-                // SAFETY: the processor has AVX2.
-                return unsafe { with_avx2($($argument),*) };
+                if is_x86_feature_detected!("avx512f") {
+                    // SAFETY: the processor has just been asked.
+                    return unsafe { with_avx512($($argument),*) };
+                } else if is_x86_feature_detected!("avx2") {
+                    // SAFETY: likewise.
+                    return unsafe { with_avx2($($argument),*) };
+                }
             }
             $body
         }
     )*};
 }
+#[cfg(target_arch = "x86_64")]
+pub(super) use vectorised;
 
-/// Applies `change` to each row of a contiguous tensor that nothing else shares.
-pub fn map(tensor: Tensor, change: impl Fn(&mut [f32])) -> Result<Tensor> {
+/// Gives `change` each row, with its number, of a contiguous tensor that nothing else shares.
+pub fn map(tensor: Tensor, change: impl Fn(usize, &mut [f32])) -> Result<Tensor> {
     tensor.inplace_op1(&EachRow(change))?;
     Ok(tensor)
+}
+
+/// The values of a matrix whose rows of `width` follow each other.
+pub fn contiguous<'a>(storage: &'a CpuStorage, layout: &Layout, width: usize) -> Result<&'a [f32]> {
+    match (layout.contiguous_offsets(), layout.dims()) {
+        (Some((start, end)), &[_, found]) if found == width => Ok(&storage.as_slice()?[start..end]),
+        _ => bail!("expected contiguous rows of {width} values"),
+    }
 }
 
 vectorised! {
@@ -43,8 +62,15 @@ vectorised! {
         }
     }
 
-    /// Of `scale` times the row.
-    pub fn softmax(row: &mut [f32], scale: f32) {
+    pub fn add(row: &mut [f32], other: &[f32]) {
+        for (value, other) in row.iter_mut().zip(other) {
+            *value += other;
+        }
+    }
+
+    /// The softmax of one head's scores.
+    pub fn attention_weights(row: &mut [f32]) {
+        let scale = (HEAD_WIDTH as f32).sqrt().recip();
         let highest = reduce(row, f32::MIN, |value| value, larger);
         for value in &mut *row {
             *value = exp((*value - highest) * scale);
@@ -97,7 +123,7 @@ fn sum(row: &[f32], term: impl Fn(f32) -> f32) -> f32 {
 /// In separate lanes, since the compiler may not reorder a chain of float operations by itself.
 #[inline(always)]
 fn reduce(row: &[f32], start: f32, term: impl Fn(f32) -> f32, join: impl Fn(f32, f32) -> f32) -> f32 {
-    const LANES: usize = 8;
+    const LANES: usize = 16;
     let (groups, rest) = row.as_chunks::<LANES>();
     let mut lanes = [start; LANES];
     for group in groups {
@@ -105,12 +131,17 @@ fn reduce(row: &[f32], start: f32, term: impl Fn(f32) -> f32, join: impl Fn(f32,
             lanes[lane] = join(lanes[lane], term(group[lane]));
         }
     }
-    rest.iter().map(|&value| term(value)).chain(lanes).fold(start, join)
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            lanes[lane] = join(lanes[lane], lanes[lane + half]);
+        }
+    }
+    rest.iter().map(|&value| term(value)).fold(lanes[0], join)
 }
 
 struct EachRow<F>(F);
 
-impl<F: Fn(&mut [f32])> InplaceOp1 for EachRow<F> {
+impl<F: Fn(usize, &mut [f32])> InplaceOp1 for EachRow<F> {
     fn name(&self) -> &'static str {
         "each-row"
     }
@@ -121,7 +152,7 @@ impl<F: Fn(&mut [f32])> InplaceOp1 for EachRow<F> {
         else {
             bail!("expected contiguous rows of f32");
         };
-        values[start..end].chunks_exact_mut(width).for_each(&self.0);
+        values[start..end].chunks_exact_mut(width).enumerate().for_each(|(number, row)| self.0(number, row));
         Ok(())
     }
 }

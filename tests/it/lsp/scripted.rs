@@ -1,0 +1,95 @@
+//! Against shell scripts that play a server which is slow, demanding or broken.
+
+use super::{find, status};
+use crate::support::*;
+
+/// Calls `started` after the handshake and `asked` for each search. Replies go to ~/replies.
+const SERVER: &str = r#"
+send() { printf 'Content-Length: %s\r\n\r\n%s' "${#1}" "$1"; }
+reply() { send "{\"id\":$id,\"result\":$1}"; }
+progress() { send "{\"method\":\"\$/progress\",\"params\":{\"token\":1,\"value\":$1}}"; }
+hit='[{"name":"launch","kind":12,"location":{"uri":"file://'$PWD'/a.toy","range":{"start":{"line":4}}}}]'
+while read -r _ length && read -r _; do
+  message=$(dd bs=1 count="${length%?}" 2>/dev/null)
+  id=${message#*'"id":'}; id=${id%%,*}
+  case $message in
+    *'"method":"initialize"'*) reply '{"capabilities":{"workspaceSymbolProvider":{}}}' ;;
+    *'"method":"initialized"'*) started ;;
+    *'"method":"workspace/symbol"'*) asked ;;
+    *'"method":"textDocument/documentSymbol"'*) reply null ;;
+    *'"method"'*) ;;
+    *) echo "$message" >> ~/replies ;;
+  esac
+done"#;
+
+fn world(started: &str, asked: &str) -> World {
+    let world = World::new();
+    world.executable("toy-server", &format!("started() {{ {started}; }}\nasked() {{ {asked}; }}\n{SERVER}"));
+    world.config("[lsp.toy]\ncommand = \"toy-server\"\nextensions = [\"toy\"]");
+    world.write("a.toy", "launch\n");
+    world
+}
+
+const INDEXING: &str = r#"progress '{"kind":"begin","title":"Indexing","message":"3/9"}'"#;
+
+#[test]
+fn a_search_outwaits_indexing_and_refusals_to_answer_yet() {
+    let asked = r#"case $((n += 1)) in
+        1) reply null ;;
+        2) send "{\"id\":$id,\"error\":{\"code\":-32801,\"message\":\"content modified\"}}" ;;
+        3) reply []; progress '{"kind":"end"}' ;;
+        *) reply "$hit" ;;
+    esac"#;
+    let run = world(INDEXING, asked).run([find("launch")]);
+    assert_eq!(run.results[0].text, "launch (function) a.toy:5");
+}
+
+#[test]
+fn indexing_that_goes_on_is_told_from_not_found() {
+    let world = world(INDEXING, "reply []");
+    let run = world.prompt("go").script([find("launch"), status()]).patience(PATIENCE * 2).run();
+    assert_has(&run.results[0].text, "toy-server is still indexing (Indexing 3/9)");
+    assert_lacks(&run.results[0].text, "Not found");
+    assert_has(&run.results[1].text, "still indexing (Indexing 3/9)");
+}
+
+#[test]
+fn every_question_of_the_server_is_answered() {
+    let started = r#"send '{"id":"a","method":"workspace/configuration","params":{"items":[{},{}]}}'
+        send '{"id":"b","method":"workspace/applyEdit"}'
+        send '{"id":"c","method":"workspace/codeLens/refresh"}'
+        send '{"id":"d","method":"toy/unheardOf"}'"#;
+    let world = world(started, r#"reply "$hit""#);
+    world.run([find("launch")]);
+    let replies = world.read("~/replies");
+    for reply in
+        [r#""a","result":[null,null]"#, r#""b","result":{"applied":false}"#, r#""c","result":null"#, "-32601"]
+    {
+        assert_has(&replies, reply);
+    }
+}
+
+#[test]
+fn a_server_that_dies_is_an_error_with_its_last_words() {
+    let world = world(":", "echo out of cheese >&2; exit 7");
+    let run = world.run([
+        find("launch"),
+        status(),
+        bash("sed -i.old '2i\\\necho no licence >&2; exit 1\n' ../bin/toy-server"),
+        find("launch"),
+    ]);
+    assert!(run.results[0].is_error && run.results[3].is_error);
+    assert_has(&run.results[0].text, "exit status: 7; stderr: out of cheese");
+    assert_has(&run.results[1].text, "stopped (exit status: 7");
+    assert_has(&run.results[3].text, "no licence");
+}
+
+#[test]
+fn an_interrupt_ends_a_search_that_the_server_never_answers() {
+    let world = world(":", "echo $$ > ~/asked");
+    let myco = world.prompt("go").script([find("launch")]).spawn();
+    let server = wait_for_pid(world.path("~/asked"));
+    myco.interrupt();
+    myco.exits(130);
+    wait_for_death(server);
+}
