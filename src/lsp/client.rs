@@ -60,7 +60,7 @@ impl Client {
         confinement: Confinement,
         site: &Site,
     ) -> Result<Self> {
-        let documents = Mutex::new(Documents::new());
+        let documents = Mutex::new(Documents::new(server));
         let mut command = Command::new(program);
         let child =
             sandbox::spawn(rpc::piped(command.args(&server.args).current_dir(root)), confinement, site)?;
@@ -102,6 +102,10 @@ impl Client {
 
     pub fn has_ended(&self) -> bool {
         self.peer.closed().is_cancelled()
+    }
+
+    pub fn is_outdated(&self, scope: &Path, sources: &[Source]) -> bool {
+        lock(&self.documents).are_past_mending(scope, sources)
     }
 
     /// `ready`, or what it is busy with, or how it ended.

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::servers::extension;
+use super::servers::{Server, extension};
 use super::sources::{MAX_FILE_BYTES, Source};
 use super::symbol::uri;
 use crate::base::files;
@@ -17,6 +17,7 @@ const MAX_OPEN: usize = 24;
 const MAX_CHANGED_TO_OPEN: usize = 12;
 
 pub struct Documents {
+    ignores_changes: bool,
     /// What changed before the server started, it read for itself.
     started: SystemTime,
     known: HashMap<PathBuf, SystemTime>,
@@ -38,8 +39,18 @@ enum Change {
 }
 
 impl Documents {
-    pub fn new() -> Self {
-        Self { started: SystemTime::now(), known: HashMap::new(), open: VecDeque::new() }
+    pub fn new(server: &Server) -> Self {
+        Self {
+            ignores_changes: server.ignores_changes,
+            started: SystemTime::now(),
+            known: HashMap::new(),
+            open: VecDeque::new(),
+        }
+    }
+
+    /// Whether more has changed, as after a checkout, than this server can be shown.
+    pub fn are_past_mending(&self, scope: &Path, sources: &[Source]) -> bool {
+        self.ignores_changes && self.changes(scope, sources).len() > MAX_CHANGED_TO_OPEN
     }
 
     /// Tells the server how `sources`, which are all of its files below `scope`, have changed, and
@@ -51,18 +62,21 @@ impl Documents {
         sources: &[Source],
         wanted: &[&Source],
     ) -> Result<Synced, rpc::Error> {
-        let changes = self.take_changes(scope, sources);
+        let changes = self.changes(scope, sources);
         for (path, _) in &changes {
             self.close(peer, path)?;
+            self.known.remove(path);
         }
+        self.known.extend(sources.iter().map(|source| (source.path.clone(), source.changed)));
         if !changes.is_empty() {
             let event = |(path, change): &(PathBuf, Change)| json!({"uri": uri(path), "type": *change as u8});
             let events: Vec<_> = changes.iter().map(event).collect();
             peer.notify("workspace/didChangeWatchedFiles", json!({"changes": events}))?;
         }
 
-        let changed = changes.iter().filter(|(_, change)| *change != Change::Deleted).map(|(path, _)| path);
-        let mut paths: Vec<_> = changed.take(MAX_CHANGED_TO_OPEN).cloned().collect();
+        let needs_opening = |(_, change): &&(_, Change)| self.ignores_changes || *change != Change::Deleted;
+        let changed = changes.iter().filter(needs_opening).take(MAX_CHANGED_TO_OPEN);
+        let mut paths: Vec<_> = changed.map(|(path, _)| path.clone()).collect();
         paths.extend(wanted.iter().rev().map(|source| source.path.clone()));
         if paths.is_empty() && self.open.is_empty() {
             paths.extend(sources.first().map(|source| source.path.clone()));
@@ -75,14 +89,14 @@ impl Documents {
         Ok(Synced { awaited: paths, had_news })
     }
 
-    fn take_changes(&mut self, scope: &Path, sources: &[Source]) -> Vec<(PathBuf, Change)> {
+    fn changes(&self, scope: &Path, sources: &[Source]) -> Vec<(PathBuf, Change)> {
         let present: HashSet<_> = sources.iter().map(|source| &source.path).collect();
-        let gone = self.known.extract_if(|path, _| path.starts_with(scope) && !present.contains(path));
-        let mut changes: Vec<_> = gone.map(|(path, _)| (path, Change::Deleted)).collect();
+        let gone = self.known.keys().filter(|path| path.starts_with(scope) && !present.contains(path));
+        let mut changes: Vec<_> = gone.map(|path| (path.clone(), Change::Deleted)).collect();
         for Source { path, changed } in sources {
-            match self.known.insert(path.clone(), *changed) {
+            match self.known.get(path) {
                 None if *changed > self.started => changes.push((path.clone(), Change::Created)),
-                Some(before) if before != *changed => changes.push((path.clone(), Change::Edited)),
+                Some(before) if before != changed => changes.push((path.clone(), Change::Edited)),
                 _ => {}
             }
         }
@@ -96,7 +110,12 @@ impl Documents {
             self.open.push_back(path.into());
             return Ok(false);
         }
-        let Ok(bytes) = files::read_bytes(path, MAX_FILE_BYTES) else { return Ok(false) };
+        let bytes = match files::read_bytes(path, MAX_FILE_BYTES) {
+            Ok(bytes) => bytes,
+            // Shown as empty, a deleted file gives up its symbols to the file that it was moved to.
+            Err(error) if files::is_missing(&error) => Vec::new(),
+            Err(_) => return Ok(false),
+        };
         if self.open.len() == MAX_OPEN {
             self.close(peer, &self.open[0].clone())?;
         }

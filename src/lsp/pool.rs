@@ -37,13 +37,18 @@ impl Pool {
         program: &Path,
         root: &Path,
         confinement: Confinement,
+        is_outdated: impl Fn(&Client) -> bool,
     ) -> Result<Arc<Client>> {
         let mut running = lock(&self.running);
         let position =
             running.iter().position(|client| client.language == server.language && client.root == root);
         let earlier = position.map(|position| running.remove(position));
         let client = match &earlier {
-            Some(client) if !client.has_ended() && client.confinement <= confinement => client.clone(),
+            Some(client)
+                if !client.has_ended() && client.confinement <= confinement && !is_outdated(client) =>
+            {
+                client.clone()
+            }
             _ => Arc::new(Client::start(server, program, root, confinement, &self.site)?),
         };
         running.push(client.clone());

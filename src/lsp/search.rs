@@ -5,6 +5,7 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::client::Client;
 use super::pool::Pool;
 use super::servers::Server;
 use super::sources::{self, Source};
@@ -44,7 +45,8 @@ pub fn find(pool: &Pool, query: &str, path: &str, call: &Call) -> Result<ToolOut
     let languages = languages(&servers, &scope, call)?;
     ensure!(
         !languages.is_empty(),
-        "no language server reads any file in {path}. Use grep, or add [lsp.NAME] to myco's config"
+        "no language server reads any file in {}. Use grep, or add [lsp.NAME] to myco's config",
+        scope.display()
     );
 
     // A stray script in another language is no reason to start its server.
@@ -67,7 +69,7 @@ pub fn find(pool: &Pool, query: &str, path: &str, call: &Call) -> Result<ToolOut
             .collect()
     });
     call.cancel.check()?;
-    Ok(describe(findings, &query, path, pool))
+    Ok(describe(findings, &query, pool))
 }
 
 fn languages<'a>(servers: &'a [Server], scope: &Path, call: &Call) -> Result<Vec<Language<'a>>> {
@@ -101,7 +103,9 @@ fn ask(
         .locate(&pool.site)
         .map_err(|reason| anyhow!("No language server for {}: {reason}", server.language))?;
     let dir = scope.parent().filter(|_| scope.is_file()).unwrap_or(scope);
-    let client = pool.client(server, &program, server.root(dir, &pool.site), call.permit.confinement)?;
+    let is_outdated = |client: &Client| client.is_outdated(scope, &language.sources);
+    let client =
+        pool.client(server, &program, server.root(dir, &pool.site), call.permit.confinement, is_outdated)?;
     let answer = client.search(query, scope, &language.sources, likely, call);
     let answer = answer.map_err(|error| match client.has_ended() {
         true => anyhow!("{error}\nThe next search starts it again. {}", server.advice()),
@@ -123,7 +127,7 @@ fn ask(
     })
 }
 
-fn describe(findings: Vec<Result<Finding>>, query: &Query, path: &str, pool: &Pool) -> ToolOutput {
+fn describe(findings: Vec<Result<Finding>>, query: &Query, pool: &Pool) -> ToolOutput {
     let is_error = findings.iter().all(Result::is_err);
     let (mut hits, mut sure, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for finding in findings {
@@ -139,11 +143,7 @@ fn describe(findings: Vec<Result<Finding>>, query: &Query, path: &str, pool: &Po
     let mut lines = Vec::new();
     match hits.first().map(|best| best.likeness) {
         None if sure.is_empty() => {}
-        None => lines.push(format!(
-            "Not found: {} has no symbol like `{}` in {path}.",
-            sure.join(" or "),
-            query.name
-        )),
+        None => lines.push(format!("Not found: {} has no symbol like `{}`.", sure.join(" or "), query.name)),
         Some(Likeness::Loose) => lines.push(format!("No name holds `{}`. The nearest:", query.name)),
         Some(_) => hits.retain(|hit| hit.likeness != Likeness::Loose),
     }

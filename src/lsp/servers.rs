@@ -26,6 +26,8 @@ pub struct Server {
     pub extensions: Vec<String>,
     /// `initializationOptions`, as JSON.
     pub options: Option<&'static str>,
+    /// It rereads a file only when that is opened, whatever it is told of changes.
+    pub ignores_changes: bool,
     markers: &'static [&'static str],
     install: Option<&'static str>,
 }
@@ -138,6 +140,7 @@ impl Server {
             args: or_built_in(&settings.args, by_program.map(|known| known.args)),
             extensions: extensions.iter().map(tidy).collect(),
             options: by_program.and_then(|known| known.options),
+            ignores_changes: command.contains("clangd"),
             markers: related.map_or(&[], |known| known.markers),
             install: by_program.map(|known| known.install),
         }

@@ -56,6 +56,20 @@ fn edits_moves_and_deletions_show_in_the_next_search() {
 }
 
 #[test]
+fn a_change_to_many_files_at_once_leaves_no_stale_hits() {
+    let world = world();
+    let files: Vec<_> = (10..40).map(|number| format!("f{number}.c")).collect();
+    for file in &files {
+        world.write(file, format!("int old_{}(void) {{ return 0; }}\n", &file[..3]));
+    }
+    let entry = |file| json!({"directory": world.project, "file": file, "arguments": ["cc", "-c", file]});
+    world.write("compile_commands.json", Value::from_iter(files.iter().map(entry)).to_string());
+    let run = world.run([find("old_f"), bash("sed -i.bak s/old/new/ *.c"), find("new_f")]);
+    assert_eq!(run.results[0].text.matches("old_f").count(), files.len(), "{}", run.results[0].text);
+    assert_eq!(run.results[2].text.matches("new_f").count(), files.len(), "{}", run.results[2].text);
+}
+
+#[test]
 fn an_owner_orders_the_hits_and_a_path_narrows_them() {
     let world = world();
     world.git_commit();

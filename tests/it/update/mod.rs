@@ -1,8 +1,9 @@
 //! `myco update` and the daily check, with real git and cargo and a tiny crate that is called myco.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use crate::support::*;
 
@@ -69,6 +70,8 @@ impl Setup {
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.world.command(&self.binary);
         command.args(arguments);
+        // SAFETY: setsid is async-signal-safe.
+        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
         command
     }
 
@@ -153,6 +156,25 @@ fn a_source_that_is_broken_older_or_gone_leaves_the_old_binary_working() {
     setup.world.sh("rm -rf ~/source");
     assert_has(&setup.update(1), "was left as it is");
     assert_has(&setup.world.sh("cargo install --list"), &format!("myco v{VERSION} "));
+}
+
+#[test]
+fn a_second_update_is_refused_and_an_interrupted_one_changes_nothing() {
+    let setup = Setup::new().configured();
+    setup.publish("900.0.0", PROGRAM);
+    let stalled_cargo = setup.world.executable("cargo", "echo $$ > ~/pid; exec sleep 600");
+    let mut first = setup.command(&["update"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let cargo = wait_for_pid(setup.world.path("~/pid"));
+    assert_has(&setup.update(1), "another myco is updating");
+
+    send_signal(first.id(), Signal::INT);
+    assert!(!first.wait().unwrap().success());
+    wait_for_death(cargo);
+    assert_eq!(setup.version(), format!("myco {VERSION}"));
+
+    fs::remove_file(stalled_cargo).unwrap();
+    setup.update(0);
+    assert_eq!(setup.version(), "myco 900.0.0");
 }
 
 #[test]
