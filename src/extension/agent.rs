@@ -1,6 +1,6 @@
 //! Agents written in Markdown for Claude Code or OpenCode: front matter, then the prompt.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::folders::Found;
 use super::front_matter::Document;
@@ -35,6 +35,11 @@ impl MarkdownAgent {
     /// `None` for one that is switched off. `servers` are the names of the user's MCP servers.
     pub(super) fn read(found: &Found, document: &Document, servers: &[&str]) -> Result<Option<Self>> {
         let fields = &document.fields;
+        // Limits that were meant as front matter must not be passed over, leaving it every tool.
+        ensure!(
+            fields.iter().next().is_some(),
+            "it has no front matter; begin it with `description: what it is for` between two lines of ---"
+        );
         if fields.flag("disable") == Some(true) {
             return Ok(None);
         }

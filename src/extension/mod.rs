@@ -10,6 +10,7 @@ mod skill_tool;
 mod toolset;
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -98,7 +99,7 @@ impl Reader<'_> {
     fn read_all<T>(&mut self, kind: Kind, read: impl Fn(&Found, &Document) -> Result<T>) -> Vec<T> {
         let mut items = Vec::new();
         for found in self.folders.find(kind, &mut self.warnings) {
-            let item = files::read_text(&found.path, MAX_FILE_BYTES).and_then(|text| {
+            let item = read_page(&found.path).and_then(|text| {
                 let shown = || self.site.show(&found.path);
                 let text = text.with_context(|| format!("{} links to nothing", shown()))?;
                 Document::parse(&text).and_then(|document| read(&found, &document)).with_context(shown)
@@ -110,6 +111,14 @@ impl Reader<'_> {
         }
         items
     }
+}
+
+/// Without control characters, which would hide a key from myco and text from whoever reviews the file.
+fn read_page(path: &Path) -> Result<Option<String>> {
+    let is_stray = |byte: u8| byte.is_ascii_control() && !matches!(byte, b'\n' | b'\t');
+    let clean =
+        |page: String| if page.bytes().any(is_stray) { text::plain(&page.replace('\r', "\n")) } else { page };
+    Ok(files::read_text(path, MAX_FILE_BYTES)?.map(clean))
 }
 
 fn keep_first<T>(items: &mut Vec<T>, name: impl Fn(&T) -> &str) {

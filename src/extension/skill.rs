@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use super::bundled::Bundled;
 use super::folders::Found;
 use super::front_matter::Document;
-use super::{MAX_FILE_BYTES, tidy_description, tidy_name};
-use crate::base::{Site, files};
+use super::{read_page, tidy_description, tidy_name};
+use crate::base::Site;
 
 pub struct Skill {
     pub name: String,
@@ -63,7 +63,7 @@ impl Skill {
             Source::File(path) => path,
         };
         let shown = || path.display().to_string();
-        let text = files::read_text(path, MAX_FILE_BYTES)?.with_context(|| format!("{} is gone", shown()))?;
+        let text = read_page(path)?.with_context(|| format!("{} is gone", shown()))?;
         let folder = path.parent().unwrap_or(path).to_string_lossy();
         let body = Document::parse(&text).with_context(shown)?.body.replace("${CLAUDE_SKILL_DIR}", &folder);
         Ok(format!("{heading}\nIts relative paths start at {folder} on the local host.\n\n{body}"))

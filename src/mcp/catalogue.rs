@@ -99,7 +99,9 @@ fn built_in() -> [(&'static str, McpSettings); 3] {
     let thinking = McpSettings {
         command: Some("npx".into()),
         args: ["-y", "@modelcontextprotocol/server-sequential-thinking"].map(String::from).into(),
-        env: [("DISABLE_THOUGHT_LOGGING".into(), "true".into())].into(),
+        env: [("DISABLE_THOUGHT_LOGGING", "true"), ("npm_config_update_notifier", "false")]
+            .map(|(name, value)| (name.into(), value.into()))
+            .into(),
         ..harmless("work through a hard problem in steps")
     };
     [

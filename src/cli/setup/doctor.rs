@@ -11,12 +11,11 @@ use crate::lsp;
 use crate::model::Models;
 
 pub fn report(config: &Arc<Config>) -> String {
-    let (models, library) = (Models::new(config.clone()), Library::load(config));
+    let library = Library::load(config);
     let hosts = Harness::new(config.clone(), Events::new(drop), None, false).hosts_report();
     let sections = [
         ("Config", settings(config)),
-        ("Credentials", models.credentials_report()),
-        ("Model", model(&models)),
+        ("Credentials", Models::new(config.clone()).credentials_report()),
         ("Hosts", format!("{}\n\n`myco hosts check` connects to each.", hosts.trim_end())),
         ("Language servers", lsp::report(&config.site, &config.settings.lsp)),
         ("MCP servers", super::mcp::list(config) + "\n`myco mcp check NAME` starts one."),
@@ -31,17 +30,10 @@ fn settings(config: &Config) -> String {
     format!("Yours is `{}`{state}.\n\n{}", config.site.show(&config.user_file), problems(&config.warnings))
 }
 
-fn model(models: &Models) -> String {
-    match models.main(None) {
-        Ok((model, notice)) => format!("`{}`\n\n{}", model.info().id, notice.unwrap_or_default()),
-        Err(error) => format!("None can be used.\n\n{}", text::fenced("", &format!("{error:#}"))),
-    }
-}
-
 fn extensions(library: &Library) -> String {
     let counts = [
         (library.skill_count(), "skill"),
-        (library.commands.len(), "command"),
+        (library.commands.len(), "slash command"),
         (library.agents.len(), "agent"),
     ];
     let counts = counts.map(|(number, noun)| text::count(number, noun));

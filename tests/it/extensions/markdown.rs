@@ -75,6 +75,20 @@ fn a_rule_about_single_commands_is_never_taken_as_leave_to_run_any() {
 }
 
 #[test]
+fn an_agent_whose_limits_are_hard_to_read_never_gets_every_tool() {
+    let world = World::new();
+    let start = || world.prompt("go").args(["--agent", "reviewer"]).spawn().wait();
+    for text in [REVIEWER.replace('\n', "\r"), REVIEWER.replace("tools:", "\x1b[32mtools:")] {
+        world.write(".claude/agents/reviewer.md", text);
+        assert_eq!(start().last_request().tools.len(), 3);
+    }
+    world.write(".claude/agents/reviewer.md", format!("# Reviewer\n{REVIEWER}"));
+    let refused = start();
+    assert!(refused.requests.is_empty());
+    assert_has(&refused.stderr, "no front matter");
+}
+
+#[test]
 fn the_agent_flag_makes_one_the_primary_agent() {
     let world = World::new();
     world.write("~/.claude/agents/reviewer.md", REVIEWER);

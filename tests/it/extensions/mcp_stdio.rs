@@ -128,13 +128,13 @@ fn a_call_that_times_out_is_cancelled_and_a_server_that_stays_silent_is_replaced
 }
 
 #[test]
-fn ctrl_c_cancels_the_call_and_keeps_the_server() {
+fn a_call_shows_its_progress_and_ctrl_c_cancels_it_but_keeps_the_server() {
     let world = World::new();
     let server = Demo::on_stdio(&world, &[], "");
     let mut terminal = world.repl().script([demo("hang")]).terminal();
     terminal.enter("go");
     let id = server.wait_for("tools/call")["id"].clone();
-    terminal.press(CTRL_C);
+    terminal.expect("1 of 2 brewing").press(CTRL_C);
     assert_eq!(server.wait_for("notifications/cancelled")["params"]["requestId"], id);
     terminal.expect("nterrupted").enter("/mcp").expect("connected with MCP 2025-03-26").leave();
     assert_eq!(server.received("start").len(), 1);

@@ -111,7 +111,7 @@ fn a_skill_kept_from_the_model_is_still_a_slash_command() {
 fn a_loaded_skill_outlasts_a_resume_and_a_compaction() {
     let world = World::new();
     write_skill(&world, ".myco/skills/ship", "Releasing");
-    world.run([load("ship")]);
+    world.run([load("ship"), say(&"Too long to be kept whole. ".repeat(2000))]);
     let run = world.repl().args(["--continue"]).stdin("/compact\ngo on\n").script([say("A summary")]).run();
     assert!(run.last_request().results.is_empty());
     assert_has(&run.last_request().user_text(), "BODY of .myco/skills/ship");
