@@ -126,7 +126,11 @@ impl Turns<'_> {
     }
 
     pub fn call(&self) -> Call {
-        self.turn.call(&self.agent.who)
+        let (events, agent) = (self.app.commons.events.clone(), self.agent.who.clone());
+        let progress = Arc::new(move |text: &str| {
+            events.emit(Event::ToolProgress { agent: agent.clone(), id: String::new(), text: text.into() });
+        });
+        Call { progress, ..self.turn.call(&self.agent.who) }
     }
 
     /// Brings the agent's prompt and permit into line with plan mode.

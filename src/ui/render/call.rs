@@ -30,6 +30,10 @@ const SUBJECT_BYTES: usize = 2000;
 const SUBJECT_ROWS: usize = 4;
 const OUTPUT_ROWS: usize = 5;
 const DIFF_ROWS: usize = 40;
+/// Opens the output of each group of hosts in a fan-out's result.
+const HOST_LABEL: &str = "\n\n=== ";
+const HOST_GROUPS: usize = 8;
+const HOST_ROWS: usize = 2;
 
 pub struct Call {
     host: Option<String>,
@@ -127,6 +131,10 @@ impl Call {
         latest.map(|line| quoted(DIM, line).cut(page.width)).collect()
     }
 
+    fn is_fanned_out(&self) -> bool {
+        self.host.as_ref().is_some_and(|hosts| hosts.contains([',', '*', '?']))
+    }
+
     fn opening(&self) -> Line {
         let host = match self.host.as_deref() {
             Some("local") => Line::new(DIM, "local "),
@@ -157,11 +165,8 @@ impl Call {
         let count = output.lines().count();
         let body = match (result.diff.filter(|diff| !diff.is_empty()), self.shows) {
             (Some(diff), _) if !result.is_error => return changes(diff, page),
-            (_, Shows::Tail) if !result.is_error || count > OUTPUT_ROWS => {
-                let hidden = if count > OUTPUT_ROWS + 1 { count - OUTPUT_ROWS } else { 0 };
-                let note = (hidden > 0).then(|| quoted(DIM, &format!("… {hidden} lines before")));
-                note.into_iter().chain(Self::tail(output, count - hidden, page)).collect()
-            }
+            (_, Shows::Tail) if self.is_fanned_out() && output.contains(HOST_LABEL) => by_host(output, page),
+            (_, Shows::Tail) if !result.is_error || count > OUTPUT_ROWS => ending(output, OUTPUT_ROWS, page),
             _ if result.is_error => {
                 let rows = output.lines().flat_map(|line| Line::new(BAD, line).wrap(page.inset(2).width));
                 rows.take(OUTPUT_ROWS).map(|row| quoted(DIM, "").then(row).cut(page.width)).collect()
@@ -173,6 +178,28 @@ impl Call {
         };
         (Line::default(), body)
     }
+}
+
+/// About the last `rows` lines of `output`, and how many came before.
+fn ending(output: &str, rows: usize, page: Page) -> Vec<Line> {
+    let count = output.trim_end().lines().count();
+    let hidden = if count > rows + 1 { count - rows } else { 0 };
+    let note = (hidden > 0).then(|| quoted(DIM, &format!("… {hidden} lines before")));
+    note.into_iter().chain(Call::tail(output, count - hidden, page)).collect()
+}
+
+/// A fan-out's summary, then the end of what each group of hosts printed.
+fn by_host(output: &str, page: Page) -> Vec<Line> {
+    let mut sections = output.split(HOST_LABEL);
+    let mut lines = ending(sections.next().unwrap_or_default(), OUTPUT_ROWS, page);
+    for section in sections.by_ref().take(HOST_GROUPS) {
+        let (label, body) = section.split_once('\n').unwrap_or((section, ""));
+        lines.push(quoted(REMOTE, label.trim_end_matches(['=', ' '])).cut(page.width));
+        lines.extend(ending(body, HOST_ROWS, page));
+    }
+    let hidden = sections.count();
+    lines.extend((hidden > 0).then(|| quoted(DIM, &format!("… and {hidden} more"))));
+    lines
 }
 
 fn changes(diff: &str, page: Page) -> (Line, Vec<Line>) {

@@ -86,13 +86,15 @@ impl Line {
         kept.with(style, "…")
     }
 
-    /// Rows of at most `width`, broken wherever they are full.
+    /// Rows of at most `width` that lose nothing. A row ends before a space where it can, so that
+    /// the space stays in sight at the start of the next.
     pub fn fold(&self, width: usize) -> Vec<Self> {
-        let (mut rows, mut row, mut used) = (Vec::new(), Vec::new(), 0);
+        let (mut rows, mut row, mut used) = (Vec::new(), Vec::<(Style, char)>::new(), 0);
         for cell in self.cells() {
             if used > 0 && used + columns(cell.1) > width {
-                rows.push(row.drain(..).collect());
-                used = 0;
+                let space = row.iter().rposition(|cell| cell.1 == ' ').filter(|&space| space > row.len() / 2);
+                rows.push(row.drain(..space.filter(|_| cell.1 != ' ').unwrap_or(row.len())).collect());
+                used = row.iter().map(|cell| columns(cell.1)).sum();
             }
             used += columns(cell.1);
             row.push(cell);
@@ -183,6 +185,13 @@ mod tests {
             assert!(line.fold(width).iter().all(|row| row.width() <= width));
             assert_eq!(paint(&line.fold(width), false).replace('\n', ""), "a日本b🦀語cd");
         }
+    }
+
+    #[test]
+    fn folding_tells_a_break_at_a_space_from_one_in_a_word() {
+        let folded = |text| paint(&Line::new(PLAIN, text).fold(10), false);
+        assert_eq!(folded("rm -rf / tmp"), "rm -rf /\n tmp\n");
+        assert_eq!(folded("rm /var/tmp/x"), "rm /var/tm\np/x\n");
     }
 
     #[test]

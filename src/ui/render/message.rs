@@ -32,6 +32,13 @@ pub fn failure(text: &str, page: Page) -> Vec<Line> {
     Line::new(BAD, "✗ ").paragraph(BAD, text, page.width)
 }
 
+/// Sets what follows apart from what came before.
+pub fn rule(title: &str, page: Page) -> Vec<Line> {
+    let start = Line::new(DIM, "── ").with(BOLD, title).cut(page.inset(3).width);
+    let rest = "─".repeat(page.width.min(60).saturating_sub(start.width() + 1).max(2));
+    vec![start.with(DIM, &format!(" {rest}"))]
+}
+
 pub fn checklist(todos: &[Todo], page: Page) -> Vec<Line> {
     let item = |todo: &Todo| {
         let (mark, style) = match todo.status {

@@ -29,6 +29,8 @@ pub struct Activity {
 struct Work {
     reply: Option<Reply>,
     calls: Vec<Running>,
+    /// Of a command that the model did not call for: `!cmd` or `--done-when`.
+    own_progress: String,
 }
 
 enum Reply {
@@ -57,7 +59,8 @@ impl Activity {
         match event {
             Event::Asking { agent } => {
                 self.has_asked |= agent.is_main();
-                self.work_of(agent).reply = Some(Reply::Thinking(String::new()));
+                *self.work_of(agent) =
+                    Work { reply: Some(Reply::Thinking(String::new())), ..Work::default() };
             }
             Event::Thinking { agent, text } => {
                 if let Some(Reply::Thinking(thought)) = &mut self.work_of(agent).reply {
@@ -71,8 +74,10 @@ impl Activity {
                 self.work_of(agent).calls.push(Running { id, call, began, progress: String::new() });
             }
             Event::ToolProgress { agent, id, text } => {
-                let running = self.work_of(agent).calls.iter_mut().find(|running| running.id == *id)?;
-                running.progress = text::tail(text, KEPT_BYTES).into();
+                let work = self.work_of(agent);
+                let running = work.calls.iter_mut().find(|running| running.id == *id);
+                let progress = running.map_or(&mut work.own_progress, |running| &mut running.progress);
+                *progress = text::tail(text, KEPT_BYTES).into();
             }
             Event::ToolResult { agent, id, .. } => {
                 let calls = &mut self.work_of(agent).calls;
@@ -111,6 +116,7 @@ impl Activity {
             rows.extend(Line::spaces(2).hang(Call::tail(&running.progress, tail_rows, page.inset(2))));
         }
         rows.extend(more(self.main.calls.len()));
+        rows.extend(Line::spaces(2).hang(Call::tail(&self.main.own_progress, TAIL_ROWS, page.inset(2))));
         if let Some(Reply::Thinking(thought)) = &self.main.reply {
             let last = thought.trim_end().rsplit('\n').next().unwrap_or_default();
             let last = Line::new(DIM.italic(), last).wrap(page.inset(2).width).pop();

@@ -70,7 +70,12 @@ fn converse(app: &App, console: &mut Console) {
         };
         match end {
             Some(End::Exit) => return,
-            Some(End::Switched) => console.enter_session(),
+            Some(End::Switched) => {
+                let title = app.status().title;
+                console
+                    .say(|page| message::rule(if title.is_empty() { "New session" } else { &title }, page));
+                console.enter_session();
+            }
             _ => console.save_history(),
         }
     }

@@ -94,6 +94,10 @@ impl Shared {
 }
 
 impl View {
+    pub fn is_stopping(&self) -> bool {
+        self.turn.as_ref().is_some_and(Cancel::is_cancelled)
+    }
+
     fn take(&mut self, event: Event) {
         let finished = self.activity.follow(&event);
         let (page, transcript) = (self.transcript.page(), &mut self.transcript);

@@ -20,7 +20,7 @@ fn a_turn_leaves_its_calls_its_answer_and_its_bill_and_nothing_else() {
     assert_has(&screen, "% cached) · 35 out · $");
     assert_lacks(&screen, "Ctrl-C stops");
     assert_eq!(screen.matches("fix it").count(), 1);
-    assert_has(&terminal.raw(), "\x1b[32m+ echo 42");
+    assert_has(&terminal.raw(), "\x1b[32mecho 42");
 }
 
 #[test]
@@ -101,4 +101,31 @@ fn the_banner_can_be_turned_off() {
     let world = World::new();
     world.config("[auto_update]\nshow_startup_toast = false\n");
     assert_lacks(&repl(&world, []).screen(), env!("CARGO_PKG_VERSION"));
+}
+
+#[test]
+fn a_fan_out_keeps_the_name_of_each_host() {
+    let world = World::new();
+    let _remotes = [world.remote("web1"), world.remote("web2")];
+    world.config("[hosts.\"web*\"]\naccess = \"full\"\n");
+    let mut terminal = repl(&world, [bash("seq 30; echo on $MACHINE").on("web*"), say("Both ran")]);
+    terminal.enter("go").answers("Both ran");
+    for host in ["web1", "web2"] {
+        assert_has(&terminal.screen(), &format!("│ {host}\n  │ … 29 lines before\n  │ 30\n  │ on {host}\n"));
+    }
+}
+
+#[test]
+fn the_users_own_command_shows_its_tail_while_it_runs() {
+    let world = World::new();
+    let mut terminal = repl(&world, []);
+    terminal.enter("!echo so$((1+1))far; sleep 600").shows("│ so2far");
+}
+
+#[test]
+fn a_new_session_is_set_apart() {
+    let world = World::new();
+    let mut terminal = repl(&world, []);
+    terminal.enter("hi").answers("DONE");
+    terminal.enter("/new").shows("── New session ─");
 }

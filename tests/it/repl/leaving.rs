@@ -71,3 +71,15 @@ fn a_start_that_fails_restores_the_terminal() {
     assert_restored(&terminal);
     assert_has(&terminal.screen(), "0000");
 }
+
+#[test]
+fn ctrl_d_during_a_turn_leaves_once_it_is_done() {
+    let world = World::new();
+    let mut terminal = repl(&world, [held_command(), say("Finished")]);
+    terminal.enter("go");
+    wait_for_pid(world.path("pid"));
+    terminal.press(CTRL_D).shows("↳ /exit");
+    world.write("go", "");
+    terminal.exits(0);
+    assert_has(&terminal.screen(), "● Finished");
+}

@@ -135,7 +135,7 @@ fn a_reader_that_leaves_ends_the_run_quietly() {
     gate.open();
     let ended = child.wait_with_output().unwrap();
     assert_eq!((ended.status.code(), ended.stderr.as_slice()), (Some(141), &b""[..]));
-    assert_eq!(world.prompt("again").args(["-c"]).run().last_request().results.len(), 1);
+    assert_eq!(world.prompt("again").args(["-c"]).script([]).run().last_request().results.len(), 1);
 }
 
 #[test]
