@@ -75,6 +75,9 @@ impl Reader<'_> {
         if bytes.contains(&0) {
             return self.problem(format!("{} is not plain text; save it as UTF-8", path.display()));
         }
+        if bytes.trim_ascii().contains(&b'\r') && !bytes.contains(&b'\n') {
+            return self.problem(format!("{} ends its lines with CR alone; save it with LF", path.display()));
+        }
         self.open_files.push(real);
         // To ssh a config is bytes, so a comment may be in any encoding.
         let content = String::from_utf8_lossy(&bytes);

@@ -76,9 +76,11 @@ fn cycles_and_explosions_of_includes_end() {
 }
 
 #[test]
-fn a_file_that_is_not_text_is_named() {
-    let config = SshConfig::read(home(&[("config", b"\xff\xfeH\0o\0s\0t\0 \0a\0")]).path());
-    assert!(config.aliases.is_empty() && config.problems[0].contains("UTF-8"), "{config:?}");
+fn a_file_that_ssh_could_not_read_either_is_named_with_the_cause() {
+    for (bytes, cause) in [(&b"\xff\xfeH\0o\0s\0t\0 \0a\0"[..], "UTF-8"), (b"# x\rHost a\r", "CR alone")] {
+        let config = SshConfig::read(home(&[("config", bytes)]).path());
+        assert!(config.aliases.is_empty() && config.problems[0].contains(cause), "{config:?}");
+    }
 }
 
 #[test]

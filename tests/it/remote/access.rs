@@ -126,3 +126,13 @@ fn the_agents_own_writing_tools_obey_local_access() {
     assert_failed(&run.results[0], "read-only");
     assert!(!world.exists("AGENTS.md"));
 }
+
+#[test]
+fn an_mcp_server_that_may_write_is_not_run_unconfined_under_workspace() {
+    let world = World::new();
+    world.config("[mcp.files]\ncommand = \"touch\"\nargs = [\"launched\"]\n");
+    let write = call("mcp", json!({"server": "files", "tool": "write"}));
+    let run = world.prompt("go").args(["--access", "workspace"]).script([write]).run();
+    assert_failed(&run.results[0], "cannot be enforced on mcp");
+    assert!(!world.exists("launched"));
+}

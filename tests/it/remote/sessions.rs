@@ -119,3 +119,27 @@ fn slash_hosts_shows_ok_idle_and_down_with_the_reason() {
     }
     assert_has(run.stdout.rsplit_once("DOWN").unwrap().1, "no route");
 }
+
+#[test]
+fn a_subagents_remote_shell_ends_with_it() {
+    let world = World::new();
+    world.remote("one");
+    let shell = bash("echo $$ > pid; exec sleep 600").with("action", "start").on("one");
+    let started = bash("until [ -s pid ]; do sleep 0.05; done").on("one");
+    world.model.route("CHILD", [shell, started, say("ok")]);
+    let outlive =
+        bash("while kill -0 $(cat pid) 2>/dev/null; do sleep 0.05; done; echo ended-$(wc -l < pid)");
+    let run = world.run([call("subagent", json!({"prompt": "CHILD"})), outlive.on("one")]);
+    assert_ok(&run.results[1], "ended-1");
+}
+
+#[test]
+fn a_remotes_shells_and_guidance_outlast_a_compaction() {
+    let world = World::new();
+    world.write(world.remote("one").path("AGENTS.md"), "Mind the gap.\n");
+    let shell = call("bash", json!({"action": "start", "session_id": "debugger"})).on("one");
+    let script = [shell, say("Opened"), say("A summary."), bash("true").on("one"), say("Done")];
+    let run = world.repl().stdin("open\n/compact\nagain\n").script(script).run();
+    assert_has(&run.last_request().user_text(), "On one: Open bash sessions:\n- debugger");
+    assert_has(&run.last_request().results.last().unwrap().text, "Mind the gap.");
+}
