@@ -45,6 +45,7 @@ const QUOTA: &[&str] = &[
     "insufficient_quota",
     "credit_balance_exhausted",
     "spend_limit",
+    "spending limit",
     "usage_limit_exceeded",
     "billing_error",
     "credit balance is too low",
@@ -137,6 +138,8 @@ impl Complaint {
                 self.room().map_or(Kind::Overflow(self.limit()), Kind::LittleRoom)
             }
             _ if !limited && has_reasoning && says(STALE_REASONING) => Kind::StaleReasoning,
+            // A proxy's page may mention anything.
+            Some(502..=504) if says(IMAGE) => Kind::Transient,
             _ if !limited && has_images && says(IMAGE) => Kind::Image,
             Some(413) => Kind::TooLarge,
             _ if says(&["request_too_large"]) => Kind::TooLarge,

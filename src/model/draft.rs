@@ -73,7 +73,8 @@ pub fn assemble(pieces: Vec<Piece>, mut stop: Stop, usage: Usage) -> Reply {
     if let Stop::Refused(_) = stop {
         return Reply { blocks: Vec::new(), stop, usage };
     }
-    let (cut_off, count) = (matches!(stop, Stop::CutOff { .. }), pieces.len());
+    let has_unfinished = pieces.iter().any(|piece| matches!(piece, Piece::Call(call) if call.unfinished));
+    let (cut_off, count) = (has_unfinished || matches!(stop, Stop::CutOff { .. }), pieces.len());
     let (mut blocks, mut ids) = (Vec::new(), HashSet::new());
     for (index, piece) in pieces.into_iter().enumerate() {
         match (piece, blocks.last_mut()) {

@@ -40,16 +40,22 @@ impl Models {
             let replay = Replay::open(format!("{REPLAY}{path}"), &self.config.site.resolve(path))?;
             return Ok((Arc::new(replay), None));
         }
-        if let Some(id) = chosen.or(self.config.settings.model.as_deref().filter(|id| !id.trim().is_empty()))
-        {
-            return Ok((self.open(id)?, None));
-        }
-        let id = self.default_id().ok_or_else(|| anyhow!(include_str!("no_key.txt").trim_end()))?;
-        let notice = BUILTIN[0].default_model.filter(|first| *first != id).map(|first| {
-            let file = self.config.site.show(&self.config.user_file);
-            format!("Using {id}, as {first} has no key. Choose with --model, or set model in {file}.")
+        let settings = &self.config.settings;
+        let chosen = chosen.or(settings.model.as_deref().filter(|id| !id.trim().is_empty()));
+        let id = chosen
+            .or_else(|| self.default_id())
+            .ok_or_else(|| anyhow!(include_str!("no_key.txt").trim_end()))?;
+        let stand_in =
+            BUILTIN[0].default_model.filter(|first| chosen.is_none() && *first != id).map(|first| {
+                let file = self.config.site.show(&self.config.user_file);
+                format!("Using {id}, as {first} has no key. Choose with --model, or set model in {file}.")
+            });
+        let unused = settings.models.keys().filter(|id| self.address(id).is_err());
+        let unused = unused.map(|id| {
+            format!("[models.{id:?}] is ignored: it must begin with its provider, as in ollama/qwen3.")
         });
-        Ok((self.open(id)?, notice))
+        let notices: Vec<_> = stand_in.into_iter().chain(unused).collect();
+        Ok((self.open(id)?, (!notices.is_empty()).then(|| notices.join("\n"))))
     }
 
     pub fn open(&self, id: &str) -> Result<Arc<dyn Model>> {

@@ -20,6 +20,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_WAIT: Duration = Duration::from_secs(300);
 /// A stream that only pings is given this many times as long as a silent one.
 const PING_PATIENCE: u32 = 3;
+/// Just under Anthropic's limit. A server may hang up on more without saying why.
+const MAX_REQUEST_BYTES: usize = 30 << 20;
 const MAX_STREAM_BYTES: usize = 128 << 20;
 /// With less room than this for the reply, the conversation counts as too long.
 const MIN_ROOM_TOKENS: u64 = 4096;
@@ -69,11 +71,10 @@ impl Served {
             );
         }
         let Traits { context_window, estimated, price, .. } = traits;
-        let patience = Duration::try_from_secs_f64(config.settings.limits.stream_idle_secs).ok();
         Ok(Self {
             info: ModelInfo { id, context_window, estimated, price },
             client: Client::new(&endpoint.url_of(wire.path), &config.env)?,
-            patience: patience.filter(|time| !time.is_zero()).unwrap_or(Duration::MAX),
+            patience: Duration::from_secs_f64(config.settings.limits.stream_idle_secs),
             secrets: config.secrets.clone(),
             refused: Mutex::default(),
             name,
@@ -85,6 +86,9 @@ impl Served {
 
     fn attempt(&self, ask: &Ask, cancel: &Cancel, watch: &mut dyn FnMut(Delta)) -> Result<Reply, Fault> {
         let body = ask.request.history.encode(&self.info.id, &(self.wire.head)(ask), self.wire.step);
+        if body.len() > MAX_REQUEST_BYTES {
+            return Err(Fault::Oversized);
+        }
         let headers = self.endpoint.headers();
         let headers: Vec<_> = headers.iter().map(|(name, value)| (*name, value.as_str())).collect();
         let mut response = self.client.post(&headers, body, self.patience, cancel)?;
@@ -142,6 +146,10 @@ impl Served {
     fn after_fault(&self, fault: Fault, request: &Request, room: &mut Option<u64>) -> Next {
         let cause = match fault {
             Fault::Complaint(complaint) => return self.after_complaint(&complaint, request, room),
+            Fault::Oversized => {
+                let message = format!("the request is over {}", text::size(MAX_REQUEST_BYTES as u64));
+                return Next::GiveUp(too_large(message, request));
+            }
             Fault::Http(http::Error::Cancelled) => return Next::GiveUp(ModelError::Cancelled),
             Fault::Http(http::Error::Fatal(cause)) => {
                 return Next::GiveUp(ModelError::Failed(self.say(&cause)));
@@ -159,18 +167,16 @@ impl Served {
     fn after_complaint(&self, complaint: &Complaint, request: &Request, room: &mut Option<u64>) -> Next {
         let status = complaint.status.map_or("error".into(), |status| format!("HTTP {status}"));
         let message = self.say(format!("{status}: {}", complaint.message).trim_end_matches(['.', ':', ' ']));
-        let has_images = request.history.has_images();
-        let advice = match complaint.kind(has_images, request.history.has_reasoning()) {
+        let advice = match complaint.kind(request.history.has_images(), request.history.has_reasoning()) {
             Kind::Transient => return Next::Retry { reason: message, after: complaint.retry_after },
             Kind::LittleRoom(tokens) if tokens >= MIN_ROOM_TOKENS && room.replace(tokens).is_none() => {
                 return Next::AskAgain;
             }
             Kind::Other if self.stop_sending(complaint) => return Next::AskAgain,
-            Kind::Image | Kind::TooLarge if has_images => {
-                return Next::GiveUp(ModelError::ImageRejected(message));
-            }
+            Kind::Image => return Next::GiveUp(ModelError::ImageRejected(message)),
+            Kind::TooLarge => return Next::GiveUp(too_large(message, request)),
             Kind::Overflow(limit) => return Next::GiveUp(ModelError::Overflow { message, limit }),
-            Kind::LittleRoom(_) | Kind::TooLarge => {
+            Kind::LittleRoom(_) => {
                 return Next::GiveUp(ModelError::Overflow { message, limit: None });
             }
             Kind::StaleReasoning => return Next::GiveUp(ModelError::StaleReasoning(message)),
@@ -250,6 +256,14 @@ impl Model for Served {
             cancel.sleep(wait).or(Err(ModelError::Cancelled))?;
         }
     }
+}
+
+/// Images take far more bytes than tokens, so they are the first suspects.
+fn too_large(message: String, request: &Request) -> ModelError {
+    if request.history.has_images() {
+        return ModelError::ImageRejected(message);
+    }
+    ModelError::Overflow { message, limit: None }
 }
 
 /// Doubles each time, less up to a quarter, so that agents that failed together do not retry together.

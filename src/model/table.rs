@@ -136,10 +136,9 @@ impl Traits {
 
     /// Applies a `[models]` entry. A price needs both input and output, from there or from the table.
     pub fn correct(&mut self, settings: &ModelSettings) {
-        let positive = |tokens: Option<u64>| tokens.filter(|tokens| *tokens > 0);
-        self.context_window = positive(settings.context_window).unwrap_or(self.context_window);
+        self.context_window = settings.context_window.unwrap_or(self.context_window);
         let fitting = self.max_output_tokens.map(|tokens| tokens.min(self.context_window.div_ceil(3)));
-        self.max_output_tokens = positive(settings.max_output_tokens).or(fitting);
+        self.max_output_tokens = settings.max_output_tokens.or(fitting);
         self.thinking = settings.thinking.or(self.thinking);
         let known = self.price;
         let input = settings.input_price.or(known.map(|price| price.input));

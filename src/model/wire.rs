@@ -67,6 +67,8 @@ pub enum Fault {
     Complaint(Complaint),
     /// The stream was cut or made no sense.
     Garbled(String),
+    /// The request was too large to be worth sending.
+    Oversized,
 }
 
 #[derive(Serialize)]

@@ -14,7 +14,8 @@ const MIN_BUDGET_TOKENS: u64 = 1024;
 
 pub fn head(ask: &Ask) -> Vec<u8> {
     let (request, traits) = (ask.request, ask.traits);
-    let max_tokens = traits.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS).min(ask.room.unwrap_or(u64::MAX));
+    let limit = traits.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS.min(traits.context_window.div_ceil(3)));
+    let max_tokens = ask.room.map_or(limit, |room| room.min(limit));
     let (thinking, effort) = thinking(ask, max_tokens);
     let system = Marked { block: Block::Text { text: request.system }, cache_control: Some(Ephemeral {}) };
     let tools = request.tools.iter();

@@ -40,11 +40,7 @@ pub fn head(ask: &Ask) -> Vec<u8> {
 pub fn step(bytes: &mut Vec<u8>, step: &Step, _mark: bool) {
     for said in &step.said {
         let item = match said {
-            Said::Text { text, phase } => Item::Message {
-                role: "assistant",
-                content: vec![Content::OutputText { text }],
-                phase: *phase,
-            },
+            Said::Text { text, phase } => Item::Assistant { role: "assistant", content: text, phase: *phase },
             Said::Call(call) => {
                 Item::FunctionCall { call_id: &call.id, name: &call.name, arguments: call.input.to_string() }
             }
@@ -64,7 +60,7 @@ pub fn step(bytes: &mut Vec<u8>, step: &Step, _mark: bool) {
         Part::Image(image) => Content::InputImage { image_url: DataUrl(image), detail: "auto" },
     });
     if content.len() > 0 {
-        wire::push(bytes, &Item::Message { role: "user", content: content.collect(), phase: None });
+        wire::push(bytes, &Item::User { role: "user", content: content.collect() });
     }
 }
 
@@ -108,9 +104,16 @@ struct Tool<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Item<'a> {
-    Message {
+    #[serde(rename = "message")]
+    User {
         role: &'static str,
         content: Vec<Content<'a>>,
+    },
+    /// A plain string, since with parts some servers also want the id that it was stored under.
+    #[serde(rename = "message")]
+    Assistant {
+        role: &'static str,
+        content: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a str>,
     },
@@ -132,5 +135,4 @@ enum Item<'a> {
 enum Content<'a> {
     InputText { text: &'a str },
     InputImage { image_url: DataUrl<'a>, detail: &'static str },
-    OutputText { text: &'a str },
 }

@@ -47,6 +47,7 @@ fn each_error_has_its_remedy() {
         (429, "", "Too many images per minute", Kind::Transient),
         (429, "rate_limit_error", "", Kind::Transient),
         (408, "", "", Kind::Transient),
+        (502, "", "<div style=background-image:x>", Kind::Transient),
         (529, "overloaded_error", "Overloaded", Kind::Transient),
         (200, "overloaded_error", "Overloaded", Kind::Transient),
         (200, invalid, "bad field", Kind::Other),

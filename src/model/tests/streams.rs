@@ -245,6 +245,14 @@ fn responses_drop_a_call_that_did_not_finish() {
 }
 
 #[test]
+fn beside_an_unfinished_call_broken_arguments_count_as_cut_too() {
+    let [broken, marked] = [("{", "completed"), ("", "incomplete")]
+        .map(|(text, status)| item_done(function_call("f", text, status)));
+    let reply = reply(&responses::WIRE, &[broken, marked, response("completed", json!({}))]);
+    assert_eq!((reply.blocks.len(), reply.stop), (0, CUT));
+}
+
+#[test]
 fn responses_read_items_that_only_the_last_event_lists() {
     let ending =
         response("completed", json!({"output": [message("Hi"), function_call("f", "{}", "completed")]}));

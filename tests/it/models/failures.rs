@@ -144,8 +144,11 @@ fn the_output_limit_gives_way_to_a_long_prompt() {
 
 #[test]
 fn ctrl_c_ends_every_wait_for_a_server() {
-    let waits =
-        [say("late").held(&Gate::default()), say("half").stalled(), busy().header("retry-after", "200")];
+    let waits = [
+        say("late").held(&Gate::default()),
+        say("half").stalled(),
+        busy().header("retry-after-ms", "200000"),
+    ];
     for (reply, sign) in waits.into_iter().zip(["", "half", "Overloaded"]) {
         let world = World::new();
         let running = world.prompt("go").args(["--output-format", "stream-json"]).script([reply]).spawn();

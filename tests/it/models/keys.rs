@@ -82,6 +82,13 @@ fn a_bad_id_key_or_url_is_named_before_anything_is_sent() {
 }
 
 #[test]
+fn a_models_entry_that_names_no_provider_is_pointed_out() {
+    let world = World::new();
+    world.config("[models.small]\ncontext_window = 8000");
+    assert_has(&world.run([]).stderr, "[models.\"small\"] is ignored");
+}
+
+#[test]
 fn code_stays_with_a_configured_provider() {
     let world = World::new();
     let scout = || call("subagent", json!({"agent": "scout", "prompt": "CHILD"}));

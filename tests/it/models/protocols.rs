@@ -89,6 +89,17 @@ fn an_image_that_the_provider_rejects_leaves_the_history() {
 }
 
 #[test]
+fn more_images_than_a_request_can_hold_are_never_sent() {
+    let world = with_image();
+    let mut padded = std::fs::read(world.path("plot.png")).unwrap();
+    padded.resize(3_800_000, 0);
+    world.write("big.png", padded);
+    let run = world.run([together(vec![view("big.png"); 7])]);
+    assert_eq!((run.requests.len(), run.results.len(), run.last_request().images()), (2, 7, 0));
+    assert_has(&run.stderr, "the request is over 30 MiB");
+}
+
+#[test]
 fn reasoning_that_the_provider_rejects_is_left_out_from_then_on() {
     let stale = http_error(400, "invalid_request_error", "Invalid `signature` in `thinking` block");
     let run = World::new().run([bash("true").thinking("PONDERING"), stale, bash("true")]);

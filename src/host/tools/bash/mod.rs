@@ -68,8 +68,9 @@ enum Action {
 impl Tool for Bash {
     fn spec(&self) -> ToolSpec {
         ToolSpec::new("bash", DESCRIPTION)
-            .optional("action", Field::one_of(&["exec", "start", "write", "read", "close", "list"]))
+            // First, since small models fill in fields in order and guess at an action.
             .optional("command", Field::string())
+            .optional("action", Field::one_of(&["exec", "start", "write", "read", "close", "list"]))
             .optional("cwd", Field::string())
             .optional("session_id", Field::string())
             .optional("stdin", Field::string())
@@ -180,8 +181,13 @@ impl Bash {
     }
 
     fn find(&self, input: &Input, call: &Call) -> Result<(Key, Arc<Session>)> {
-        let key =
-            (call.agent.id.clone(), input.session_id.clone().context("this action needs a `session_id`")?);
+        let key = (
+            call.agent.id.clone(),
+            input
+                .session_id
+                .clone()
+                .context("this action needs a `session_id`; to run a command, leave `action` out")?,
+        );
         let session = lock(&self.sessions).get(&key).cloned();
         let session = session.with_context(|| {
             let open = self.list(&call.agent).map(|list| format!(" Open:\n{list}")).unwrap_or_default();
