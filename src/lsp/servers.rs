@@ -1,13 +1,11 @@
 //! Which server reads which files, where it is, and which folder it takes for the project.
 
 use std::collections::BTreeMap;
-use std::env;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Site;
+use crate::base::{Site, files};
 
 /// An `[lsp.NAME]` table. Under a built-in name, what it leaves out stays as built in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -157,20 +155,11 @@ impl Server {
         if command.is_empty() || self.extensions.is_empty() {
             return Err(format!("[lsp.{language}] in myco's config needs a command and extensions"));
         }
-        let is_program = |path: &PathBuf| {
-            path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-        };
         if command.contains('/') {
             let missing = || format!("there is no program at {command}; correct [lsp.{language}]");
-            return Some(site.resolve(command)).filter(is_program).ok_or_else(missing);
+            return Some(site.resolve(command)).filter(|path| files::is_program(path)).ok_or_else(missing);
         }
-        // A relative entry of PATH would let a project supply the program.
-        let path = env::var_os("PATH").unwrap_or_default();
-        let candidates = env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(command));
-        candidates
-            .into_iter()
-            .find(is_program)
-            .ok_or_else(|| format!("{command} is not on PATH. {}", self.advice()))
+        files::find_on_path(command).ok_or_else(|| format!("{command} is not on PATH. {}", self.advice()))
     }
 
     pub fn advice(&self) -> String {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use super::client::Client;
 use super::transport::Failure;
 use super::{Entry, stdio};
-use crate::base::{Cancel, Cancelled, lock};
+use crate::base::{Cancel, Cancelled, files, lock};
 use crate::config::Config;
 
 pub struct Server {
@@ -111,10 +111,10 @@ impl Server {
     fn missing_program(&self) -> Option<String> {
         let (settings, site) = (&self.entry.settings, &self.config.site);
         let program = settings.command.as_ref()?;
-        let path = settings.env.get("PATH").map(String::as_str).or(self.config.env.get("PATH"))?;
-        let is_there = match program.contains('/') {
-            true => site.resolve(program).is_file(),
-            false => std::env::split_paths(path).any(|dir| dir.join(program).is_file()),
+        let is_there = if program.contains('/') {
+            files::is_program(&site.resolve(program))
+        } else {
+            settings.env.contains_key("PATH") || files::find_on_path(program).is_some()
         };
         (!is_there).then(|| stdio::not_found(program))
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::base::{Site, text};
+use crate::base::{Site, files, text};
 
 /// Between TERM and KILL.
 pub const GRACE: Duration = Duration::from_secs(1);
@@ -35,12 +35,7 @@ const UNATTENDED: [(&str, &str); 14] = [
     ("TERM", "dumb"),
 ];
 
-static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_program =
-        |file: &PathBuf| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok();
-    std::env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join("bash")).find(is_program)
-});
+static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| files::find_on_path("bash"));
 
 /// Runs `script` in `dir`.
 pub fn command(script: &str, dir: &Path) -> Result<Command> {
