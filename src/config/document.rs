@@ -189,6 +189,7 @@ fn from_json(value: &ast::Value) -> Value {
     }
 }
 
+/// `4.0` serves where a whole number is wanted.
 fn number(text: &str) -> Value {
-    text.trim_start_matches('+').parse().map_or_else(|_| text.into(), Value::Number)
+    text.trim_start_matches('+').trim_end_matches(".0").parse().map_or_else(|_| text.into(), Value::Number)
 }

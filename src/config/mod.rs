@@ -31,6 +31,8 @@ pub struct Config {
     pub secrets: Secrets,
     /// The user's config file, whether or not it exists.
     pub user_file: PathBuf,
+    /// The config files that were read, weakest first.
+    pub files: Vec<PathBuf>,
     /// Binds every host, as `--access` does. Set when access settings could not be read.
     pub ceiling: Option<Access>,
     /// Whether output is coloured.
@@ -86,6 +88,7 @@ impl Config {
         keys.iter().filter(|name| !settings.pass_env.contains(name)).for_each(|name| secrets::withdraw(name));
 
         let ceiling = layers.iter().any(|layer| layer.hides_access).then_some(Access::ReadOnly);
+        let files = layers.iter().map(|layer| layer.file.clone()).filter(|file| file.is_file()).collect();
         warnings.extend(layers.into_iter().flat_map(|layer| layer.warnings));
         if ceiling.is_some() {
             warnings.push("every host is read-only until that is mended: access settings may be lost".into());
@@ -95,7 +98,18 @@ impl Config {
             secrets.mask(warning);
         }
         let color = flags.color.applies(&env);
-        Ok(Self { site, settings, env, secrets, user_file, ceiling, color, offline: flags.offline, warnings })
+        Ok(Self {
+            site,
+            settings,
+            env,
+            secrets,
+            user_file,
+            files,
+            ceiling,
+            color,
+            offline: flags.offline,
+            warnings,
+        })
     }
 }
 

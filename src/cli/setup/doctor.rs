@@ -27,7 +27,10 @@ pub fn report(config: &Arc<Config>) -> String {
 
 fn settings(config: &Config) -> String {
     let state = if config.user_file.exists() { "" } else { " (not there; every key is optional)" };
-    format!("Yours is `{}`{state}.\n\n{}", config.site.show(&config.user_file), problems(&config.warnings))
+    let others = config.files.iter().filter(|file| **file != config.user_file);
+    let others: String = others.map(|file| format!(" `{}` was read too.", config.site.show(file))).collect();
+    let yours = config.site.show(&config.user_file);
+    format!("Yours is `{yours}`{state}.{others}\n\n{}", problems(&config.warnings))
 }
 
 fn extensions(library: &Library) -> String {

@@ -39,9 +39,12 @@ fn the_environment_beats_the_file() {
 #[test]
 fn a_bad_line_is_named_without_its_value() {
     let world = World::new();
-    for line in
-        ["OPENAI_API_KEY='s3cret", "OPENAI_API_KEY: s3cret", "openai_api_key=s3cret", "OPENAI_API_KEY=s3cret$ANTHROPIC_API_KEY"]
-    {
+    for line in [
+        "OPENAI_API_KEY='s3cret",
+        "OPENAI_API_KEY: s3cret",
+        "openai_api_key=s3cret",
+        "OPENAI_API_KEY=s3cret$ANTHROPIC_API_KEY",
+    ] {
         world.write(".env", format!("OTHER=1\n{line}\n"));
         let stderr = world.run([]).stderr;
         assert_has(&stderr, ".env:2: OPENAI_API_KEY");

@@ -18,6 +18,7 @@ fn each_layer_beats_the_one_below() {
         assert_eq!(chosen_model(unprompted(&world).dir("inner")), model);
     }
     assert_eq!(chosen_model(unprompted(&world).model("claude-flag")), "claude-flag");
+    assert_has(&world.myco(["doctor"]).spawn().wait().stdout, ".opencode/myrios.json` was read too");
 }
 
 #[test]
@@ -91,9 +92,10 @@ fn json_problems_name_their_line_too() {
 }
 
 #[test]
-fn files_saved_on_windows_read_the_same() {
+fn files_read_the_same_however_they_were_saved() {
     for (file, text) in [
         (USER_FILE, "\u{feff}# caf\u{e9}\r\n\r\n  model = \"claude-saved\"  \r\n"),
+        (USER_FILE, "# old line endings\rmodel = 'claude-saved'\rbackground.max_concurrent = 4.0\r"),
         (".opencode/myrios.json", "\u{feff}{ // caf\u{e9}\r\n\r\n\t\"model\" : \"claude-saved\"\r\n}\r\n"),
     ] {
         let world = World::new();
