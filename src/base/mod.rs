@@ -4,12 +4,14 @@ mod cancel;
 pub mod child;
 pub mod files;
 mod site;
+mod spread;
 pub mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cancel::{Cancel, Cancelled, Hook};
 pub use site::Site;
+pub use spread::spread;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

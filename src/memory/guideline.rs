@@ -64,8 +64,9 @@ impl Change {
     fn new(name: String, path: PathBuf, bullet: &str) -> Result<Self> {
         let bytes = if path.exists() { files::read_bytes(&path, MAX_FILE_BYTES)? } else { Vec::new() };
         let before = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        let before =
-            before.with_context(|| format!("{name} is not UTF-8; save it again in that encoding"))?;
+        let before = before.with_context(|| {
+            format!("{name} is not UTF-8, or holds a NUL byte; save it again as plain UTF-8")
+        })?;
         let markdown = before.trim_start_matches('\u{feff}');
         let (old, new) = (statements(markdown), statements(bullet).concat());
         let wanted = wording(&new);

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::fs::{self, DirEntry};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -14,11 +14,12 @@ use jiff::tz::TimeZone;
 
 use super::Contents;
 use super::record::{self, Record};
-use crate::base::{Cancel, Cancelled, Site, files, lock, text};
+use crate::base::{Cancel, Site, files, lock, spread, text};
 use crate::event::AgentRef;
 
 /// A shorter prefix could name the wrong entry by chance.
 const MIN_PREFIX: usize = 6;
+const SHARDS_PER_THREAD: usize = 32;
 
 pub struct Store {
     pub dir: PathBuf,
@@ -61,25 +62,28 @@ impl Store {
     }
 
     /// Every entry as it is now, oldest first. Only files that are new since the last call are opened.
-    pub fn contents(&self, cancel: &Cancel) -> Result<Contents<Arc<Entry>>, Cancelled> {
+    pub fn contents(&self, cancel: &Cancel) -> Result<Contents<Arc<Entry>>> {
         let before = lock(&self.known).clone();
-        let mut known = Known::with_capacity(before.len());
-        let mut look = |(id, file): (String, DirEntry)| {
+        let look = |(id, file): (String, DirEntry)| {
+            cancel.check()?;
             let stamp = file.metadata().map(|file| (file.len(), file.ctime(), file.ctime_nsec()));
             let stamp = stamp.with_context(|| format!("cannot read {}", file.path().display()))?;
-            let entry = match before.get(&id) {
-                Some((old, entry)) if *old == stamp => entry.clone(),
-                _ => Arc::new(Entry::read(id.clone(), &file)?),
-            };
-            known.insert(id, (stamp, entry.clone()));
-            Ok(entry)
+            match before.get(&id) {
+                Some((old, entry)) if *old == stamp => Ok((stamp, entry.clone())),
+                _ => Ok((stamp, Arc::new(Entry::read(id, &file)?))),
+            }
         };
-        let files = self.files().take_while(|_| !cancel.is_cancelled());
-        let mut contents: Contents<_> = files.map(|file| file.and_then(&mut look)).collect();
+        let shards = spread(&self.shards()?, SHARDS_PER_THREAD, |shard| match files_in(shard) {
+            Ok(files) => files.map(look).collect(),
+            Err(error) => vec![Err(error)],
+        });
         cancel.check()?;
+        let Contents { entries: found, problems } = shards.into_iter().flatten().collect();
+        let mut entries: Vec<_> = found.iter().map(|(_, entry)| entry.clone()).collect();
+        let known = found.into_iter().map(|(stamp, entry)| (entry.id.clone(), (stamp, entry))).collect();
         *lock(&self.known) = Arc::new(known);
-        contents.entries.sort_unstable_by(|a, b| (a.date, &a.id).cmp(&(b.date, &b.id)));
-        Ok(contents)
+        entries.sort_unstable_by(|a, b| (a.date, &a.id).cmp(&(b.date, &b.id)));
+        Ok(Contents { entries, problems })
     }
 
     /// The entry with this id, or the only one whose id begins so.
@@ -99,7 +103,9 @@ impl Store {
     fn find(&self, id: &str) -> Result<(String, DirEntry)> {
         let wanted = id.trim().to_lowercase();
         let begins = |id: &str| text::head(id, wanted.len()).eq_ignore_ascii_case(&wanted);
-        let mut found: Vec<_> = self.files().flatten().filter(|(id, _)| begins(id)).collect();
+        let shards = self.shards()?;
+        let mut found: Vec<_> =
+            shards.iter().flat_map(|shard| files_in(shard)).flatten().filter(|(id, _)| begins(id)).collect();
         if let Some(whole) = found.iter().position(|(id, _)| id.len() == wanted.len()) {
             return Ok(found.swap_remove(whole));
         }
@@ -115,16 +121,14 @@ impl Store {
         }
     }
 
-    /// Each entry's id and file, and an error for each folder that cannot be listed.
-    fn files(&self) -> impl Iterator<Item = Result<(String, DirEntry)>> {
-        fn inside(dir: Result<PathBuf>) -> Vec<Result<DirEntry>> {
-            let listed = dir.and_then(|dir| record::list(&dir));
-            listed.map_or_else(|error| vec![Err(error)], |entries| entries.into_iter().map(Ok).collect())
-        }
-        let shards = inside(Ok(self.dir.clone())).into_iter();
-        let files = shards.flat_map(|shard| inside(shard.map(|shard| shard.path())));
-        files.filter_map(|file| file.map(|file| Some((record::id_of(&file)?, file))).transpose())
+    fn shards(&self) -> Result<Vec<PathBuf>> {
+        Ok(record::list(&self.dir)?.iter().map(DirEntry::path).collect())
     }
+}
+
+/// Each entry's id and file. The files hold their folder open.
+fn files_in(shard: &Path) -> Result<impl Iterator<Item = (String, DirEntry)> + use<>> {
+    Ok(record::list(shard)?.into_iter().filter_map(|file| Some((record::id_of(&file)?, file))))
 }
 
 impl Entry {

@@ -102,6 +102,8 @@ impl Catalog {
         }
         let files = || self.files.iter().filter(|(file, _)| path.is_none() || file.starts_with(&within));
         gaps.extend(self.skipped(files(), &[Kind::TooLarge, Kind::Unreadable]));
+        let named_files = roots.iter().filter_map(|root| self.files.get_key_value(*root));
+        gaps.extend(self.skipped(named_files, &[Kind::Binary]));
         let ids: HashSet<_> =
             files().filter(|(_, file)| file.kind == Kind::Text).map(|(_, file)| file.id).collect();
         let description =

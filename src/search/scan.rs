@@ -6,16 +6,18 @@ use std::fs::{self, Metadata};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use ignore::WalkBuilder;
 
-use crate::base::{Cancel, Cancelled, files, text};
+use crate::base::{Cancel, Cancelled, files, spread, text};
 
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
 const MAX_TIME: Duration = Duration::from_secs(20);
+/// Fewer are looked at sooner than a thread starts.
+const FILES_PER_THREAD: usize = 500;
 
 pub struct Root {
     /// With links resolved.
@@ -71,24 +73,37 @@ impl Root {
         let mut walk = WalkBuilder::new(&self.path);
         walk.standard_filters(self.obeys_ignore_files).hidden(false).git_global(false).require_git(false);
         walk.filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | "node_modules")));
+        // Asked for each file from every thread, which is too often to take the token's lock.
+        let stop = Arc::new(AtomicBool::new(false));
+        let _hook = cancel.on_cancel({
+            let stop = stop.clone();
+            move || stop.store(true, Ordering::Relaxed)
+        });
+        let goes_on = || !stop.load(Ordering::Relaxed) && Instant::now() < deadline;
+        let entries = walk.build().flatten().take_while(|_| goes_on());
+        let entries: Vec<_> = entries.take(self.limits.entries + 2).collect();
+        // The root itself is the first of them.
+        let (entries, past_limit) = entries.split_at(entries.len().min(self.limits.entries + 1));
+        let files = spread(entries, FILES_PER_THREAD, |entry| {
+            let metadata = goes_on().then(|| entry.metadata().ok())?.filter(Metadata::is_file)?;
+            let file = File::now(entry.path(), &metadata, known.get(entry.path()));
+            Some((entry.path().to_owned(), file, if file.kind == Kind::Text { metadata.len() } else { 0 }))
+        });
+        cancel.check()?;
+
         let mut scan = Scan::default();
-        for (entries, entry) in walk.build().flatten().enumerate() {
-            cancel.check()?;
-            if entries > self.limits.entries {
-                scan.excess = Some(format!("holds more than {} files and folders", self.limits.entries));
-            } else if Instant::now() > deadline {
-                scan.excess = Some(format!("takes more than {} to list", text::duration(MAX_TIME)));
-            } else if let Some(metadata) = entry.metadata().ok().filter(Metadata::is_file) {
-                let file = File::now(entry.path(), &metadata, known.get(entry.path()));
-                scan.text_bytes += if file.kind == Kind::Text { metadata.len() } else { 0 };
-                scan.files.push((entry.into_path(), file));
-            }
+        if !past_limit.is_empty() {
+            scan.excess = Some(format!("holds more than {} files and folders", self.limits.entries));
+        } else if !goes_on() {
+            scan.excess = Some(format!("takes more than {} to list", text::duration(MAX_TIME)));
+        }
+        for (path, file, text_bytes) in files.into_iter().flatten() {
+            scan.text_bytes += text_bytes;
             if scan.text_bytes > self.limits.text_bytes {
                 scan.excess = Some(format!("holds more than {} of text", text::size(self.limits.text_bytes)));
-            }
-            if scan.excess.is_some() {
                 break;
             }
+            scan.files.push((path, file));
         }
         Ok(scan)
     }

@@ -92,7 +92,9 @@ fn what_cannot_be_indexed_is_named_with_a_way_forward() {
     world.write("notes/photo.png", b"\x89PNG\0");
     world.write("notes/big.log", "x".repeat(9 << 20));
     world.sh("mkfifo notes/pipe; mkdir huge; cd huge; seq 20001 | xargs touch");
-    let [added] = answers(&world, [index("notes")]);
+    world.write("AGENTS.md", b"\xff\xfex\0");
+    let [added, found] = answers(&world, [index("notes"), find("x")]);
+    assert_has(&found, "binary or UTF-16: AGENTS.md");
     assert_has(&added, "binary or UTF-16: notes/photo.png");
     assert_has(&added, "over 8 MiB (use `grep`): notes/big.log");
 
