@@ -187,7 +187,18 @@ fn first_model(
     }
     match &primary.model {
         RoleModel::Main => main(None),
-        RoleModel::Preferred(id) => Ok(models.for_role(id, &main(None)?)),
+        RoleModel::Preferred(id) => {
+            let fallback = main(None)?;
+            let model = models.for_role(id, &fallback);
+            if Arc::ptr_eq(&model, &fallback) && model.info().id != *id {
+                commons.events.info(format!(
+                    "{} asks for {id}, and gets {} instead.",
+                    primary.name,
+                    model.info().id
+                ));
+            }
+            Ok(model)
+        }
         RoleModel::Chosen(id) => models.open(id),
     }
 }

@@ -154,10 +154,20 @@ impl Args {
         let options = &self.options;
         ensure!(self.format.is_none() || options.one_shot, "--output-format goes with -p");
         ensure!(!options.fork || options.resume.is_some(), "--fork goes with --continue or --resume");
+        if let Some(word) = self.prompt.as_deref().filter(|_| !options.one_shot)
+            && let Some(meant) = SUBCOMMANDS.iter().find(|name| is_slip_of(word, name))
+        {
+            bail!("there is no subcommand `{word}`; did you mean `myco {meant}`?");
+        }
         let picks = matches!(options.resume, Some(Resume::Pick));
         ensure!(!(picks && options.one_shot), "with -p, --resume needs an id; `myco sessions` lists them");
         Ok(())
     }
+}
+
+/// Whether `word` is `name` with one letter left out, as in `host` or `doctr`.
+fn is_slip_of(word: &str, name: &str) -> bool {
+    (0..name.len()).any(|at| word.strip_prefix(&name[..at]) == Some(&name[at + 1..]))
 }
 
 /// A prompt such as "- fix this" is no option.

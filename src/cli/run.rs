@@ -15,7 +15,7 @@ use crate::ui::{self, Format, OneShot};
 
 pub fn run(arguments: Vec<OsString>) -> Result<u8> {
     let mut args = Args::default();
-    let read = args.read(arguments).map_err(|error| Usage(format!("{error}. See: myco --help")).into());
+    let read = args.read(arguments).map_err(|error| Usage(format!("{error}\nSee: myco --help")).into());
     let format = args.format.unwrap_or(Format::Text);
     Ok(read.and_then(|()| act(args, format)).unwrap_or_else(|error| {
         ui::report_failure(&error, format);

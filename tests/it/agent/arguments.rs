@@ -15,6 +15,7 @@ fn wrong_usage_exits_2_and_names_the_fault() {
         (&["-p", "go", "--tools", "bash,browse"], "`browse`"),
         (&["-p", "go", "--agent", "nobody"], "build, plan"),
         (&["sessions", "prune"], "export ID"),
+        (&["doctr"], "myco doctor"),
         (&["--help", "nothing"], "hosts"),
     ] {
         assert_has(&world.myco(arguments).exits(2).stderr, named);
