@@ -18,7 +18,13 @@ fn fan_out(scouts: usize) -> (Duration, u64) {
     let world = World::new();
     world.write("notes.txt", "hello\n");
     let replies = [call("glob", json!({"pattern": "*.txt"})), say("One file: notes.txt")];
-    world.model.route("SCOUT", replies.map(|reply| reply.delayed(Duration::from_secs(1))));
+    let slowly = |reply: Reply| {
+        step(move |_| {
+            std::thread::sleep(Duration::from_secs(1));
+            reply.clone()
+        })
+    };
+    world.model.route("SCOUT", replies.map(slowly));
     let launch = |number| {
         let prompt = format!("SCOUT {number}: list the text files");
         call("background_task", json!({"agent": "scout", "description": "List files", "prompt": prompt}))

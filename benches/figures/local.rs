@@ -12,7 +12,7 @@ pub fn start() {
             talk.finish();
             bytes
         });
-    time("start to first request", median((0..31).map(|_| world.prompt("Say hi.").time_to_request()))).show();
+    time("start to first request", median((0..31).map(|_| time_to_request(world.prompt("Say hi."))))).show();
     figure("first request, every tool", full, "bytes").at_most(20_000.0);
     figure("first request, bash and the editor", least, "bytes").at_most(5_000.0);
 }

@@ -33,7 +33,7 @@ pub fn resume() {
         talk.finish();
         world
     });
-    let resume = |world: &World| world.prompt("go on").args(["--continue"]).time_to_request();
+    let resume = |world: &World| time_to_request(world.prompt("go on").args(["--continue"]));
     let [short, long] = medians(9, |_| worlds.each_ref().map(resume));
     time("resuming 500 rounds, to the first request", short).show();
     time("resuming 5,000 rounds", long).show();

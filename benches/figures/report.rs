@@ -3,6 +3,8 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use crate::support::Launch;
+
 #[must_use]
 pub struct Figure {
     label: String,
@@ -68,6 +70,13 @@ pub fn time_of(command: &mut Command) -> Duration {
     let output = command.stdin(Stdio::null()).output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     start.elapsed()
+}
+
+/// Runs myco to its end, and gives the time to its first request.
+pub fn time_to_request(launch: Launch) -> Duration {
+    let (talk, startup) = launch.timed_talk();
+    talk.finish();
+    startup
 }
 
 fn verdict(met: bool) -> &'static str {

@@ -37,8 +37,8 @@ pub fn unused() {
     }
     let [(bare_time, bare_peak), (time_taken, peak)] = medians(31, |_| {
         [&bare, &stocked].map(|world| {
-            let mut talk = world.prompt("go").talk();
-            let measured = (talk.startup + talk.echo(0, None), talk.status("VmHWM"));
+            let (mut talk, startup) = world.prompt("go").timed_talk();
+            let measured = (startup + talk.echo(0, None), talk.status("VmHWM"));
             talk.finish();
             measured
         })

@@ -98,7 +98,8 @@ fn a_base_url_never_gets_a_key_from_elsewhere_without_trust() {
     assert_eq!((run.requests.len(), other.connections()), (1, 0));
 
     unprompted(&world).args(["--trust-project"]).run();
-    assert_eq!(other.requests()[0].key(), Some(XAI_KEY));
+    let request = &other.requests()[0];
+    assert_eq!((request.path.as_str(), request.key()), ("/v1/responses", Some(XAI_KEY)));
 }
 
 #[test]

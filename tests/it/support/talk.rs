@@ -13,8 +13,6 @@ pub const FAILED: &str = r#""is_error":true"#;
 /// myco, waiting for the model's next reply. It must speak Anthropic's protocol, and have no subagent at work.
 pub struct Talk<'a> {
     pub myco: Running<'a>,
-    /// From starting myco to the end of its first request.
-    pub startup: Duration,
     /// The body of the request that waits.
     pub request: Vec<u8>,
     pub compactions: usize,
@@ -32,6 +30,12 @@ struct Arrival {
 impl<'a> Launch<'a> {
     #[track_caller]
     pub fn talk(self) -> Talk<'a> {
+        self.timed_talk().0
+    }
+
+    /// With the time from starting myco to the end of its first request.
+    #[track_caller]
+    pub fn timed_talk(self) -> (Talk<'a>, Duration) {
         let (arrived, arrivals) = crossbeam_channel::bounded(1);
         let (replies, next_reply) = crossbeam_channel::bounded(1);
         let mut replied = Instant::now();
@@ -44,23 +48,8 @@ impl<'a> Launch<'a> {
         });
         let mut myco = self.spawn();
         let first = next_arrival(&arrivals, &mut myco);
-        Talk {
-            startup: first.at - myco.started,
-            myco,
-            request: first.body,
-            compactions: 0,
-            arrivals,
-            replies,
-        }
-    }
-
-    /// Runs it to its end, and gives the time to its first request.
-    #[track_caller]
-    pub fn time_to_request(self) -> Duration {
-        let talk = self.talk();
-        let startup = talk.startup;
-        talk.finish();
-        startup
+        let startup = first.at - myco.started;
+        (Talk { myco, request: first.body, compactions: 0, arrivals, replies }, startup)
     }
 }
 

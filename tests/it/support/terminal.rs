@@ -97,10 +97,6 @@ impl Terminal {
         self.text().split_off(self.seen)
     }
 
-    pub fn resize(&self, columns: u16) {
-        set_width(&self.master, columns);
-    }
-
     /// Whether the terminal is as a shell would want it back: echoing, and reading whole lines.
     pub fn is_cooked(&self) -> bool {
         let modes = rustix::termios::tcgetattr(&self.master).unwrap().local_modes;

@@ -35,9 +35,6 @@ pub fn serve(socket: &TcpStream, shared: &Shared) -> io::Result<()> {
         if reply.gate.as_ref().is_some_and(|gate| !gate.wait(PATIENCE * 2)) {
             return Ok(());
         }
-        if !reply.delay.is_zero() {
-            shared.closed.wait(reply.delay);
-        }
         write_head(&mut writer, status, &reply)?;
         write_chunks(&mut writer, &content, reply.piece)?;
         if !matches!(reply.ending, Ending::Whole) {

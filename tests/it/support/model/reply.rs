@@ -2,7 +2,6 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
@@ -22,7 +21,6 @@ pub struct Reply {
     /// A status and a body, in place of all the above.
     pub(super) raw: Option<(u16, Vec<u8>)>,
     pub(super) headers: Vec<(String, String)>,
-    pub(super) delay: Duration,
     pub(super) gate: Option<Gate>,
     pub(super) piece: Option<usize>,
     pub(super) ending: Ending,
@@ -133,10 +131,6 @@ impl Reply {
         self
     }
 
-    pub fn delayed(self, delay: Duration) -> Self {
-        Self { delay, ..self }
-    }
-
     /// Sends nothing until `gate` opens.
     pub fn held(self, gate: &Gate) -> Self {
         Self { gate: Some(gate.clone()), ..self }
@@ -166,6 +160,6 @@ impl Reply {
         let Some(compute) = &self.compute else { return Ok(self) };
         let reply = catch_unwind(AssertUnwindSafe(|| compute(request)));
         let reply = reply.map_err(|_| anyhow!("a step of the script panicked"))?.resolve(request)?;
-        Ok(Self { delay: self.delay + reply.delay, gate: self.gate.or(reply.gate.clone()), ..reply })
+        Ok(Self { gate: self.gate.or(reply.gate.clone()), ..reply })
     }
 }
