@@ -98,7 +98,8 @@ fn report(outcomes: &[(&str, Outcome)]) -> ToolOutput {
     for (names, body) in sections {
         summary += &format!("\n\n=== {names} ===\n{}", text::clip(body, share));
     }
-    ToolOutput { is_error: outcomes.iter().all(|(_, own)| own.output.is_error), ..summary.into() }
+    let is_error = outcomes.iter().all(|(_, own)| own.output.is_error);
+    ToolOutput { is_error, exit_code: Some((!failed.is_empty()).into()), ..summary.into() }
 }
 
 /// The length to which the longest must be cut for all to fit in `room`.

@@ -59,6 +59,9 @@ impl Draft {
         if lines <= SHOWN_LINES && pasted.len() <= SHOWN_BYTES {
             return self.insert(&pasted);
         }
+        // What cannot be seen must not run, as a README that opens with `![logo]` would.
+        let is_hidden_command = is_command(&pasted) && self.text[..self.cursor].trim().is_empty();
+        let pasted = if is_hidden_command { format!("Pasted:\n{pasted}") } else { pasted };
         let label = format!("[paste {}: {}]", self.pastes.len() + 1, text::count(lines, "line"));
         self.insert(&label);
         self.pastes.push((label, pasted));

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::complete::Completer;
 use super::draft::{Draft, is_command};
-use crate::base::files;
+use crate::base::{files, text};
 use crate::config::Environment;
 use crate::ui::terminal::Key;
 
@@ -75,7 +75,10 @@ impl Keyboard {
     pub fn open_editor(&mut self, env: &Environment) -> Result<()> {
         let text = self.draft.take();
         let edited = edit_in_file(&text, env.get("VISUAL").or(env.get("EDITOR")).unwrap_or("vi"));
-        self.draft.paste(edited.as_deref().unwrap_or(&text));
+        match edited.as_deref().unwrap_or(&text) {
+            command if is_command(command) => self.draft.insert(&text::plain(command)),
+            message => self.draft.paste(message),
+        }
         edited.map(drop)
     }
 

@@ -106,10 +106,12 @@ fn the_banner_can_be_turned_off() {
 #[test]
 fn a_fan_out_keeps_the_name_of_each_host() {
     let world = World::new();
-    let _remotes = [world.remote("web1"), world.remote("web2")];
+    let _remotes = [world.remote("web1"), world.remote("web2"), world.remote("web3")];
     world.config("[hosts.\"web*\"]\naccess = \"full\"\n");
-    let mut terminal = repl(&world, [bash("seq 30; echo on $MACHINE").on("web*"), say("Both ran")]);
+    let mut terminal =
+        repl(&world, [bash("seq 30; echo on $MACHINE; [ $MACHINE != web3 ]").on("web*"), say("Both ran")]);
     terminal.enter("go").answers("Both ran");
+    assert_has(&terminal.screen(), "✗ web* $ seq 30");
     for host in ["web1", "web2"] {
         assert_has(&terminal.screen(), &format!("│ {host}\n  │ … 29 lines before\n  │ 30\n  │ on {host}\n"));
     }

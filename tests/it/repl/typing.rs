@@ -92,3 +92,10 @@ fn a_line_that_wraps_leaves_what_is_above_it_alone() {
     terminal.press(&"x".repeat(118)).press("end").shows("x\nend\n  claude");
     assert_has(&terminal.screen(), "runs a command\n\n› xxx");
 }
+
+#[test]
+fn a_paste_that_cannot_be_seen_never_runs_as_a_command() {
+    let world = World::new();
+    let paste = format!("\x1b[200~![logo](x)\r{}\x1b[201~", "touch made\r".repeat(20));
+    assert_has(&sent(&world, &[(&paste, "[paste 1: 21 lines]")]), "![logo](x)\ntouch made");
+}
