@@ -2,16 +2,19 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod seccomp;
 
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::base::Site;
-use crate::base::child::Child;
+use crate::base::child::{Child, Group, Step};
 use crate::tool::Confinement;
 
 /// Whether this kernel can confine commands.
@@ -24,14 +27,28 @@ pub fn enforced() -> bool {
 
 /// Starts `command` so that neither it nor its descendants can write what `confinement` forbids.
 pub fn spawn(command: &mut Command, confinement: Confinement, site: &Site) -> Result<Child> {
-    confine(command, confinement, site)?;
+    if let Some(step) = restriction(command, confinement, site)? {
+        step.add_to(command);
+    }
     Child::spawn_marked(command).with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
-/// The first half of [`spawn`]. It fails where commands cannot be confined.
-pub fn confine(command: &mut Command, confinement: Confinement, site: &Site) -> Result<()> {
+/// [`spawn`] by way of [`Group::launch`].
+pub fn launch(
+    mut command: Command,
+    streams: [BorrowedFd; 3],
+    confinement: Confinement,
+    site: &Site,
+) -> Result<Group> {
+    let step = restriction(&mut command, confinement, site)?;
+    let failure = format!("cannot start {}", command.get_program().display());
+    Group::launch(command, streams, step).context(failure)
+}
+
+/// The step by which `command` confines itself. It fails where commands cannot be confined.
+pub fn restriction(command: &mut Command, confinement: Confinement, site: &Site) -> Result<Option<Step>> {
     if confinement == Confinement::None {
-        return Ok(());
+        return Ok(None);
     }
     ensure!(
         enforced(),
@@ -43,8 +60,11 @@ pub fn confine(command: &mut Command, confinement: Confinement, site: &Site) -> 
         command.env("TMPDIR", &workspace.temporary);
     }
     #[cfg(target_os = "linux")]
-    linux::confine(command, workspace.as_ref()).context("cannot confine the command, so it was not run")?;
-    Ok(())
+    return linux::restriction(workspace.as_ref())
+        .map(Some)
+        .context("cannot confine the command, so it was not run");
+    #[cfg(not(target_os = "linux"))]
+    bail!("only Linux can confine commands")
 }
 
 /// The real path that a write to `path` would change, if `confinement` allows that.

@@ -1,10 +1,14 @@
 //! Child processes that cannot touch the terminal and that die with myco, even after `kill -9`.
 
 mod reaper;
+mod start;
+#[cfg(target_os = "linux")]
+mod vfork;
 
 use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::ops::{Deref, DerefMut};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -13,15 +17,22 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use reaper::Ticket;
+pub use start::Step;
 
 /// The variable by which descendants that left the process group are found.
 const MARK: &str = "MYCO_COMMAND";
 
-/// The leader of a session of its own. Dropping it kills its whole process group.
+/// A [`Group`] with the standard library's handle on its leader, for the pipes.
 pub struct Child {
-    /// Prefer [`Child::status`] and [`Child::wait`] to its own waits: until the leader is reaped,
+    /// Prefer [`Group::status`] and [`Group::wait`] to its own waits: until the leader is reaped,
     /// no other process can take its id.
     pub process: std::process::Child,
+    group: Group,
+}
+
+/// A process group whose leader has a session of its own. Dropping it kills all of it.
+pub struct Group {
+    leader: Pid,
     mark: Option<String>,
     reaped: Option<ExitStatus>,
     /// Set once the group was seen empty, after which its id means nothing.
@@ -42,9 +53,46 @@ impl Child {
         Self::start(command.env(MARK, &mark), ticket, Some(mark))
     }
 
+    /// Lets whatever this process's children have left running outlive it after all.
+    pub fn set_free(mut self) {
+        self.group.gone = true;
+        reaper::spare_daemons();
+    }
+
+    fn start(command: &mut Command, ticket: Ticket, mark: Option<String>) -> io::Result<Self> {
+        let process = ticket.enrolment().add_to(Step::new_session().add_to(command)).spawn()?;
+        Ok(Self { group: Group::new(Pid::from_child(&process), ticket, mark), process })
+    }
+}
+
+impl Deref for Child {
+    type Target = Group;
+
+    fn deref(&self) -> &Group {
+        &self.group
+    }
+}
+
+impl DerefMut for Child {
+    fn deref_mut(&mut self) -> &mut Group {
+        &mut self.group
+    }
+}
+
+impl Group {
+    /// [`Child::spawn_marked`] at less cost, for a program given by its absolute path, with `streams` as
+    /// its input, output and errors.
+    pub fn launch(mut command: Command, streams: [BorrowedFd; 3], last: Option<Step>) -> io::Result<Self> {
+        let ticket = Ticket::new()?;
+        let mark = ticket.mark();
+        command.env(MARK, &mark);
+        let steps = [Step::new_session(), ticket.enrolment()].into_iter().chain(last).collect();
+        Ok(Self::new(start::launch(command, streams, steps)?, ticket, Some(mark)))
+    }
+
     /// How the leader ended, if it has.
     pub fn status(&self) -> Option<ExitStatus> {
-        self.reaped.or_else(|| peek(self.pid(), WaitIdOptions::NOHANG).ok().flatten())
+        self.reaped.or_else(|| peek(self.leader, WaitIdOptions::NOHANG).ok().flatten())
     }
 
     /// Waits at most `limit` for the leader to end.
@@ -60,7 +108,7 @@ impl Child {
 
     /// A descriptor that becomes readable when the leader ends.
     pub fn exit_signal(&self) -> io::Result<OwnedFd> {
-        let pid = self.pid();
+        let pid = self.leader;
         #[cfg(target_os = "linux")]
         if let Ok(descriptor) = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()) {
             return Ok(descriptor);
@@ -76,9 +124,8 @@ impl Child {
     /// Whether anything in the group still runs. It reaps a leader that has ended, so that only the
     /// group holds the id from then on: whoever keeps the child must keep asking.
     pub fn is_group_alive(&mut self) -> bool {
-        self.reaped = self.reaped.or_else(|| self.process.try_wait().ok().flatten());
-        if self.reaped.is_some() && !self.gone {
-            let is_empty = rustix::process::test_kill_process_group(self.pid()) == Err(Errno::SRCH);
+        if self.reap() && !self.gone {
+            let is_empty = rustix::process::test_kill_process_group(self.leader) == Err(Errno::SRCH);
             self.gone = is_empty || self.is_id_reused();
         }
         if self.gone {
@@ -94,74 +141,60 @@ impl Child {
         self.signal(Signal::KILL);
     }
 
-    /// Lets whatever this process's children have left running outlive it after all.
-    pub fn set_free(mut self) {
-        self.gone = true;
-        reaper::spare_daemons();
-    }
-
     pub fn signal(&self, signal: Signal) {
         self.signal_group(signal);
         for pid in self.mark.as_deref().map(marked).unwrap_or_default() {
-            if rustix::process::getpgid(Some(pid)) != Ok(self.pid()) {
+            if rustix::process::getpgid(Some(pid)) != Ok(self.leader) {
                 let _ = rustix::process::kill_process(pid, signal);
             }
         }
     }
 
-    fn start(command: &mut Command, ticket: Ticket, mark: Option<String>) -> io::Result<Self> {
-        ticket.enrol_on_start(in_new_session(command));
-        let process = command.spawn()?;
-        ticket.confirm(process.id());
-        Ok(Self { process, mark, reaped: None, gone: false, ticket })
+    fn new(leader: Pid, ticket: Ticket, mark: Option<String>) -> Self {
+        ticket.confirm(leader.as_raw_pid());
+        Self { leader, mark, reaped: None, gone: false, ticket }
     }
 
-    fn pid(&self) -> Pid {
-        Pid::from_child(&self.process)
+    /// Returns false while the leader is still running.
+    fn reap(&mut self) -> bool {
+        let waited = self
+            .reaped
+            .map_or_else(|| wait_for(self.leader, WaitIdOptions::NOHANG), |status| Ok(Some(status)));
+        self.reaped = waited.ok().flatten();
+        waited != Ok(None)
     }
 
     fn signal_group(&self, signal: Signal) {
         if !self.gone && !self.is_id_reused() {
             // It fails only when the group is already empty.
-            let _ = rustix::process::kill_process_group(self.pid(), signal);
+            let _ = rustix::process::kill_process_group(self.leader, signal);
         }
     }
 
     /// After the leader is reaped, a process with its id is a stranger.
     fn is_id_reused(&self) -> bool {
-        let is_reaped = self.reaped.is_some() || peek(self.pid(), WaitIdOptions::NOHANG).is_err();
-        is_reaped && rustix::process::test_kill_process(self.pid()) != Err(Errno::SRCH)
+        let is_reaped = self.reaped.is_some() || peek(self.leader, WaitIdOptions::NOHANG).is_err();
+        is_reaped && rustix::process::test_kill_process(self.leader) != Err(Errno::SRCH)
     }
 }
 
-impl Drop for Child {
+impl Drop for Group {
     fn drop(&mut self) {
         self.signal_group(Signal::KILL);
         self.ticket.withdraw();
-        if self.process.try_wait().is_ok_and(|status| status.is_none()) {
+        if !self.reap() {
             // A process stuck in the kernel, or one that became root, must not hold up its owner.
             match self.wait(Duration::from_millis(50)) {
-                Some(_) => drop(self.process.wait()),
-                None => reap_later(self.pid()),
+                Some(_) => _ = self.reap(),
+                None => reap_later(self.leader),
             }
         }
     }
 }
 
-/// A new process group alone would let a child stop itself by reading the terminal.
-pub fn in_new_session(command: &mut Command) -> &mut Command {
-    let detach = || match rustix::process::setsid() {
-        // It leads a session already, as one that took a terminal of its own does.
-        Err(Errno::PERM) => Ok(()),
-        result => Ok(result.map(drop)?),
-    };
-    // SAFETY: setsid is async-signal-safe and touches no memory.
-    unsafe { command.pre_exec(detach) }
-}
-
 /// Starts a process that outlives myco.
 pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
-    let process = in_new_session(command.env_remove(MARK)).spawn()?;
+    let process = Step::new_session().add_to(command.env_remove(MARK)).spawn()?;
     reap_later(Pid::from_child(&process));
     Ok(())
 }
@@ -176,17 +209,17 @@ pub fn poll_until(descriptors: &mut [PollFd], deadline: Instant) -> io::Result<(
 }
 
 fn reap_later(pid: Pid) {
-    let reap = move || {
-        rustix::io::retry_on_intr(|| {
-            rustix::process::waitid(WaitId::Pid(pid), WaitIdOptions::EXITED).map(drop)
-        })
-    };
+    let reap = move || wait_for(pid, WaitIdOptions::empty());
     let _ = std::thread::Builder::new().name("reap".into()).spawn(reap);
 }
 
 /// Reads a child's status and leaves it unreaped.
 fn peek(pid: Pid, options: WaitIdOptions) -> rustix::io::Result<Option<ExitStatus>> {
-    let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    wait_for(pid, options | WaitIdOptions::NOWAIT)
+}
+
+fn wait_for(pid: Pid, options: WaitIdOptions) -> rustix::io::Result<Option<ExitStatus>> {
+    let options = options | WaitIdOptions::EXITED;
     let status = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options))?;
     let raw =
         status.and_then(|status| status.exit_status().map(|code| code << 8).or(status.terminating_signal()));
@@ -225,7 +258,7 @@ mod tests {
         let child = Child::spawn(&mut shell("exit 7")).unwrap();
         assert_eq!(child.wait(LONG).and_then(|status| status.code()), Some(7));
         assert_eq!(child.status().and_then(|status| status.code()), Some(7));
-        let pid = child.pid();
+        let pid = child.leader;
         drop(child);
         assert_eq!(peek(pid, WaitIdOptions::NOHANG), Err(Errno::CHILD));
     }

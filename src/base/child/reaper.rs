@@ -3,12 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, PipeWriter, Write};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use super::{MARK, in_new_session};
+use super::{MARK, Step};
 use crate::base::{lock, short_id};
 
 /// Begins every mark of this process.
@@ -26,7 +25,7 @@ pub struct Ticket {
 struct Registry {
     reaper: Option<(std::process::Child, Arc<PipeWriter>)>,
     /// For a new reaper, should a command kill the old one.
-    groups: BTreeMap<u64, u32>,
+    groups: BTreeMap<u64, i32>,
 }
 
 /// Lets descendants that left their process group outlive this process after all.
@@ -46,7 +45,7 @@ impl Ticket {
 
     /// The child enrols itself before it execs. Until then it holds the reaper's input open, so
     /// there is no moment at which myco could die and leave it unknown.
-    pub fn enrol_on_start(&self, command: &mut Command) {
+    pub fn enrolment(&self) -> Step {
         let (number, input) = (self.number, self.input.clone());
         let enrol = move || {
             let mut line = io::Cursor::new([0; 48]);
@@ -54,10 +53,10 @@ impl Ticket {
             (&*input).write_all(&line.get_ref()[..line.position() as usize])
         };
         // SAFETY: formatting integers on the stack, getpid and write neither allocate nor lock.
-        unsafe { command.pre_exec(enrol) };
+        unsafe { Step::new(enrol) }
     }
 
-    pub fn confirm(&self, group: u32) {
+    pub fn confirm(&self, group: i32) {
         lock(&REGISTRY).groups.insert(self.number, group);
     }
 
@@ -89,7 +88,7 @@ impl Registry {
         reaper.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
         reaper.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
         let input = Arc::new(input);
-        self.reaper = Some((in_new_session(&mut reaper).spawn()?, input.clone()));
+        self.reaper = Some((Step::new_session().add_to(&mut reaper).spawn()?, input.clone()));
         for (number, group) in &self.groups {
             self.tell(&format!("+ {number} {group}\n"));
         }

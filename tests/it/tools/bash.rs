@@ -16,6 +16,24 @@ fn output_keeps_its_order_and_a_failure_is_an_ordinary_result() {
 }
 
 #[test]
+fn a_command_inherits_the_environment_but_no_descriptor_or_ignored_signal() {
+    let world = World::new();
+    world.set_env("GREETING", "a=é b");
+    let mut host = Host::start(&world);
+    assert_eq!(host.bash("echo $GREETING; yes | head -n 1").ok(), "a=é b\ny");
+    host.call("bash", json!({"action": "start", "idle_ms": 1})).ok();
+    let open = "for n in $(seq 0 40); do [ ! -e /dev/fd/$n ] || echo $n; done";
+    assert_eq!(host.bash(open).ok(), world.sh(open).trim_end(), "only what the test itself was handed");
+}
+
+#[test]
+fn a_shell_that_cannot_start_is_named() {
+    let world = World::new();
+    world.sh("echo not a program > ../bin/bash; chmod +x ../bin/bash");
+    Host::start(&world).bash("true").fails(&format!("cannot start {}/bash", world.bin.display()));
+}
+
+#[test]
 fn a_background_child_neither_holds_the_call_nor_dies_of_its_output() {
     let world = World::new();
     let mut host = Host::start(&world);

@@ -1,7 +1,9 @@
 //! One command, run to its end on the calling thread.
 
-use std::io::{self, PipeReader};
-use std::process::{ChildStdin, Command, Stdio};
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +12,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
 use super::leftovers;
-use crate::base::child::{Child, poll_until};
+use crate::base::child::{Group, poll_until};
 use crate::base::{Site, text};
 use crate::host::tools::capture::{Capture, Ticker, with_note};
 use crate::host::tools::{pipe, shell};
@@ -23,7 +25,7 @@ const DRAIN: Duration = Duration::from_millis(200);
 const CANCEL_GRACE: Duration = Duration::from_millis(40);
 
 struct Running {
-    child: Child,
+    child: Group,
     /// `None` after its end of file.
     output: Option<PipeReader>,
     capture: Capture,
@@ -37,7 +39,7 @@ enum End {
 }
 
 pub fn run(
-    mut command: Command,
+    command: Command,
     stdin: &str,
     timeout: Duration,
     site: &Arc<Site>,
@@ -46,14 +48,13 @@ pub fn run(
     call.cancel.check()?;
     let (reader, writer) = io::pipe()?;
     rustix::io::ioctl_fionbio(&reader, true)?;
-    command.stdin(if stdin.is_empty() { Stdio::null() } else { Stdio::piped() });
-    let child =
-        sandbox::spawn(command.stdout(writer.try_clone()?).stderr(writer), call.permit.confinement, site)?;
-    // It holds the pipe's write end.
-    drop(command);
+    let (their_input, input) = input_for(stdin)?;
+    let streams = [their_input.as_fd(), writer.as_fd(), writer.as_fd()];
+    let child = sandbox::launch(command, streams, call.permit.confinement, site)?;
+    drop((their_input, writer));
     let (capture, buffer) = (Capture::new(site.clone()), vec![0; pipe::CHUNK_BYTES]);
     let mut running = Running { child, output: Some(reader), capture, buffer };
-    Ok(match running.watch(stdin.as_bytes(), Instant::now() + timeout, call)? {
+    Ok(match running.watch(input, stdin.as_bytes(), Instant::now() + timeout, call)? {
         End::Exited(code) => running.conclude(code),
         End::Cancelled => running.stop(CANCEL_GRACE, "interrupted by the user, and killed"),
         End::TimedOut => {
@@ -66,11 +67,26 @@ pub fn run(
     })
 }
 
+/// The command's end of its input, and ours. With nothing to send it is the null device, since
+/// programs such as ripgrep would take an empty pipe for their input.
+fn input_for(stdin: &str) -> io::Result<(OwnedFd, Option<PipeWriter>)> {
+    if stdin.is_empty() {
+        return Ok((File::open("/dev/null")?.into(), None));
+    }
+    let (reader, writer) = io::pipe()?;
+    rustix::io::ioctl_fionbio(&writer, true)?;
+    Ok((reader.into(), Some(writer)))
+}
+
 impl Running {
-    fn watch(&mut self, mut pending: &[u8], deadline: Instant, call: &Call) -> io::Result<End> {
+    fn watch(
+        &mut self,
+        mut input: Option<PipeWriter>,
+        mut pending: &[u8],
+        deadline: Instant,
+        call: &Call,
+    ) -> io::Result<End> {
         let (exit, (cancelled, _hook)) = (self.child.exit_signal()?, pipe::cancel_signal(&call.cancel)?);
-        let mut input: Option<ChildStdin> = self.child.process.stdin.take();
-        input.iter().try_for_each(|input| rustix::io::ioctl_fionbio(input, true))?;
         let mut ticker = Ticker::new(call);
         loop {
             let mut watched = vec![PollFd::new(&exit, PollFlags::IN), PollFd::new(&cancelled, PollFlags::IN)];

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
-use crate::base::child::{Child, poll_until};
+use crate::base::child::{Group, poll_until};
 use crate::host::tools::pipe;
 
 const MAX_GROUPS: usize = 64;
@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_millis(5);
 static GROUPS: AtomicUsize = AtomicUsize::new(0);
 
 /// Takes over what is left of a command, and says what the model should know of it.
-pub fn adopt(child: Child, output: Option<PipeReader>) -> &'static str {
+pub fn adopt(child: Group, output: Option<PipeReader>) -> &'static str {
     let keeper = thread::Builder::new().name("leftover".into());
     if GROUPS.fetch_add(1, Ordering::Relaxed) < MAX_GROUPS
         && keeper.spawn(move || keep(child, output)).is_ok()
@@ -30,7 +30,7 @@ pub fn adopt(child: Child, output: Option<PipeReader>) -> &'static str {
 }
 
 /// Empties the pipe, since closing it would kill a server at its next line of log.
-fn keep(mut child: Child, mut output: Option<PipeReader>) {
+fn keep(mut child: Group, mut output: Option<PipeReader>) {
     let mut buffer = vec![0; pipe::CHUNK_BYTES];
     while child.is_group_alive() || output.is_some() {
         let mut watched: Vec<_> = output.iter().map(|output| PollFd::new(output, PollFlags::IN)).collect();

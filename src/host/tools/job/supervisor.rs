@@ -38,7 +38,7 @@ pub fn supervise(dir: &Path) -> Result<()> {
 
 pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Call) -> Result<()> {
     // What the supervisor would fail on is better said now.
-    sandbox::confine(&mut shell::command(script, cwd)?, call.permit.confinement, site)?;
+    sandbox::restriction(&mut shell::command(script, cwd)?, call.permit.confinement, site)?;
     let record = Record {
         version: VERSION,
         command: script.into(),

@@ -1,0 +1,51 @@
+//! What happens between the birth of a child and its exec.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::io::Errno;
+use rustix::process::Pid;
+
+/// Something that a child does to itself before it execs.
+pub struct Step(pub(super) Box<dyn Fn() -> io::Result<()> + Send + Sync>);
+
+impl Step {
+    /// # Safety
+    ///
+    /// `step` may only make system calls: it must not allocate, lock, panic or change shared memory.
+    pub unsafe fn new(step: impl Fn() -> io::Result<()> + Send + Sync + 'static) -> Self {
+        Self(Box::new(step))
+    }
+
+    /// A new process group alone would let a child stop itself by reading the terminal.
+    pub fn new_session() -> Self {
+        let detach = || match rustix::process::setsid() {
+            // It leads a session already, as one that took a terminal of its own does.
+            Err(Errno::PERM) => Ok(()),
+            result => Ok(result.map(drop)?),
+        };
+        // SAFETY: it is one system call.
+        unsafe { Self::new(detach) }
+    }
+
+    pub fn add_to(self, command: &mut Command) -> &mut Command {
+        // SAFETY: whoever made the step has vouched for it.
+        unsafe { command.pre_exec(self.0) }
+    }
+}
+
+/// Starts `command` on `streams` as its input, output and errors.
+pub fn launch(command: Command, streams: [BorrowedFd; 3], steps: Vec<Step>) -> io::Result<Pid> {
+    #[cfg(target_os = "linux")]
+    return super::vfork::launch(&command, streams, &steps);
+    #[cfg(not(target_os = "linux"))]
+    {
+        let (mut command, [input, output, errors]) =
+            (command, streams.map(|stream| stream.try_clone_to_owned()));
+        command.stdin(input?).stdout(output?).stderr(errors?);
+        let command = steps.into_iter().fold(&mut command, |command, step| step.add_to(command));
+        Ok(Pid::from_child(&command.spawn()?))
+    }
+}
