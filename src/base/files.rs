@@ -25,7 +25,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// A UTF-8 file with its BOM dropped and CRLF turned into LF, or `None` if there is no such file.
+/// A UTF-8 file with its BOM dropped and every line end turned into LF, or `None` if there is no such file.
 pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
     let bytes = match read_bytes(path, limit) {
         Err(error) if is_missing(&error) => return Ok(None),
@@ -34,7 +34,7 @@ pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
     let Ok(text) = String::from_utf8(bytes) else {
         bail!("cannot read {}: it is not UTF-8; save it again in that encoding", path.display());
     };
-    Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+    Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")))
 }
 
 pub fn is_missing(error: &anyhow::Error) -> bool {

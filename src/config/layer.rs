@@ -48,7 +48,7 @@ impl Layer {
     /// `None` if there is no such file.
     pub fn read(file: &Path, format: Format, site: &Site) -> Option<Self> {
         match files::read_text(file, MAX_FILE_BYTES) {
-            Ok(source) => Some(Self::parse(file, &source?.replace('\r', "\n"), format, site)),
+            Ok(source) => Some(Self::parse(file, &source?, format, site)),
             Err(error) => Some(Self::unreadable(format!("{error:#}"), format)),
         }
     }

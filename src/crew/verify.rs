@@ -47,7 +47,10 @@ impl Crew {
         match verdict {
             Some(Verdict::Pass) if evidence.has_success => {
                 *lock(&self.failures) = Failures::default();
-                format!("VERDICT: PASS\n{rest}")
+                let doubt = |input: &String| {
+                    format!("\nmyco saw this fail, and not pass since: {}", text::one_line(input, 200))
+                };
+                format!("VERDICT: PASS\n{rest}{}", evidence.failures.keys().map(doubt).collect::<String>())
             }
             Some(Verdict::Pass) => {
                 format!("VERDICT: BLOCKED\nThe verifier approved, but ran no command that succeeded.\n{rest}")

@@ -116,8 +116,7 @@ impl Reader<'_> {
 /// Without control characters, which would hide a key from myco and text from whoever reviews the file.
 fn read_page(path: &Path) -> Result<Option<String>> {
     let is_stray = |byte: u8| byte.is_ascii_control() && !matches!(byte, b'\n' | b'\t');
-    let clean =
-        |page: String| if page.bytes().any(is_stray) { text::plain(&page.replace('\r', "\n")) } else { page };
+    let clean = |page: String| if page.bytes().any(is_stray) { text::plain(&page) } else { page };
     Ok(files::read_text(path, MAX_FILE_BYTES)?.map(clean))
 }
 

@@ -6,12 +6,12 @@ fn guidance_comes_from_the_user_then_from_the_root_down() {
     world.write("~/.myco/AGENTS.md", "RULE-OF-USER");
     world.write("AGENTS.md", "\u{feff}RULE-OF-ROOT\r\nsecond line\r\n");
     world.write("CLAUDE.md", "RULE-SHADOWED");
-    world.write("app/claude.md", "RULE-OF-APP");
+    world.write("app/claude.md", "RULE-OF-APP\rold line ends");
     world.write("../AGENTS.md", "RULE-OUTSIDE");
     world.git_commit();
     let system = world.prompt("go").dir("app").run().requests[0].system.clone();
-    let places =
-        ["RULE-OF-USER", "\nRULE-OF-ROOT\nsecond", "RULE-OF-APP"].map(|rule| system.find(rule).expect(rule));
+    let places = ["RULE-OF-USER", "\nRULE-OF-ROOT\nsecond", "RULE-OF-APP\nold"]
+        .map(|rule| system.find(rule).expect(rule));
     assert!(places.is_sorted());
     assert_lacks(&system, "RULE-SHADOWED");
     assert_lacks(&system, "RULE-OUTSIDE");

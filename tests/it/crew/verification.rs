@@ -20,6 +20,13 @@ fn a_pass_needs_a_command_that_succeeded() {
 }
 
 #[test]
+fn a_pass_over_a_failed_command_names_it() {
+    let world = World::new();
+    world.model.route("CHECK", [bash("true"), bash("exit 9"), say("VERDICT: PASS")]);
+    assert_has(&world.run([subagent("verifier", "CHECK")]).results[0].text, "exit 9");
+}
+
+#[test]
 fn the_same_failure_twice_running_brings_sages_advice_once() {
     let world = World::new();
     for (marker, failure) in [("CHECK-A", "sum"), ("CHECK-B", "div"), ("CHECK-C", "div"), ("CHECK-D", "div")]
