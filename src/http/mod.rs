@@ -22,7 +22,6 @@ use ureq::http::{HeaderName, HeaderValue, Method, Request, Uri};
 use self::connection::Connection;
 pub use self::json::from_json;
 pub use self::response::Response;
-pub use self::sse::Event;
 #[cfg(test)]
 pub use self::sse::Reader;
 use crate::base::{Cancel, Cancelled, lock};

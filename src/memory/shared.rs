@@ -34,6 +34,7 @@ pub struct Entry {
     pub title: String,
     pub body: String,
     /// Names this state of the entry within this process, for indexes.
+    #[cfg_attr(not(feature = "index"), expect(dead_code, reason = "this build has no indexes"))]
     pub serial: u64,
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::history::History;
-pub use self::legal::{Answer, Call, Part, Said, Step};
+pub use self::legal::{Answer, Part, Said, Step};
 use crate::tool::{Image, ToolOutput};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,6 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Entry, FORMAT_VERSION, Kind, Meta, log};
 use crate::base::{Site, files, text};
-use crate::message::Message;
 
 const MAX_META_BYTES: u64 = 1 << 20;
 
@@ -94,17 +93,6 @@ impl Store {
         let path = self.log_path(id);
         let read = || log::read_entries(BufReader::new(File::open(&path)?), visit);
         read().map(drop).with_context(|| format!("cannot read {}", path.display()))
-    }
-
-    /// Every message, whether or not a compaction has since replaced it.
-    pub fn messages(&self, id: &str) -> Result<Vec<Message>> {
-        let mut messages = Vec::new();
-        self.read(id, |entry| {
-            if let Entry::Message { message } = entry {
-                messages.push(message);
-            }
-        })?;
-        Ok(messages)
     }
 
     /// Deletes a session that no process has open, and those of its subagents.
