@@ -100,7 +100,7 @@ fn any_history_gives_a_legal_conversation_that_loses_no_words() {
                 match said {
                     Said::Text { text, .. } => words.push(*text),
                     Said::Reasoning(wire) => assert_eq!(wire["by"], MODEL, "seed {seed}"),
-                    Said::Call(Call { id, name, input }) => assert!(
+                    Said::Call(legal::Call { id, name, input }) => assert!(
                         is_identifier(id) && ids.insert(id) && is_identifier(name) && input.is_object(),
                         "seed {seed}"
                     ),
