@@ -46,6 +46,7 @@ impl History {
             Entry::Message { message } => return self.push(message),
             Entry::Guidance { sections } => return self.guidance = sections,
             Entry::Format { .. } | Entry::Spend { .. } | Entry::Task(_) | Entry::Unknown => return,
+            Entry::Rewind => return self.rewind(),
             Entry::Prefix(prefix) => {
                 (self.system, self.guidance) = (prefix.system(), prefix.guidance.clone());
                 self.prefix = prefix;
@@ -70,7 +71,14 @@ impl History {
                 reply.blocks.retain(|block| !matches!(block, Block::Reasoning { .. }));
             }
         }
-        self.gauge.set(self.guesses().iter().map(|share| share.tokens).sum());
+        self.guess_anew();
+    }
+
+    /// Where the user's newest message is, unless a summary has replaced it.
+    pub fn newest_request(&self) -> Option<usize> {
+        self.messages
+            .iter()
+            .rposition(|message| matches!(message, Message::User(user) if !user.text.is_empty()))
     }
 
     /// What fills the window, scaled to the provider's count.
@@ -99,6 +107,23 @@ impl History {
         }
         self.gauge.set(self.gauge.tokens() + guess_tokens(&message));
         self.messages.push(message);
+    }
+
+    fn rewind(&mut self) {
+        let Some(start) = self.newest_request() else { return };
+        let was_first =
+            matches!(&self.messages[start], Message::User(user) if user.text == self.first_request);
+        self.messages.truncate(start);
+        if self.later_requests.pop().is_none() && was_first {
+            self.first_request.clear();
+        }
+        // Notes on changed guidance may have gone with it, so every change is told again.
+        self.guidance = self.prefix.guidance.clone();
+        self.guess_anew();
+    }
+
+    fn guess_anew(&mut self) {
+        self.gauge.set(self.guesses().iter().map(|share| share.tokens).sum());
     }
 
     fn guesses(&self) -> [Share; 5] {

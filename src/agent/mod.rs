@@ -103,6 +103,14 @@ impl Agent {
         self.record(Message::User(UserMessage::from_myco(vec![note])));
     }
 
+    /// Takes the user's newest message, and all that followed it, out of the history. Returns its text.
+    pub fn rewind(&mut self) -> Option<String> {
+        let Message::User(request) = &self.messages()[self.history.newest_request()?] else { return None };
+        let text = request.text.clone();
+        self.record(Entry::Rewind);
+        Some(text)
+    }
+
     /// What its tools have to tell it.
     pub fn take_news(&self) -> Vec<String> {
         let mut news: Vec<_> = self.profile.tools.iter().flat_map(|tool| tool.take_news(&self.who)).collect();

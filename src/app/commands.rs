@@ -19,7 +19,7 @@ use crate::session::Store;
 use crate::{prompt, services};
 
 /// Name, arguments and purpose.
-const BUILT_IN: [(&str, &str, &str); 24] = [
+const BUILT_IN: [(&str, &str, &str); 25] = [
     ("help", "", "List the commands and keys"),
     ("hosts", "", "Show each host and its state"),
     ("session", "[delete]", "Show this session, or delete it"),
@@ -34,6 +34,7 @@ const BUILT_IN: [(&str, &str, &str); 24] = [
     ("context", "", "Show what fills the window"),
     ("plan", "[REQUEST]", "Enter or leave read-only plan mode"),
     ("undo", "", "Take back the last turn's file edits"),
+    ("rewind", "", "Take your last message out of the conversation"),
     ("diff", "", "Show this session's file edits"),
     ("tasks", "", "List background tasks"),
     ("jobs", "", "List jobs on every host"),
@@ -127,6 +128,7 @@ impl Turns<'_> {
             ("cost", _) => reports::cost(&conversation.ledger, self.agent.profile.model.info()),
             ("context", _) => reports::context(&self.agent.shares(), self.agent.window()),
             ("undo", _) => self.undo()?,
+            ("rewind", _) => self.rewind(),
             ("diff", _) => commons.harness.diff(&self.call())?,
             ("tasks", _) => conversation.crew.tasks.list(),
             ("jobs", _) => commons.harness.jobs_report(&self.call()),
@@ -211,6 +213,14 @@ impl Turns<'_> {
             self.agent.tell(format!("The user undid file edits of yours with /undo:\n{report}"));
         }
         Ok(report)
+    }
+
+    fn rewind(&mut self) -> String {
+        let Some(request) = self.agent.rewind() else { return "There is no message to take back.".into() };
+        let request = text::one_line(&request, 60);
+        format!(
+            "The model has forgotten \"{request}\" and all after it. Files stay as they are; /undo restores them."
+        )
     }
 
     fn export(&self, path: &str) -> Result<String> {

@@ -34,6 +34,8 @@ pub enum Entry {
         spared: usize,
         bytes: usize,
     },
+    /// The user took back their newest message, and all that followed it.
+    Rewind,
     /// The provider refused the images so far.
     DropImages,
     /// One request of this agent or of a subagent.

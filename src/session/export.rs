@@ -30,6 +30,7 @@ pub fn export(meta: &super::Meta, read: impl FnOnce(&mut dyn FnMut(Entry)) -> Re
             parts.extend(paragraphs(message));
         }
         Entry::Compaction { .. } => parts.push("*Here the conversation was compacted.*".into()),
+        Entry::Rewind => parts.push("*Here the last message was taken back.*".into()),
         _ => {}
     })?;
     parts.retain(|part| !part.trim().is_empty());

@@ -92,6 +92,19 @@ fn undo_is_told_to_the_model() {
 }
 
 #[test]
+fn rewind_frees_a_conversation_from_a_turn_that_the_provider_refuses() {
+    let world = World::new();
+    world.prompt("KEPT").run();
+    let script = [bash("echo POISON"), http_error(400, "invalid_request_error", "never again")];
+    world.prompt("DROPPED").args(["-c"]).script(script).exits(1);
+    assert_has(&world.prompt("/rewind").args(["-c"]).run().stdout, "DROPPED");
+    let request = world.prompt("next").args(["-c"]).run().requests.remove(0);
+    assert_has(&request.opening, "KEPT");
+    assert!(!request.raw.contains("DROPPED") && request.results.is_empty());
+    assert_has(&world.prompt("/rewind").run().stdout, "no message");
+}
+
+#[test]
 fn export_never_overwrites() {
     let world = World::new();
     world.write("notes.md", "mine");

@@ -151,6 +151,6 @@ fn a_session_of_format_1_opens_whole() {
     assert_has(&run.requests[0].user_text(), "Now test it");
     assert_has(&run.requests[0].raw, "An image was removed");
     assert_has(&run.requests[0].raw, "bytes left out");
-    assert_has(&run.requests[0].raw, "The run was clean.");
+    assert_has(&run.requests[0].raw, "It passes.");
     assert_has(&world.read("out.md"), "echo parsed");
 }
