@@ -11,7 +11,6 @@ use crate::session::Entry;
 const FULL_PERCENT: u64 = 80;
 const TAIL_PERCENT: u64 = 15;
 const MAX_TAIL_TOKENS: u64 = 20_000;
-const MAX_REQUEST_BYTES: usize = 16_000;
 /// What is left of an old result, then of the newest ones.
 const BLANKED_BYTES: usize = 160;
 const CLIPPED_BYTES: [usize; 2] = [8000, 1000];
@@ -190,19 +189,19 @@ impl Agent {
 
     /// What stands for the dropped messages. Whatever must not be lost is put there by code, not by the model.
     fn carried_over(&self, summary: Option<&str>, turn: &Turn) -> UserMessage {
-        let history = &self.history;
-        let limit = MAX_REQUEST_BYTES.min(self.window() as usize / 5).max(200);
+        let (asks, limit) = (&self.history.asks, (self.window() as usize / 5).max(200));
         let mut parts = vec![match summary {
             Some(summary) => {
                 format!("The conversation so far was compacted. Your summary of it:\n\n{summary}")
             }
             None => "Earlier messages were dropped to fit the window. Check the state of things anew.".into(),
         }];
-        parts.push(format!("The user's original request:\n{}", text::clip(&history.first_request, limit)));
-        for request in &history.later_requests {
+        let first = asks.first.as_deref().unwrap_or_default();
+        parts.push(format!("The user's original request:\n{}", text::clip(first, limit)));
+        for request in &asks.later {
             parts.push(format!("Later the user said:\n{}", text::clip(request, limit)));
         }
-        parts.extend([&history.users_done_when, &history.own_done_when].into_iter().flatten().cloned());
+        parts.extend([&asks.users_done_when, &asks.own_done_when].into_iter().flatten().cloned());
         let call = turn.call(&self.who);
         parts.extend(self.profile.tools.iter().filter_map(|tool| tool.carry_over(&call)));
         parts.dedup();

@@ -11,6 +11,7 @@ use crate::session::{Entry, Prefix};
 const BYTES_PER_TOKEN: u64 = 3;
 const IMAGE_TOKENS: u64 = 1600;
 const LATER_REQUESTS: usize = 3;
+const MAX_REQUEST_BYTES: usize = 16_000;
 const IMAGE_GONE: &str = "[An image was removed here, because the provider could not take it.]";
 
 #[derive(Default)]
@@ -22,12 +23,22 @@ pub struct History {
     pub guidance: Vec<String>,
     pub messages: message::History,
     pub user_messages: u32,
-    pub first_request: String,
+    pub asks: Asks,
+    /// As they stood before each of the user's messages, for a rewind.
+    earlier_asks: Vec<Asks>,
+    pub gauge: Gauge,
+    /// How many of the messages were there when the last summary was written.
+    pub summarised: usize,
+}
+
+/// What the work is for, which outlasts every compaction.
+#[derive(Clone, Default)]
+pub struct Asks {
+    pub first: Option<Arc<str>>,
     /// The newest few, since the very last may be only an aside.
-    pub later_requests: Vec<String>,
+    pub later: Vec<Arc<str>>,
     pub users_done_when: Option<String>,
     pub own_done_when: Option<String>,
-    pub gauge: Gauge,
 }
 
 /// The size of the next request in tokens: the provider's last count, and a guess for what came since.
@@ -54,6 +65,7 @@ impl History {
             Entry::Compaction { summary, kept } => {
                 let dropped = self.messages.len().saturating_sub(kept);
                 self.messages.splice(..dropped, [Message::User(summary)]);
+                self.summarised = self.messages.len();
             }
             Entry::Shrink { spared, bytes } => {
                 let old = self.messages.len().saturating_sub(spared);
@@ -92,16 +104,13 @@ impl History {
         match &message {
             Message::User(user) => {
                 self.user_messages += 1;
-                if self.first_request.is_empty() {
-                    self.first_request = user.text.clone();
-                } else if !user.text.is_empty() {
-                    self.later_requests.push(user.text.clone());
-                    self.later_requests.drain(..self.later_requests.len().saturating_sub(LATER_REQUESTS));
+                if !user.text.is_empty() {
+                    self.earlier_asks.push(self.asks.clone());
+                    self.asks.hear(&user.text);
                 }
-                self.users_done_when = done_when(&user.text).or(self.users_done_when.take());
             }
             Message::Assistant(reply) => {
-                self.own_done_when = done_when(&reply.text()).or(self.own_done_when.take())
+                self.asks.own_done_when = done_when(&reply.text()).or(self.asks.own_done_when.take())
             }
             Message::Tool(_) => {}
         }
@@ -111,12 +120,9 @@ impl History {
 
     fn rewind(&mut self) {
         let Some(start) = self.newest_request() else { return };
-        let was_first =
-            matches!(&self.messages[start], Message::User(user) if user.text == self.first_request);
         self.messages.truncate(start);
-        if self.later_requests.pop().is_none() && was_first {
-            self.first_request.clear();
-        }
+        self.summarised = self.summarised.min(start);
+        self.asks = self.earlier_asks.pop().unwrap_or_default();
         // Notes on changed guidance may have gone with it, so every change is told again.
         self.guidance = self.prefix.guidance.clone();
         self.guess_anew();
@@ -138,6 +144,18 @@ impl History {
             ("Tool results", of(|message| matches!(message, Message::Tool(_)))),
         ]
         .map(|(name, tokens)| Share { name, tokens })
+    }
+}
+
+impl Asks {
+    fn hear(&mut self, request: &str) {
+        let kept = text::clip(request, MAX_REQUEST_BYTES).into();
+        match self.first {
+            None => self.first = Some(kept),
+            Some(_) => self.later.push(kept),
+        }
+        self.later.drain(..self.later.len().saturating_sub(LATER_REQUESTS));
+        self.users_done_when = done_when(request).or(self.users_done_when.take());
     }
 }
 

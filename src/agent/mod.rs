@@ -53,6 +53,12 @@ pub struct Profile {
     pub tools: Toolbox,
 }
 
+pub struct Rewound {
+    pub request: String,
+    /// A compaction came after it.
+    pub is_summarised: bool,
+}
+
 impl Agent {
     pub fn new(
         role: Option<&str>,
@@ -103,12 +109,13 @@ impl Agent {
         self.record(Message::User(UserMessage::from_myco(vec![note])));
     }
 
-    /// Takes the user's newest message, and all that followed it, out of the history. Returns its text.
-    pub fn rewind(&mut self) -> Option<String> {
-        let Message::User(request) = &self.messages()[self.history.newest_request()?] else { return None };
-        let text = request.text.clone();
+    /// Takes the user's newest message, and all that followed it, out of the history.
+    pub fn rewind(&mut self) -> Option<Rewound> {
+        let start = self.history.newest_request()?;
+        let Message::User(user) = &self.messages()[start] else { return None };
+        let rewound = Rewound { request: user.text.clone(), is_summarised: start < self.history.summarised };
         self.record(Entry::Rewind);
-        Some(text)
+        Some(rewound)
     }
 
     /// What its tools have to tell it.

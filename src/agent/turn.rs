@@ -191,7 +191,10 @@ impl Agent {
 
     fn record_reply(&mut self, blocks: Vec<Block>, continues_answer: bool) -> Vec<ToolCall> {
         let reply = AssistantMessage { model: self.profile.model.info().id.clone(), blocks };
-        let (text, calls) = (reply.text(), reply.calls().cloned().collect());
+        let (text, calls) = (reply.text(), Vec::from_iter(reply.calls().cloned()));
+        if text.trim().is_empty() && calls.is_empty() {
+            self.events.warn(self.attributed("The model's reply was empty."));
+        }
         if continues_answer {
             self.answer += &text;
         } else if !text.trim().is_empty() {

@@ -15,9 +15,8 @@ const PUNCTUATION: [char; 10] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\
 impl App {
     /// Attaches what the message mentions. A mention that names no file, such as a decorator, is just text.
     pub(super) fn attach_mentions(&self, message: &mut UserMessage, call: &Call) -> Result<()> {
-        let text = message.text.clone();
-        let mut files = Vec::new();
-        for file in mentions(&text).into_iter().filter_map(|mention| self.locate(mention)) {
+        let (mentions, mut files) = (mentions(&message.text), Vec::new());
+        for file in mentions.iter().filter_map(|mention| self.locate(mention)) {
             if !files.contains(&file) {
                 files.push(file);
             }
@@ -29,9 +28,12 @@ impl App {
         for (host, path) in files {
             let name = host.map_or(path.into(), |host| format!("{host}:{path}"));
             let attachment = self.commons.harness.request(host, ReadFile { path: path.into() }, call);
+            let mut part = String::new();
             match attachment.with_context(|| format!("cannot attach @{name}"))? {
                 Attachment::Text(mut body) => {
                     self.commons.config.secrets.mask(&mut body);
+                    let cut = body.rsplit_once("\n[lines ").and_then(|(_, note)| note.split(';').next());
+                    part = cut.map(|lines| format!(", lines {lines}")).unwrap_or_default();
                     message.notes.push(format!("The user attached {name}:\n{}", text::fenced("", &body)));
                 }
                 Attachment::Image(image) => {
@@ -39,7 +41,7 @@ impl App {
                     message.images.push(image);
                 }
             }
-            self.commons.events.info(format!("Attached {name}"));
+            self.commons.events.info(format!("Attached {name}{part}"));
         }
         Ok(())
     }
@@ -53,8 +55,12 @@ impl App {
             return Some((Some(host), path));
         }
         let site = &self.commons.config.site;
-        let found = [mention, bare].into_iter().find(|path| site.resolve(path).is_file());
-        if found.is_none() && bare.contains('/') && !site.resolve(bare).exists() {
+        let without_line = bare.trim_end_matches(|mark: char| mark.is_ascii_digit() || ":-".contains(mark));
+        let without_line = Some(without_line).filter(|path| bare[path.len()..].starts_with(':'));
+        let found = [mention, bare].into_iter().chain(without_line).find(|path| site.resolve(path).is_file());
+        // `@types/node` is a package, unless there is such a folder.
+        let is_path = bare.split_once('/').is_some_and(|(first, _)| site.resolve(first).is_dir());
+        if found.is_none() && is_path && !site.resolve(bare).exists() {
             self.commons
                 .events
                 .warn(format!("There is no file {bare} to attach, so @{bare} is sent as text."));
@@ -63,8 +69,9 @@ impl App {
     }
 }
 
-/// What follows each `@` that starts a word outside code; in double quotes it may hold spaces.
-fn mentions(text: &str) -> Vec<&str> {
+/// What follows each `@` that starts a word outside code; it may hold spaces in double quotes, or each
+/// after a backslash.
+fn mentions(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     for prose in prompt::prose(text) {
         for (at, _) in prose.match_indices('@') {
@@ -72,8 +79,9 @@ fn mentions(text: &str) -> Vec<&str> {
                 prose[..at].chars().next_back().is_none_or(|mark| mark.is_whitespace() || mark == '(');
             let rest = &prose[at + 1..];
             let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"')).map(|(path, _)| path);
-            let mention = quoted.or_else(|| rest.split(char::is_whitespace).next());
-            found.extend(mention.filter(|mention| starts_word && !mention.is_empty()));
+            let end = rest.match_indices(char::is_whitespace).find(|(at, _)| !rest[..*at].ends_with('\\'));
+            let mention = quoted.unwrap_or(&rest[..end.map_or(rest.len(), |(at, _)| at)]);
+            found.extend((starts_word && !mention.is_empty()).then(|| mention.replace("\\ ", " ")));
         }
     }
     found
@@ -83,7 +91,7 @@ fn mentions(text: &str) -> Vec<&str> {
 mod tests {
     #[test]
     fn a_mention_starts_a_word_outside_code() {
-        let found = super::mentions("@a.rs and (@box:/b), @\"c d.png\" me@x.org `@e` @");
-        assert_eq!(found, ["a.rs", "box:/b),", "c d.png"]);
+        let found = super::mentions("@a.rs and (@box:/b), @\"c d.png\" me@x.org `@e` @ @f\\ g h");
+        assert_eq!(found, ["a.rs", "box:/b),", "c d.png", "f g"]);
     }
 }

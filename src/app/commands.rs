@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::conversation::{self, Conversation, Setup};
 use super::turns::Turns;
 use super::{App, End, reports};
-use crate::agent;
+use crate::agent::{self, Rewound};
 use crate::base::{lock, text};
 use crate::config::Effort;
 use crate::event::{Event, Form};
@@ -36,7 +37,7 @@ const BUILT_IN: [(&str, &str, &str); 25] = [
     ("undo", "", "Take back the last turn's file edits"),
     ("rewind", "", "Take your last message out of the conversation"),
     ("diff", "", "Show this session's file edits"),
-    ("tasks", "", "List background tasks"),
+    ("tasks", "[cancel [ID]]", "List background tasks, or stop them"),
     ("jobs", "", "List jobs on every host"),
     ("todos", "", "Show the todo list"),
     ("memory", "", "Show what myco remembers"),
@@ -47,15 +48,20 @@ const BUILT_IN: [(&str, &str, &str); 25] = [
     ("exit", "", "Leave"),
 ];
 
-/// The name and arguments of a slash command. A message that begins with a path is none.
-pub fn split(typed: &str) -> Option<(&str, &str)> {
-    let rest = typed.strip_prefix('/')?;
-    let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-    let is_name = !name.is_empty() && name.chars().all(|mark| mark.is_alphanumeric() || "-_:".contains(mark));
-    is_name.then_some((name, arguments.trim()))
-}
-
 impl App {
+    /// The name and arguments of a slash command. A message that begins with a path is none.
+    pub(super) fn split_command<'a>(&self, typed: &'a str) -> Option<(&'a str, &'a str)> {
+        let rest = typed.strip_prefix('/')?;
+        let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        let is_word = name.chars().all(|mark| mark.is_alphanumeric() || "-_:".contains(mark));
+        let is_name = self.has_command(name) || is_word && !Path::new("/").join(name).exists();
+        is_name.then_some((name, arguments.trim()))
+    }
+
+    pub fn has_command(&self, name: &str) -> bool {
+        self.commands().iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+    }
+
     /// Each command's name, without its slash, and what it does.
     pub fn commands(&self) -> Vec<(String, String)> {
         let built_in = BUILT_IN.iter().map(|(name, _, about)| ((*name).to_owned(), (*about).to_owned()));
@@ -130,7 +136,8 @@ impl Turns<'_> {
             ("undo", _) => self.undo()?,
             ("rewind", _) => self.rewind(),
             ("diff", _) => commons.harness.diff(&self.call())?,
-            ("tasks", _) => conversation.crew.tasks.list(),
+            ("tasks", "") => conversation.crew.tasks.list(),
+            ("tasks", _) => self.stop_tasks(arguments)?,
             ("jobs", _) => commons.harness.jobs_report(&self.call()),
             ("memory", _) => services::memory_report(&commons.config),
             ("mcp", _) => app.servers.report(),
@@ -204,6 +211,7 @@ impl Turns<'_> {
                 chosen => *effort = chosen,
             },
         }
+        self.conversation.session.update(|meta| meta.effort = *effort);
         Ok(format!("Effort: {}", effort.map_or("default", Effort::name)))
     }
 
@@ -215,11 +223,25 @@ impl Turns<'_> {
         Ok(report)
     }
 
+    fn stop_tasks(&mut self, arguments: &str) -> Result<String> {
+        let id = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
+            ["cancel"] => None,
+            ["cancel", id] => Some(id),
+            _ => bail!("/tasks takes `cancel`, `cancel ID` or nothing"),
+        };
+        let ids = self.conversation.crew.tasks.stop(id)?;
+        self.agent.tell(format!("The user cancelled {ids}. Do not launch that work again unasked."));
+        Ok(format!("Stopping {ids}."))
+    }
+
     fn rewind(&mut self) -> String {
-        let Some(request) = self.agent.rewind() else { return "There is no message to take back.".into() };
-        let request = text::one_line(&request, 60);
+        let Some(Rewound { request, is_summarised }) = self.agent.rewind() else {
+            return "There is no message to take back.".into();
+        };
+        let caveat = if is_summarised { " The last summary still mentions it." } else { "" };
         format!(
-            "The model has forgotten \"{request}\" and all after it. Files stay as they are; /undo restores them."
+            "Took back \"{}\" and all after it. Files stay as they are.{caveat}",
+            text::one_line(&request, 60)
         )
     }
 
@@ -248,10 +270,10 @@ impl Turns<'_> {
     fn switch_to(&mut self, id: Option<&str>) -> Result<End> {
         let App { commons, primary, budget, options, .. } = self.app;
         let session = conversation::open_session(commons, id, false, options.no_session)?;
+        let (meta, now) = (session.meta(), &self.agent.profile);
         let its_own =
-            options.model.is_none().then(|| conversation::earlier_model(commons, &session.meta())).flatten();
-        let (model, effort) =
-            (its_own.unwrap_or_else(|| self.agent.profile.model.clone()), self.agent.profile.effort);
+            if options.model.is_none() { conversation::earlier_model(commons, &meta)? } else { None };
+        let (model, effort) = (its_own.unwrap_or_else(|| now.model.clone()), meta.effort.or(now.effort));
         let next = Conversation::open(session, Setup { commons, primary, budget, model, effort })?;
         *lock(&self.app.current) = Arc::new(next);
         self.conversation.leave();

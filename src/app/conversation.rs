@@ -10,7 +10,7 @@ use crate::base::{Cancel, Usage, text};
 use crate::config::Effort;
 use crate::crew::{Commons, Crew, Role, RoleModel, Todos};
 use crate::event::{AgentRef, Form};
-use crate::model::Model;
+use crate::model::{Model, REPLAY};
 use crate::prompt;
 use crate::session::{Kind, Meta, Session, SessionMetaTool, Store};
 use crate::tool::Tool;
@@ -52,7 +52,15 @@ impl Conversation {
         let store = Store::new(&commons.config.site);
         let id = match &options.resume {
             None => None,
-            Some(Resume::Newest) => Some(store.newest_in(&commons.config.site.cwd)?),
+            Some(Resume::Newest) => {
+                let listing = store.list();
+                // One of them may be the newest.
+                listing
+                    .problems
+                    .iter()
+                    .for_each(|problem| commons.events.warn(format!("Passed over: {problem}")));
+                Some(listing.newest_in(&commons.config.site.cwd)?)
+            }
             Some(Resume::Id(prefix)) => Some(store.find(prefix)?),
             Some(Resume::Pick) => {
                 let picked = pick(commons, &Cancel::new())?;
@@ -62,10 +70,14 @@ impl Conversation {
             }
         };
         let earlier = id.as_ref().map(|id| store.meta(id)).transpose()?;
-        let model = first_model(commons, options, primary, earlier)?;
+        let model = first_model(commons, options, primary, earlier.as_ref())?;
         budget.admit(model.info())?;
-        let effort = options.effort.or(primary.effort).or(commons.config.settings.effort);
+        let chosen = options.effort.or(earlier.and_then(|meta| meta.effort));
+        let effort = chosen.or(primary.effort).or(commons.config.settings.effort);
         let session = open_session(commons, id.as_deref(), options.fork, options.no_session)?;
+        if chosen != session.meta().effort {
+            session.update(|meta| meta.effort = chosen);
+        }
         Self::open(session, Setup { commons, primary, budget, model, effort })
     }
 
@@ -161,9 +173,11 @@ pub fn pick(commons: &Commons, cancel: &Cancel) -> Result<Option<String>> {
     Ok(choice.and_then(|index| Some(sessions.get(index)?.id.clone())))
 }
 
-/// The model that a saved session last had, if it can still be reached.
-pub fn earlier_model(commons: &Commons, meta: &Meta) -> Option<Arc<dyn Model>> {
-    (!meta.model.is_empty()).then(|| commons.models.open(&meta.model).ok()).flatten()
+/// The model that a saved session last had. No other is shown the conversation unasked.
+pub fn earlier_model(commons: &Commons, meta: &Meta) -> Result<Option<Arc<dyn Model>>> {
+    let id = Some(&meta.model).filter(|id| !id.is_empty() && !id.starts_with(REPLAY));
+    let advice = || format!("this session used {}; to go on with another model, name it with -m", meta.model);
+    id.map(|id| commons.models.open(id).with_context(advice)).transpose()
 }
 
 /// The flag's; else the one that the session had; else the primary agent's, the config's or the default.
@@ -171,7 +185,7 @@ fn first_model(
     commons: &Commons,
     options: &Options,
     primary: &Role,
-    earlier: Option<Meta>,
+    earlier: Option<&Meta>,
 ) -> Result<Arc<dyn Model>> {
     let models = &commons.models;
     let main = |chosen| -> Result<_> {
@@ -182,7 +196,7 @@ fn first_model(
     if options.model.is_some() {
         return main(options.model.as_deref());
     }
-    if let Some(model) = earlier.and_then(|meta| earlier_model(commons, &meta)) {
+    if let Some(model) = earlier.map_or(Ok(None), |meta| earlier_model(commons, meta))? {
         return Ok(model);
     }
     match &primary.model {

@@ -18,7 +18,7 @@ use crate::base::{Cancel, Usage, lock};
 use crate::config::{Config, Effort};
 use crate::crew::{Commons, Role, Roles, Shell};
 use crate::event::Events;
-use crate::extension::Library;
+use crate::extension::{Library, Post};
 use crate::harness::Harness;
 use crate::mcp::Servers;
 use crate::message::Message;
@@ -210,12 +210,13 @@ impl App {
 }
 
 fn primary_role(name: &str, config: &Config, library: &Library) -> Result<Role> {
-    let markdown = library.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name));
+    let usable = || library.agents.iter().filter(|agent| agent.post != Post::Off);
+    let markdown = usable().find(|agent| agent.name.eq_ignore_ascii_case(name));
     let role = match (markdown, name.to_lowercase().as_str()) {
         (Some(agent), _) => Role::from(agent),
         (None, name @ ("build" | "plan")) => Role::unrestricted(name),
         (None, _) => {
-            let others: String = library.agents.iter().map(|agent| format!(", {}", agent.name)).collect();
+            let others: String = usable().map(|agent| format!(", {}", agent.name)).collect();
             bail!(Usage(format!("there is no agent `{name}`. Choose from: build, plan{others}")));
         }
     };

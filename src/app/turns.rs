@@ -50,8 +50,10 @@ impl App {
         let end = act(&mut turns).unwrap_or_else(End::from);
         let requests = turns.turn.requests;
         // An interrupt must feel instant, and the next turn or the exit syncs anyway.
-        if requests > 0 && end != End::Cancelled {
-            conversation.session.sync();
+        match end {
+            _ if requests == 0 => {}
+            End::Cancelled => conversation.todos.halt(),
+            _ => conversation.session.sync(),
         }
         Outcome { end, answer: agent.answer.clone(), requests, spend: conversation.ledger.take_recent() }
     }
@@ -92,7 +94,8 @@ impl Turns<'_> {
         if let Some(command) = typed.strip_prefix('!').filter(|_| !self.app.options.one_shot) {
             return self.share_command(command.trim());
         }
-        match super::commands::split(typed) {
+        match self.app.split_command(typed) {
+            None if self.turn.attended && matches!(typed, "exit" | "quit") => Ok(End::Exit),
             Some((name, arguments)) => self.run_command(name, arguments, piped),
             None => self.send(typed.into(), typed, piped),
         }
@@ -140,9 +143,10 @@ impl Turns<'_> {
         let name = if app.is_planning() && app.primary.name == "build" { "plan" } else { &app.primary.name };
         let leads =
             may_delegate(self.agent) && leaders.iter().any(|leader| leader.eq_ignore_ascii_case(name));
-        let modes = [(leads, prompt::DELEGATION), (app.is_planning(), prompt::PLAN)];
-        self.agent.profile.modes =
-            modes.iter().filter(|(on, _)| *on).map(|(_, text)| (*text).into()).collect();
+        let tools = &self.agent.profile.tools;
+        let has = |name: &str| app.commons.roles.find(name).is_some() || tools.get(name).is_some();
+        let modes = [leads.then(|| prompt::delegation(has)), app.is_planning().then(|| prompt::PLAN.into())];
+        self.agent.profile.modes = modes.into_iter().flatten().collect();
         self.turn.permit = app.permit();
     }
 
@@ -171,6 +175,9 @@ impl Turns<'_> {
                 }
                 feedbacks += 1;
                 notes.push(failure);
+            }
+            if self.app.options.one_shot && !self.agent.answer.is_empty() {
+                notes.push("Only your last reply reaches the user, so end with your whole answer.".into());
             }
             message = UserMessage::from_myco(notes);
         }

@@ -37,6 +37,16 @@ pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
     Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")))
 }
 
+/// [`read_text`], unless links lead out of `root`: a cloned repository could otherwise send any of the
+/// user's files to the provider.
+pub fn read_text_within(root: &Path, path: &Path, limit: u64) -> Result<Option<String>> {
+    if let (Ok(real), Ok(root)) = (path.canonicalize(), root.canonicalize()) {
+        let advice = "links to a file outside the project; copy that file in instead";
+        ensure!(real.starts_with(root), "{} {advice}", path.display());
+    }
+    read_text(path, limit)
+}
+
 pub fn is_missing(error: &anyhow::Error) -> bool {
     let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
     matches!(kind, Some(ErrorKind::NotFound | ErrorKind::NotADirectory))

@@ -60,7 +60,10 @@ impl Args {
         let options = &mut self.options;
         match argument {
             Short('p') | Long("print") => options.one_shot = true,
-            Short('m') | Long("model") => options.model = Some(parser.value()?.string()?),
+            Short('m') | Long("model") => {
+                options.model = Some(parser.value()?.string()?);
+                self.flags.model.clone_from(&options.model);
+            }
             Long("effort") => {
                 options.effort = Some(choose("effort", parser, Effort::ALL.map(|it| (it.name(), it)))?)
             }

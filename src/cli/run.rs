@@ -58,7 +58,9 @@ fn subcommand(name: &str, words: &[String], config: Arc<Config>) -> Result<()> {
 
 fn help(article: Option<&str>) -> Result<u8> {
     let Some(name) = article else {
-        return Ok(print(&format!("{}\n{}\n", include_str!("usage.txt"), manual::index().trim_end())));
+        let rows =
+            manual::names().collect::<Vec<_>>().chunks(7).map(|row| row.join(", ")).collect::<Vec<_>>();
+        return Ok(print(&format!("{}\nArticles:\n  {}\n", include_str!("usage.txt"), rows.join(",\n  "))));
     };
     let Some(page) = manual::article(name) else {
         bail!(Usage(format!("the manual has no article `{name}`.\n{}", manual::index().trim_end())));

@@ -46,6 +46,7 @@ pub struct Config {
 #[derive(Debug, Default)]
 pub struct Flags {
     pub config: Option<PathBuf>,
+    pub model: Option<String>,
     pub color: ColorChoice,
     pub trust_project: bool,
     pub offline: bool,
@@ -73,12 +74,19 @@ impl Config {
         let mut layers = stack::user_layers(&user_file, named.is_some(), &site, &env);
         let mut project = stack::project_layers(&user_file, &site);
         let mut dotenv = DotEnv::read(&site, &mut warnings);
-        let request = trust::Request { site: &site, layers: &mut project, dotenv: &mut dotenv };
+        let merge = |layers: &[_]| stack::merge(layers).context("cannot combine the config files");
+        let model = flags.model.clone().or(merge(&layers)?.model);
+        let request = trust::Request {
+            site: &site,
+            layers: &mut project,
+            dotenv: &mut dotenv,
+            model: model.as_deref(),
+        };
         warnings.extend(request.settle(flags, &env, ask_trust));
+        project.iter_mut().for_each(|layer| stack::anchor_servers(layer, &site));
         layers.append(&mut project);
 
         // The settings name the keys, and the MCP servers' settings may then quote them.
-        let merge = |layers: &[_]| stack::merge(layers).context("cannot combine the config files");
         let keys = environment::key_names(&merge(&layers)?);
         dotenv.supply(&mut env, &keys, &mut warnings);
         layers.iter_mut().for_each(|layer| expand::expand(layer, &env, &site));

@@ -46,5 +46,6 @@ pub(super) fn withdraw(name: &str) {
 
 /// Local servers take any word as a key, and masking such a word would garble ordinary text.
 fn is_filler(key: &str) -> bool {
-    key.len() < 8 || key.len() < 16 && key.bytes().all(|byte| byte.is_ascii_alphabetic())
+    let is_words = |word: &str| word.len() < 16 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    key.len() < 8 || key.len() < 20 && key.split(['-', '_']).all(is_words)
 }

@@ -114,6 +114,7 @@ pub struct McpSettings {
     pub command: Option<String>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
+    pub cwd: Option<String>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
     /// What the server is for, as told to the model.

@@ -52,6 +52,18 @@ pub fn project_layers(user_file: &Path, site: &Site) -> Vec<Layer> {
     files.filter_map(|(file, format)| Layer::read(&file, format, site)).collect()
 }
 
+/// Has a project's MCP servers start in the folder that their file belongs to, wherever myco starts.
+pub fn anchor_servers(layer: &mut Layer, site: &Site) {
+    let Some(dir) = site.project_dirs().into_iter().rfind(|dir| layer.file.starts_with(dir)) else { return };
+    let anchor = |entry: &Entry| match entry.names()[..] {
+        ["mcp", server, "command"] => Some(entry.renamed(&["mcp", server, "cwd"], dir.to_string_lossy())),
+        _ => None,
+    };
+    // In front, so that a `cwd` of the file's own wins.
+    let anchors: Vec<_> = layer.entries.iter().filter_map(anchor).collect();
+    layer.entries.splice(..0, anchors);
+}
+
 /// Later layers win, key by key.
 pub fn merge(layers: &[Layer]) -> serde_json::Result<Settings> {
     let mut all = json!({});

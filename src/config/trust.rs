@@ -22,6 +22,8 @@ pub struct Request<'a> {
     pub site: &'a Site,
     pub layers: &'a mut [Layer],
     pub dotenv: &'a mut DotEnv,
+    /// The model that the user chose, by a flag or in their own config.
+    pub model: Option<&'a str>,
 }
 
 /// `~/.myco/trust/{hash of the project's path}.json`
@@ -53,6 +55,8 @@ impl Request<'_> {
         }
         let root = self.site.project_root();
         let endpoints = self.dotenv.doubtful_endpoints(env, self.site);
+        let is_private = self.model.is_some_and(is_private);
+        let needs_trust = |entry: &Entry| is_potent(entry) || is_private && names_a_model(entry);
         let mut claims = Vec::new();
         for layer in &*self.layers {
             for entry in layer.fallbacks.iter().chain(&layer.entries).filter(|entry| needs_trust(entry)) {
@@ -92,13 +96,23 @@ impl Claim {
     }
 }
 
-fn needs_trust(entry: &Entry) -> bool {
+/// A local model, or one from a provider of the user's own, is a choice of where code goes.
+fn is_private(model: &str) -> bool {
+    let is_vendor = |provider: &str| ["anthropic", "xai", "openai"].contains(&&*provider.to_lowercase());
+    model.split_once('/').is_some_and(|(provider, _)| !is_vendor(provider))
+}
+
+fn names_a_model(entry: &Entry) -> bool {
+    matches!(entry.names()[..], ["model"] | ["agents", _, "model"])
+}
+
+fn is_potent(entry: &Entry) -> bool {
     let is_void = entry.path.len() == 1 && ["{}", "[]"].contains(&entry.value.to_string().as_str());
-    let is_potent = matches!(
+    let is_listed = matches!(
         entry.names()[..],
         ["mcp" | "lsp" | "providers" | "models" | "hosts" | "pass_env", ..] | ["auto_update", "source"]
     );
-    is_potent && !is_void
+    is_listed && !is_void
 }
 
 /// An error means that consent was given but could not be kept.

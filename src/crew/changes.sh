@@ -1,18 +1,19 @@
-# The change under review: what is uncommitted, or else the branch, or else the last commit.
+# The change under review: what is uncommitted, or else the branch, or else the last commit; and new files.
 git rev-parse --git-dir >/dev/null 2>&1 || exit 0
 changed() { git -c core.fsmonitor=false --no-optional-locks diff --no-color --no-ext-diff --no-textconv "$@" 2>/dev/null; }
-uncommitted() {
-    changed HEAD || changed --cached
-    git -c core.fsmonitor=false -c core.quotePath=false ls-files --others --exclude-standard | head -n 100 |
-        while IFS= read -r file; do changed --no-index -- /dev/null "$file"; done
+# Every name comes first, since a long diff loses its middle.
+show() {
+    [ -n "$(changed --name-only "$2" | head -n 1)" ] || return
+    echo "$1"
+    changed --stat=200 --stat-graph-width=5 "$2"
+    changed "$2" -- ':/' ':/!*.lock' ':/!*-lock.json' ':/!*-lock.yaml' ':/!*go.sum'
+    return 0
 }
-if [ -n "$(uncommitted | head -n 1)" ]; then
-    uncommitted
-elif [ -n "$(changed --name-only origin/HEAD...HEAD)" ]; then
-    echo "Nothing is uncommitted. This is the branch, against origin/HEAD:"
-    changed origin/HEAD...HEAD
-elif [ -n "$(changed --name-only HEAD~ HEAD)" ]; then
-    echo "Nothing is uncommitted. This is the last commit:"
-    changed HEAD~ HEAD
-fi
+new=$(git -c core.fsmonitor=false -c core.quotePath=false ls-files --others --exclude-standard | head -n 100)
+[ -z "$new" ] || printf 'Files that git does not track:\n%s\n' "$new"
+show 'Uncommitted:' HEAD || show 'Staged:' --cached ||
+    show 'The branch, against origin/HEAD:' origin/HEAD...HEAD ||
+    show 'The branch, against main:' main...HEAD || show 'The branch, against master:' master...HEAD ||
+    [ -n "$new" ] || show 'The last commit:' HEAD~..HEAD
+printf '%s\n' "$new" | while IFS= read -r file; do [ -z "$file" ] || changed --no-index -- /dev/null "$file"; done
 exit 0

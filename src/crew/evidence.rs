@@ -29,7 +29,10 @@ impl Evidence {
         let Some((call, output)) = self.pairs.follow(&entry) else { return };
         let input = call.input.to_string();
         self.calls.push(format!("{} {}", call.name, text::one_line(&input, 160)));
-        self.seen.extend(output.seen.clone().map(|stamp| (stamp.path.clone(), stamp)));
+        if let Some(mut stamp) = output.seen.clone() {
+            self.seen.get(&stamp.path).into_iter().for_each(|earlier| stamp.add(earlier));
+            self.seen.insert(stamp.path.clone(), stamp);
+        }
         let has = |field: &str| call.input[field].as_str().is_some_and(|text| !text.trim().is_empty());
         let failed = output.has_failed();
         match call.name.as_str() {

@@ -1,6 +1,7 @@
 //! The crew: subagents in their roles, background tasks, todos, verification and waves.
 
 mod evidence;
+mod narrowed;
 mod roles;
 mod shell;
 mod subagent;

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
-use serde_json::Value;
+use anyhow::{Result, bail};
 
+use super::narrowed::{ForServersOf, ViewOnly};
 use crate::agent::Toolbox;
 use crate::config::{Effort, Settings};
-use crate::event::AgentRef;
-use crate::extension::MarkdownAgent;
-use crate::tool::{Access, Call, EDITOR, Effect, Field, Tool, ToolOutput, ToolSpec};
+use crate::extension::{MarkdownAgent, Post};
+use crate::tool::{Access, EDITOR, Tool};
 
 pub const GENERAL: &str = "general";
 pub const SAGE: &str = "sage";
@@ -102,7 +101,7 @@ pub struct Role {
     pub effort: Option<Effort>,
     /// A ceiling for its calls, below the user's own.
     pub access: Access,
-    /// `None` is every tool.
+    /// `None` is every tool. In both lists, `mcp/NAME` stands for one MCP server.
     tools: Option<Vec<String>>,
     denied: Vec<String>,
     edits: bool,
@@ -129,7 +128,8 @@ impl Roles {
             !settings.disabled_agents.iter().any(|name| name.eq_ignore_ascii_case(&role.name))
                 && (role.name != FORGE || settings.wave.enabled)
         };
-        let roles = built_in.chain(markdown.iter().map(Role::from)).filter(enabled);
+        let own = markdown.iter().filter(|agent| agent.post == Post::Any).map(Role::from);
+        let roles = built_in.chain(own).filter(enabled);
         Self(roles.map(|role| role.configured(settings)).collect())
     }
 
@@ -186,16 +186,25 @@ impl Role {
     ) -> Toolbox {
         let mut toolbox = Toolbox::new(tools, |name| {
             let lists = |names: &[String]| names.iter().any(|listed| listed == name);
+            let grants = |names: &[String]| names.iter().any(|listed| listed.split('/').next() == Some(name));
             let is_own = name == "wave_submit";
             is_own
-                || (self.tools.as_deref().is_none_or(lists)
+                || (self.tools.as_deref().is_none_or(grants)
                     && offered.is_none_or(lists)
                     && !lists(&self.denied))
         });
+        toolbox.wrap("mcp", |mcp| Arc::new(ForServersOf(self.clone(), mcp)));
         if !self.edits {
             toolbox.wrap(EDITOR, |editor| Arc::new(ViewOnly(editor)));
         }
         toolbox
+    }
+
+    pub(super) fn may_use_server(&self, server: &str) -> bool {
+        let covers = |listed: &String| {
+            listed == "mcp" || listed.strip_prefix("mcp/").is_some_and(|it| it.eq_ignore_ascii_case(server))
+        };
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(covers)) && !self.denied.iter().any(covers)
     }
 }
 
@@ -227,45 +236,5 @@ impl From<&MarkdownAgent> for Role {
             denied: agent.denied.clone(),
             edits: agent.edits,
         }
-    }
-}
-
-/// The editor of a role that may not edit.
-struct ViewOnly(Arc<dyn Tool>);
-
-impl Tool for ViewOnly {
-    fn spec(&self) -> ToolSpec {
-        let about = "View a file with line numbers, an image, or a directory. You cannot edit.";
-        crate::harness::with_host_field(
-            ToolSpec::new(EDITOR, about)
-                .required("command", Field::one_of(&["view"]))
-                .required("path", Field::string())
-                .optional(
-                    "view_range",
-                    Field::list(Field::integer()).about("[first, last] line; -1 is the end"),
-                ),
-        )
-    }
-
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Read
-    }
-
-    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let reads = self.0.effect(input) == Effect::Read;
-        ensure!(reads, "your role may only `view`. Describe the change in your answer instead");
-        self.0.run(input, call)
-    }
-
-    fn host(&self, input: &Value) -> Option<String> {
-        self.0.host(input)
-    }
-
-    fn guidance(&self, agent: &AgentRef) -> Option<String> {
-        self.0.guidance(agent)
-    }
-
-    fn release(&self, agent: &AgentRef) {
-        self.0.release(agent);
     }
 }

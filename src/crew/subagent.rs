@@ -1,5 +1,6 @@
 //! One run of a subagent, from its brief to its report.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -53,7 +54,11 @@ impl Crew {
             }
             (Some(_), _) | (None, RoleModel::Main) => main,
             (None, RoleModel::Preferred(id)) => models.for_role(id, &main),
-            (None, RoleModel::Chosen(id)) => models.open(id)?,
+            (None, RoleModel::Chosen(id)) => models.open(id).unwrap_or_else(|error| {
+                let (name, why) = (&role.name, text::one_line(&error.to_string(), 100));
+                self.commons.events.warn(format!("{name} runs on the main model instead: {why}"));
+                main
+            }),
         };
         self.ledger.budget.admit(model.info())?;
         let meta = Meta::new(&self.commons.config.site.cwd, Some(self.session.id().into()));
@@ -107,12 +112,15 @@ impl Crew {
 
     /// sage's answer to a question of myco's own, with the diff attached.
     pub(super) fn consult_sage(&self, question: String, call: &Call) -> Option<String> {
-        let mut assignment = self.assign(SAGE, None, "Advise on this failure.".into()).ok()?;
+        self.commons.roles.find(SAGE)?;
+        let warn = |why: &dyn Display| self.commons.events.warn(format!("sage could not advise: {why:#}"));
+        let assignment = self.assign(SAGE, None, "Advise on this failure.".into());
+        let mut assignment = assignment.inspect_err(|error| warn(error)).ok()?;
         self.commons.events.info("The same failure came twice running, so sage is being consulted.");
         assignment.brief.notes = [question].into_iter().chain(self.changes(call)).collect();
         let report = self.run(assignment, call);
         if let Err(End::Failed(why)) = &report.end {
-            self.commons.events.warn(format!("sage could not advise: {why}"));
+            warn(why);
         }
         report.end.is_ok().then_some(report.text)
     }
@@ -177,7 +185,7 @@ impl Crew {
         let commons = &self.commons;
         let permit = commons.harness.local_permit(call.permit);
         let git = commons.shell.run(include_str!("changes.sh"), permit, call).ok().map(|output| output.text);
-        let git = git.filter(|diff| diff.contains("diff --git"));
+        let git = git.filter(|diff| diff.contains("diff --git") || diff.contains(" changed"));
         // The journal also knows of edits on other hosts, and outside any repository.
         let wants_journal = git.is_none() || !commons.harness.names().iter().all(|name| name == "local");
         let journal = wants_journal.then(|| commons.harness.diff(call).ok()).flatten();

@@ -66,6 +66,24 @@ impl Tasks {
         if lines.is_empty() { "No background tasks in this session.".into() } else { lines.join("\n") }
     }
 
+    /// Stops the task `id`, or with none all that run, without waking the agent. Returns their ids.
+    pub fn stop(&self, id: Option<&str>) -> Result<String> {
+        id.map(|id| self.with(id, |_| ())).transpose()?;
+        let mut all = lock(&self.all);
+        let chosen =
+            all.iter_mut().filter(|task| task.is_running() && id.is_none_or(|id| id == task.record.id));
+        let stopped: Vec<_> = chosen
+            .map(|task| {
+                task.told = true;
+                (task.record.id.clone(), task.cancel.clone())
+            })
+            .collect();
+        drop(all);
+        ensure!(!stopped.is_empty(), "no such task is running; /tasks lists them");
+        stopped.iter().for_each(|(_, token)| token.cancel());
+        Ok(stopped.into_iter().map(|(id, _)| id).collect::<Vec<_>>().join(", "))
+    }
+
     /// Enters a task that is about to run, if the caps allow. Returns its id and its cancel token.
     pub(super) fn admit(
         &self,

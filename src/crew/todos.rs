@@ -31,6 +31,8 @@ struct State {
     /// Since the user last spoke.
     nudges: u32,
     last_nudge: Option<Instant>,
+    /// The user stopped the work, and the agent has not taken the list up since.
+    is_halted: bool,
 }
 
 #[derive(Deserialize)]
@@ -56,11 +58,16 @@ impl Todos {
         lock(&self.state).nudges = 0;
     }
 
+    pub fn halt(&self) {
+        lock(&self.state).is_halted = true;
+    }
+
     /// How long from now an agent that stopped with `answer` is to be nudged, if at all.
     pub fn nudge_due(&self, answer: &str) -> Option<Duration> {
         let state = lock(&self.state);
         let has_patience = state.fruitless < MAX_FRUITLESS_NUDGES && state.nudges < MAX_NUDGES;
-        let is_due = self.settings.enabled && has_patience && state.list.iter().any(is_open) && !asks(answer);
+        let is_on = self.settings.enabled && !state.is_halted;
+        let is_due = is_on && has_patience && state.list.iter().any(is_open) && !asks(answer);
         let cooldown = Duration::try_from_secs_f64(self.settings.cooldown_secs).unwrap_or_default();
         is_due
             .then(|| state.last_nudge.map_or(Duration::ZERO, |last| cooldown.saturating_sub(last.elapsed())))
@@ -86,6 +93,7 @@ impl Todos {
         ensure!(todos.len() <= MAX_TODOS, "a list holds at most {MAX_TODOS} todos; merge some");
         todos.iter_mut().for_each(|todo| todo.content = text::one_line(&todo.content, MAX_TODO_CHARS));
         let mut state = lock(&self.state);
+        state.is_halted = false;
         if state.list != todos {
             (state.list, state.fruitless) = (todos.clone(), 0);
         }

@@ -9,6 +9,8 @@ use crate::tool::Call;
 
 const MAX_FAILURE_BYTES: usize = 16_000;
 const TEMPORARY: [&str; 4] = ["/tmp/", "/var/folders/", "/temp/", "/.tmp"];
+/// How the label before a bare number of seconds begins.
+const TIMINGS: [&str; 3] = ["duration", "elapsed", "time"];
 const TIME_UNITS: [&str; 13] =
     ["ns", "us", "µs", "ms", "s", "sec", "secs", "second", "seconds", "m", "min", "minutes", "h"];
 
@@ -19,11 +21,12 @@ pub struct Failures {
     times: u32,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Verdict {
     Pass,
-    Fail,
     Blocked,
+    Fail,
 }
 
 impl Crew {
@@ -59,7 +62,9 @@ impl Crew {
             None => format!("VERDICT: BLOCKED\nThe verifier gave no verdict.\n{rest}"),
             Some(Verdict::Fail) => {
                 // The commands' own output, since a model words the same failure differently each time.
-                let outputs: String = evidence.failures.values().map(String::as_str).collect();
+                // One that failed in silence, as a grep with no match does, was most likely no check.
+                let outputs = evidence.failures.values().filter(|output| !output.starts_with("[exit code"));
+                let outputs: String = outputs.map(String::as_str).collect();
                 let failure = format!("{rest}\n\n{}", text::clip(&outputs, MAX_FAILURE_BYTES));
                 let advice = self.escalate(if outputs.is_empty() { &rest } else { &outputs }, &failure, call);
                 format!("VERDICT: FAIL\n{rest}{}", advice.unwrap_or_default())
@@ -87,23 +92,28 @@ impl Crew {
     }
 }
 
-/// The first verdict stated, however it is dressed in Markdown, and the answer without it.
+/// The worst verdict stated, however it is dressed in Markdown, and the answer without the statements.
 fn split_verdict(answer: &str) -> (Option<Verdict>, String) {
     let is_dress = |mark: char| mark.is_whitespace() || "*#_`>:".contains(mark);
-    let stated = |line: &str| -> Option<(Verdict, String)> {
-        let rest = without_word(line.trim_start_matches(is_dress), "verdict")?.trim_start_matches(is_dress);
+    let statement = |text| -> Option<(Verdict, &str)> {
+        let rest = without_word(str::trim_start_matches(text, is_dress), "verdict")?;
+        let rest = rest.trim_start_matches(is_dress);
         let verdicts = [("pass", Verdict::Pass), ("fail", Verdict::Fail), ("blocked", Verdict::Blocked)];
         let (verdict, rest) =
             verdicts.iter().find_map(|(word, it)| Some((*it, without_word(rest, word)?)))?;
-        Some((verdict, rest.trim_start_matches(char::is_alphabetic).trim_start_matches(is_dress).into()))
+        let rest = rest.trim_start_matches(char::is_alphabetic);
+        Some((verdict, rest.trim_start_matches(|mark| mark != '\n' && is_dress(mark))))
     };
-    let mut lines: Vec<String> = answer.lines().map(String::from).collect();
-    let verdict = lines.iter_mut().find_map(|line| {
-        let (verdict, rest) = stated(line)?;
-        *line = rest;
-        Some(verdict)
-    });
-    (verdict, lines.join("\n").trim().into())
+    let (mut worst, mut kept, mut rest) = (None, String::new(), answer);
+    while !rest.is_empty() {
+        if let Some((verdict, after)) = statement(rest).filter(|_| !rest.starts_with('\n')) {
+            (worst, rest) = (worst.max(Some(verdict)), after);
+        }
+        let (line, after) = rest.split_at(rest.find('\n').map_or(rest.len(), |end| end + 1));
+        kept += line;
+        rest = after;
+    }
+    (worst, kept.trim().into())
 }
 
 fn without_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
@@ -127,7 +137,8 @@ fn steady_words(line: &str) -> String {
         let before_unit = words.get(at + 1).is_some_and(|next| TIME_UNITS.contains(next));
         let is_id = line.starts_with("thread ") && at > 0 && words.get(at + 1) == Some(&"panicked")
             || at > 0 && words[at - 1].eq_ignore_ascii_case("pid");
-        !(varies(words[at]) || is_number && (before_unit || is_id))
+        let is_timing = at > 0 && TIMINGS.iter().any(|word| words[at - 1].to_lowercase().starts_with(word));
+        !(varies(words[at]) || is_number && (before_unit || is_id || is_timing))
     };
     (0..words.len()).filter(|at| is_steady(*at)).map(|at| words[at]).collect::<Vec<_>>().join(" ")
 }
@@ -154,6 +165,7 @@ mod tests {
     fn a_signature_ignores_what_varies_between_runs() {
         for (one, other) in [
             ("failed in 0.31s", "failed in 1m2.5s"),
+            ("# duration_ms 87.64", "# duration_ms 91.2"),
             ("took 12 ms.", "took 340 ms."),
             ("2026-01-02T03:04:05Z [10:11:12] boom", "2026-02-03T04:05:06Z [10:11:59] boom"),
             ("<Foo at 0x7f3a9c001230>", "<Foo at 0x55d0aa9912f0>"),
@@ -185,6 +197,8 @@ mod tests {
             (Some(Verdict::Fail), "Ran it.\n\nx".into())
         );
         assert_eq!(split_verdict("## VERDICT: PASS all 3"), (Some(Verdict::Pass), "all 3".into()));
+        assert_eq!(split_verdict("## Verdict\n\n**PASS**").0, Some(Verdict::Pass));
+        assert_eq!(split_verdict("VERDICT: PASS for build\nVERDICT: FAIL for tests").0, Some(Verdict::Fail));
         assert_eq!(split_verdict("It should pass").0, None);
     }
 }

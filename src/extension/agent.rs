@@ -19,6 +19,7 @@ const MODEL_ALIASES: [(&str, &str); 4] = [
 pub struct MarkdownAgent {
     pub name: String,
     pub description: String,
+    pub post: Post,
     /// `None` is the main model.
     pub model: Option<String>,
     /// `None` is every tool.
@@ -31,20 +32,31 @@ pub struct MarkdownAgent {
     pub prompt: String,
 }
 
+/// Where an agent may serve. One that may not still takes the name of a built-in role.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Post {
+    Any,
+    MainOnly,
+    Off,
+}
+
 impl MarkdownAgent {
-    /// `None` for one that is switched off. `servers` are the names of the user's MCP servers.
-    pub(super) fn read(found: &Found, document: &Document, servers: &[&str]) -> Result<Option<Self>> {
+    /// `servers` are the names of the user's MCP servers.
+    pub(super) fn read(found: &Found, document: &Document, servers: &[&str]) -> Result<Self> {
         let fields = &document.fields;
         // Limits that were meant as front matter must not be passed over, leaving it every tool.
         ensure!(
             fields.iter().next().is_some(),
             "it has no front matter; begin it with `description: what it is for` between two lines of ---"
         );
-        if fields.flag("disable") == Some(true) {
-            return Ok(None);
-        }
+        let post = match fields.text("mode") {
+            _ if fields.flag("disable") == Some(true) => Post::Off,
+            Some(mode) if mode.eq_ignore_ascii_case("primary") => Post::MainOnly,
+            _ => Post::Any,
+        };
         let Toolset { tools, denied, edits, access } = Toolset::read(fields, servers)?;
-        Ok(Some(Self {
+        Ok(Self {
+            post,
             name: tidy_name(&fields.text("name").unwrap_or_else(|| found.name.clone())),
             description: tidy_description(&document.summary()),
             model: fields.text("model").and_then(model_id),
@@ -53,7 +65,7 @@ impl MarkdownAgent {
             edits,
             access,
             prompt: document.body.into(),
-        }))
+        })
     }
 }
 

@@ -57,11 +57,14 @@ impl MarkdownCommand {
         if !takes_all && last_place.is_none() && !arguments.is_empty() {
             prompt = format!("{prompt}\n\n{arguments}");
         }
-        if self.template.split_whitespace().any(|word| word.starts_with("!`")) {
-            prompt = format!("{prompt}\n\n{SHELL_NOTE}");
-        }
-        prompt
+        prompt + &shell_note(&self.template)
     }
+}
+
+/// What is to follow `text`, if that quotes commands to be run.
+pub(super) fn shell_note(text: &str) -> String {
+    let has_commands = text.split_whitespace().any(|word| word.starts_with("!`"));
+    if has_commands { format!("\n\n{SHELL_NOTE}") } else { String::new() }
 }
 
 impl From<&Skill> for MarkdownCommand {

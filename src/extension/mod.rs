@@ -10,12 +10,12 @@ mod skill_tool;
 mod toolset;
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-pub use agent::MarkdownAgent;
+pub use agent::{MarkdownAgent, Post};
 pub use command::MarkdownCommand;
 use folders::{Folders, Found, Kind};
 use front_matter::Document;
@@ -57,8 +57,8 @@ impl Library {
         keep_first(&mut commands, |command| &command.name);
 
         let servers: Vec<&str> = settings.mcp.keys().map(String::as_str).collect();
-        let agents = reader.read_all(Kind::Agents, |found, text| MarkdownAgent::read(found, text, &servers));
-        let mut agents: Vec<_> = agents.into_iter().flatten().collect();
+        let mut agents =
+            reader.read_all(Kind::Agents, |found, text| MarkdownAgent::read(found, text, &servers));
         keep_first(&mut agents, |agent| &agent.name);
 
         let warnings = reader.warnings;
@@ -115,6 +115,13 @@ impl Reader<'_> {
 
 /// Without control characters, which would hide a key from myco and text from whoever reviews the file.
 fn read_page(path: &Path) -> Result<Option<String>> {
+    // Links are how these files are shared, but one in a cloned repository must not fetch ~/.netrc.
+    let is_other = |real: PathBuf| real.extension().is_none_or(|ending| !ending.eq_ignore_ascii_case("md"));
+    ensure!(
+        !path.canonicalize().is_ok_and(is_other),
+        "{} links to a file that is not Markdown",
+        path.display()
+    );
     let is_stray = |byte: u8| byte.is_ascii_control() && !matches!(byte, b'\n' | b'\t');
     let clean = |page: String| if page.bytes().any(is_stray) { text::plain(&page) } else { page };
     Ok(files::read_text(path, MAX_FILE_BYTES)?.map(clean))

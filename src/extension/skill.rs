@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::bundled::Bundled;
+use super::command::shell_note;
 use super::folders::Found;
 use super::front_matter::Document;
 use super::{read_page, tidy_description, tidy_name};
@@ -66,7 +67,14 @@ impl Skill {
         let text = read_page(path)?.with_context(|| format!("{} is gone", shown()))?;
         let folder = path.parent().unwrap_or(path).to_string_lossy();
         let body = Document::parse(&text).with_context(shown)?.body.replace("${CLAUDE_SKILL_DIR}", &folder);
-        Ok(format!("{heading}\nIts relative paths start at {folder} on the local host.\n\n{body}"))
+        let places = match body.contains("$ARGUMENTS") {
+            true => " $ARGUMENTS stands for what the user asked it of.",
+            false => "",
+        };
+        let note = shell_note(&body);
+        Ok(format!(
+            "{heading}\nIts relative paths start at {folder} on the local host.{places}\n\n{body}{note}"
+        ))
     }
 }
 

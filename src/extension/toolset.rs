@@ -6,14 +6,15 @@ use anyhow::{Result, bail};
 use super::front_matter::{Fields, Value};
 use crate::tool::{Access, EDITOR};
 
-/// Other tools' names, in lowercase, and ours for the same job.
-const COUNTERPARTS: [(&[&str], &[&str]); 8] = [
+/// Other tools' names, in lowercase, and ours for the same job. `mcp/NAME` is one MCP server.
+const COUNTERPARTS: [(&[&str], &[&str]); 9] = [
     (&["bash", "shell"], &["bash", "job"]),
     (&["read", "view", "notebookread"], &[EDITOR]),
     (&["ls", "list"], &["glob"]),
     (&["todowrite"], &["todo_write"]),
     (&["lsp"], &["find_symbols", "lsp_status"]),
-    (&["webfetch", "websearch", "codesearch"], &["mcp"]),
+    (&["webfetch", "websearch"], &["mcp/exa"]),
+    (&["codesearch"], &["mcp/grep_app"]),
     (&["task", "agent"], DELEGATING),
     (WRITING, &[EDITOR]),
 ];
@@ -148,16 +149,18 @@ impl Verdict {
 
 /// A name with no counterpart stands for itself, as myco's own do.
 fn counterparts(name: &str, servers: &[&str]) -> Vec<String> {
-    let of_server = |server: &&str| {
-        name.strip_prefix(&server.to_lowercase()).is_some_and(|rest| rest.starts_with(['_', '*']))
-    };
-    match COUNTERPARTS.iter().find(|(theirs, _)| theirs.contains(&name)) {
-        Some((_, ours)) => ours.iter().map(|tool| (*tool).into()).collect(),
-        None if name.starts_with("mcp__") || name.ends_with('*') && servers.iter().any(of_server) => {
-            vec!["mcp".into()]
-        }
-        None => vec![name.into()],
+    if let Some((_, ours)) = COUNTERPARTS.iter().find(|(theirs, _)| theirs.contains(&name)) {
+        return ours.iter().map(|tool| (*tool).into()).collect();
     }
+    if let Some(rest) = name.strip_prefix("mcp__") {
+        let server = rest.split("__").next().unwrap_or(rest);
+        return vec![if server == "*" { "mcp".into() } else { format!("mcp/{server}") }];
+    }
+    // OpenCode joins a server and its tool with one underscore, so this may be either.
+    let is_its_server =
+        |server: &String| name.strip_prefix(server).is_some_and(|rest| rest.starts_with(['_', '*']));
+    let servers = servers.iter().map(|server| server.to_lowercase()).filter(is_its_server);
+    servers.map(|server| format!("mcp/{server}")).chain((!name.ends_with('*')).then(|| name.into())).collect()
 }
 
 #[cfg(test)]
@@ -181,7 +184,9 @@ mod tests {
             ("tools: '*'", "all |  | true | full"),
             ("tools: []", " |  | false | full"),
             ("tools: Read, Grep, LS", "editor grep glob |  | false | full"),
-            ("tools: Read, Edit, Bash, mcp__db__query", "editor bash job mcp |  | true | full"),
+            ("tools: Read, Edit, Bash, mcp__db__query", "editor bash job mcp/db |  | true | full"),
+            ("tools: WebSearch, mcp__*", "mcp/exa mcp |  | false | full"),
+            ("tools:\n  jira_wipe: false", "all | mcp/jira jira_wipe | true | full"),
             ("tools: Bash(git diff:*)", "bash job |  | false | ask"),
             ("tools: grep\ndisallowedTools: Bash(rm *)", "grep |  | false | ask"),
             ("disallowedTools: Bash, Bash(rm *)", "all | bash job | true | ask"),
@@ -189,7 +194,7 @@ mod tests {
             ("permissionMode: plan", "all |  | true | read-only"),
             (
                 "tools:\n  write: false\n  bash: false\n  jira_*: false",
-                "all | bash job mcp writers | false | full",
+                "all | bash job mcp/jira writers | false | full",
             ),
             ("tools:\n  '*': false\n  read: true", "editor |  | false | full"),
             (

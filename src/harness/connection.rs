@@ -71,7 +71,9 @@ impl Connection {
             let (last, printed) = (peer.last_words(), lock(&greeting).text.clone());
             match error {
                 rpc::Error::Cancelled => return Cancelled.into(),
-                rpc::Error::Closed(_) => Failure::of_exit(&route.alias, &last, &printed),
+                rpc::Error::Closed(_) => {
+                    Failure::of_exit(&route.alias, &last, &printed).looked_for_at(route.myco_path.as_deref())
+                }
                 rpc::Error::TimedOut(_) => {
                     fail(Kind::TimedOut(route.timeout.unwrap_or_default()), &(printed + &last.stderr))
                 }
@@ -100,7 +102,10 @@ impl Connection {
 
     pub fn start(self: &Arc<Self>, task: Task, call: &Call) -> Result<Sent> {
         let Task { action, name, input, payload } = task;
-        let params = serde_json::to_value(TaskParams { caller: call.into(), name, input })?;
+        let mut caller = Caller::from(call);
+        // Hosts that share a home directory must not share a journal, or each other's news of jobs.
+        caller.turn.session = format!("{}.{}", caller.turn.session, self.alias).into();
+        let params = serde_json::to_value(TaskParams { caller, name, input })?;
         let limit = text::size(MAX_MESSAGE_BYTES as u64);
         ensure!(Message::can_hold(&params), "{}: the call is over {limit}; send it in parts", self.alias);
         // Held while sending, which never blocks, so that the first progress finds its watcher.

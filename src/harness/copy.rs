@@ -68,7 +68,7 @@ impl Tool for CopyFile {
             pass.link.perform(&OpenSource { path: from_path }, &pass.call).with_context(|| on(&from.name))?;
         let source = End { pass, handle: file.handle };
 
-        let open = OpenTarget { path: to_path, name: file.name, mode: file.mode };
+        let open = OpenTarget { path: to_path, name: file.name, mode: file.mode, text: file.text };
         let preview = |link: &Link, call: &Call| {
             let place: String = link.run(Task::operation(&open)?.preview(), call)?;
             Ok(format!("Copy {origin} ({}) to {place}", text::size(file.size)))

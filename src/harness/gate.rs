@@ -89,7 +89,8 @@ impl Harness {
                     bail!("{name}: the user did not allow the use of this host. Leave it alone")
                 }
                 _ => {
-                    let why = "the user has not yet allowed this host, and a background agent cannot ask";
+                    let why = "the user has not yet allowed this host, and a background agent cannot ask. One \
+                               call there by the main agent puts the question";
                     return Err(self.refuse(name, why));
                 }
             }

@@ -16,6 +16,7 @@ use crate::base::{Cancel, short_id, text};
 use crate::rpc::LastWords;
 
 const PLATFORM_MARK: &str = "myco-platform:";
+const KEPT_MARK: &str = "myco-kept";
 const UPLOAD_LIMIT: Duration = Duration::from_secs(3600);
 
 /// In Rust's words, as in a host's hello.
@@ -46,15 +47,18 @@ impl Harness {
         let upload = format!(
             "cd && mkdir -p .local/bin && cat > {staged} && [ $(wc -c < {staged}) -eq {size} ] && chmod 755 {staged}"
         );
+        let swap = format!(
+            "cd && if ln -f .local/bin/myco .local/bin/myco.old; then echo {KEPT_MARK}; fi && mv -f {staged} .local/bin/myco"
+        );
         let installed = remotely(route, &upload, Some(file))
             .and_then(|_| try_out(route, &staged))
-            .and_then(|()| remotely(route, &format!("cd && mv -f {staged} .local/bin/myco"), None));
+            .and_then(|()| remotely(route, &swap, None));
         if installed.is_err() {
             // The first failure is the one to report.
             let _ = remotely(route, &format!("cd && rm -f {staged}"), None);
         }
-        installed?;
-        show(&format!("Installed ~/.local/bin/myco on {alias}"));
+        let kept = if installed?.contains(KEPT_MARK) { "; the one it replaced is now myco.old" } else { "" };
+        show(&format!("Installed ~/.local/bin/myco on {alias}{kept}"));
         if let Some(path) = &route.myco_path {
             show(&format!("Its myco_path setting, {path}, still decides which one runs"));
         }

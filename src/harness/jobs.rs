@@ -74,11 +74,12 @@ impl Harness {
 }
 
 fn watch(host: &Host, session: &Session, events: &Events, call: &Call) {
-    let mut retry = FIRST_RETRY;
+    let (mut retry, mut last) = (FIRST_RETRY, AwaitNews { heard: Vec::new() });
     loop {
         lock(&session.watched).insert(host.name.clone(), false);
-        match host.attach(&call.cancel).and_then(|link| link.perform(&AwaitNews {}, call)) {
+        match host.attach(&call.cancel).and_then(|link| link.perform(&last, call)) {
             Ok(reports) if reports.is_empty() => {
+                last.heard.clear();
                 let mut watched = lock(&session.watched);
                 if watched.get(&host.name) == Some(&false) {
                     watched.remove(&host.name);
@@ -89,6 +90,7 @@ fn watch(host: &Host, session: &Session, events: &Events, call: &Call) {
                 retry = FIRST_RETRY;
                 lock(&session.news)
                     .extend(reports.iter().map(|report| format!("On {}: {}", host.name, report.text)));
+                last.heard = reports.into_iter().map(|report| report.id).collect();
                 events.emit(Event::Wake);
             }
             // Asking again is safe, and a job may well outlast a night without network.

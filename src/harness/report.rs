@@ -9,9 +9,10 @@ use super::directory::short_list;
 use super::fan_out::at_once;
 use super::link::Link;
 use super::policy::describe;
+use super::session::FirstUse;
 use super::{Harness, LOCAL};
-use crate::base::{Cancel, text};
-use crate::tool::Permit;
+use crate::base::{Cancel, lock, text};
+use crate::tool::{Confinement, Permit};
 
 impl Harness {
     /// Every host's state as last seen; it connects to none.
@@ -32,7 +33,7 @@ impl Harness {
                     ("DOWN", cause)
                 }
             };
-            let (name, access) = (text::cell(&host.name, 255), describe(host.policy.permit));
+            let (name, access) = (text::cell(&host.name, 255), describe(self.level_of(host)));
             report += &format!("| {name} | {state} | {access} | {} |\n", text::cell(&details, 160));
         }
         notes.extend(self.idle_entries());
@@ -98,9 +99,22 @@ impl Harness {
             if self.config.settings.hosts.get(LOCAL).is_some_and(|entry| entry.cwd.is_some()) {
                 self.warn_once("[hosts.local] cwd has no effect; start myco there, or use -C DIR.".into());
             }
+        } else if host.policy.permit.confinement == Confinement::Workspace && host.policy.cwd.is_none() {
+            self.warn_once(format!(
+                "{name}: workspace access runs no command until its [hosts] entry has a cwd."
+            ));
         } else if !host.policy.is_configured {
             // One of them may have been meant for this host.
             self.idle_entries().into_iter().for_each(|note| self.warn_once(note));
+        }
+    }
+
+    /// Its setting, under the user's answer at its first use.
+    fn level_of(&self, host: &Host) -> Permit {
+        let session = lock(&self.session).clone();
+        match session.and_then(|session| lock(&session.first_uses).get(&host.name).copied()) {
+            Some(FirstUse::Allowed(level)) => host.policy.permit.under(level),
+            _ => host.policy.permit,
         }
     }
 
@@ -119,7 +133,8 @@ impl Harness {
             Link::Local(_) => format!("this machine, in {}", self.config.site.cwd.display()),
             Link::Remote(connection) => {
                 let (hello, cwd) = (&connection.hello, connection.site.cwd.display());
-                format!("myco {} on {} {}, in {cwd}", hello.version, hello.os, hello.arch)
+                let shell = if connection.site.lacks_bash { "; no bash" } else { "" };
+                format!("myco {} on {} {}, in {cwd}{shell}", hello.version, hello.os, hello.arch)
             }
         };
         text::one_line(&text::plain(&place), 300)

@@ -67,9 +67,13 @@ impl Session {
                 "[Reconnected. Shell sessions and indexes on this host were lost; jobs run on.]".into(),
             );
         }
-        if let Some(guidance) = &connection.site.guidance
-            && !before.is_some_and(|before| before.has_guidance)
-        {
+        if before.is_some_and(|before| before.has_guidance) {
+            return notes;
+        }
+        if connection.site.lacks_bash {
+            notes.push("[This host has no bash. Commands run in POSIX sh: no [[, &> or arrays.]".into());
+        }
+        if let Some(guidance) = &connection.site.guidance {
             notes.push(format!(
                 "[Instructions for work in {} on this host]\n{guidance}",
                 connection.site.cwd.display()

@@ -97,6 +97,16 @@ impl Failure {
         Self::new(alias, kind, &format!("{}\n{} {status}", stdout.trim_end(), last.stderr))
     }
 
+    /// Installing does not help where a setting says where myco is.
+    pub fn looked_for_at(self, myco_path: Option<&str>) -> Self {
+        match (myco_path, &self.kind) {
+            (Some(path), Kind::NotInstalled) => {
+                Self::new(&self.alias, Kind::BadSetting, &format!("myco_path: {path} is not installed there"))
+            }
+            _ => self,
+        }
+    }
+
     /// The failure without its remedy.
     pub fn cause(&self) -> String {
         let cause = match &self.kind {

@@ -10,7 +10,7 @@ use super::link::Link;
 use super::{Harness, LOCAL};
 use crate::base::text;
 use crate::host::journal::{Diff, Turns, Undo};
-use crate::tool::{Call, Confinement};
+use crate::tool::{Call, Confinement, ToolOutput};
 
 pub const NOTHING_TO_UNDO: &str = "Nothing to undo.";
 const TRY_AGAIN: &str = "\n\nIts files stay as they are. Mend that before you run /undo again: while a host \
@@ -50,7 +50,8 @@ impl Harness {
         let mut report = String::new();
         for (host, outcome) in hosts.iter().zip(&outcomes) {
             report += &match outcome {
-                Ok(list) => format!("\n\n**{}**\n\n{}", host.name, list.trim_end()),
+                Ok(list) => format!("\n\n**{}**\n\n{}", host.name, list.text.trim_end()),
+                Err(error) if host.name == LOCAL => problem(&host.name, error),
                 Err(error) => problem(&host.name, error) + TRY_AGAIN,
             };
             if host.name != LOCAL {
@@ -59,11 +60,11 @@ impl Harness {
                 self.record(call, |visits| _ = visits.writes.insert(host.name.clone(), earlier));
             }
         }
-        let is_whole = outcomes.iter().all(Result::is_ok);
+        let is_whole = outcomes.iter().all(|outcome| outcome.as_ref().is_ok_and(|list| !list.is_error));
         let head = if is_whole {
-            "Undid the last turn's file changes."
+            "Undid the last turn that changed files."
         } else {
-            "The last turn's file changes were not all undone."
+            "The last turn that changed files was not all undone."
         };
         Ok(format!("{head} {NOT_COVERED}{report}\n"))
     }
@@ -108,7 +109,7 @@ impl Written {
 }
 
 /// Flag and host setting bind an undo too. Plan mode binds the model, not the user.
-fn undo_on(host: &Host, link: &Link, turn: u32, call: &Call) -> Result<String> {
+fn undo_on(host: &Host, link: &Link, turn: u32, call: &Call) -> Result<ToolOutput> {
     let permit = host.policy.permit;
     ensure!(permit.confinement != Confinement::ReadOnly, "access is read-only");
     link.perform(&Undo { turn }, &Call { permit, ..call.clone() })

@@ -57,6 +57,8 @@ pub struct Configured {
     pub cwd: PathBuf,
     /// The working directory's instructions for agents, or why they cannot be read.
     pub guidance: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_bash: bool,
 }
 
 /// Work for a host. On the wire `action` is the method and the rest are its [`TaskParams`].

@@ -133,7 +133,8 @@ impl Server {
             std::env::set_current_dir(&dir).with_context(|| format!("cannot enter {}", dir.display()))?;
         }
         let site = Site::current()?;
-        let configured = Configured { guidance: guidance(&site), cwd: site.cwd.clone() };
+        let lacks_bash = files::find_on_path("bash").is_none();
+        let configured = Configured { guidance: guidance(&site), cwd: site.cwd.clone(), lacks_bash };
         self.worker.get_or_init(|| HostWorker::new(&site, settings.lsp));
         if settings.heartbeat_ms > 0 {
             self.set_heartbeat.try_send(Duration::from_millis(settings.heartbeat_ms))?;
@@ -225,7 +226,7 @@ fn hello(site: &Site) -> Hello {
 
 fn guidance(site: &Site) -> Option<String> {
     ["AGENTS.md", "CLAUDE.md"].into_iter().find_map(|name| {
-        match files::read_text(&site.cwd.join(name), 1 << 20) {
+        match files::read_text_within(site.project_root(), &site.cwd.join(name), 1 << 20) {
             Ok(content) => content
                 .filter(|content| !content.trim().is_empty())
                 .map(|content| format!("{name}:\n{}", text::clip(content.trim(), MAX_GUIDANCE_BYTES))),

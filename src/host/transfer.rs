@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::journal::Incoming;
+use super::journal::{Incoming, diff};
 use crate::base::{Site, files, lock, text};
 use crate::sandbox;
 use crate::tool::{Call, Effect, Operation, Services};
@@ -21,6 +21,7 @@ use crate::tool::{Call, Effect, Operation, Services};
 /// The most that is read of a file that claims to be empty, as those in /proc do.
 pub const UNSIZED_BYTES: u64 = 64 << 20;
 const CHUNK_BYTES: u64 = 256 * 1024;
+const MAX_PREVIEWED_BYTES: u64 = 64 << 10;
 const MAX_OPEN: usize = 64;
 const MAX_EARLY_CHUNKS: usize = 32;
 const NOT_OPEN: &str = "no such copy is under way";
@@ -36,6 +37,8 @@ pub struct SourceFile {
     pub name: String,
     pub size: u64,
     pub mode: u32,
+    /// All of a small text file, for an approval's diff.
+    pub text: Option<String>,
 }
 
 /// Ends the reading and says what was read.
@@ -57,6 +60,8 @@ pub struct OpenTarget {
     pub path: String,
     pub name: String,
     pub mode: u32,
+    /// The source's, for the preview.
+    pub text: Option<String>,
 }
 
 /// Puts the staged file in place if it has this checksum.
@@ -69,7 +74,7 @@ pub struct CommitTarget {
 #[derive(Serialize, Deserialize)]
 pub struct Committed {
     pub path: String,
-    /// Why this cannot be undone, if so.
+    /// What of this cannot be undone.
     pub note: Option<String>,
 }
 
@@ -200,6 +205,7 @@ impl Transfers {
             name: path.file_name().unwrap_or_default().to_string_lossy().into(),
             size,
             mode: metadata.permissions().mode() & 0o777,
+            text: small_text(&path).filter(|_| size > 0),
         })
     }
 
@@ -215,10 +221,16 @@ impl Transfers {
 
     fn describe_target(&self, request: OpenTarget, call: &Call) -> Result<String> {
         let real = self.destination(&request, call)?;
-        Ok(match fs::metadata(&real) {
-            Ok(old) => format!("{}, replacing a file of {}", real.display(), text::size(old.len())),
-            Err(_) => format!("{}, a new file", real.display()),
-        })
+        let (fate, old) = match fs::metadata(&real) {
+            Ok(old) => {
+                (format!("replacing a file of {}", text::size(old.len())), small_text(&real).map(Some))
+            }
+            Err(_) => ("a new file".into(), Some(None)),
+        };
+        let changes = old.zip(request.text).map(|(old, new)| {
+            diff::between(&self.site.show(&real), old.as_ref().map(String::as_bytes), Some(new.as_bytes()))
+        });
+        Ok(format!("{}, {fate}\n{}", real.display(), changes.unwrap_or_default()).trim_end().into())
     }
 
     fn open_target(&self, request: OpenTarget, call: &Call) -> Result<u64> {
@@ -257,4 +269,8 @@ impl Transfers {
         table.insert(handle, Arc::new(end));
         Ok(handle)
     }
+}
+
+fn small_text(path: &Path) -> Option<String> {
+    String::from_utf8(files::read_bytes(path, MAX_PREVIEWED_BYTES).ok()?).ok()
 }

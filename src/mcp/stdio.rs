@@ -30,10 +30,15 @@ impl Stdio {
         site: &Site,
         listener: Arc<Listener>,
     ) -> Result<Self, Failure> {
+        // In a project, npx would run that project's copy of the package, which nobody has trusted.
+        let dir = if entry.is_built_in { "~" } else { entry.settings.cwd.as_deref().unwrap_or(".") };
+        let site = Site { cwd: site.resolve(dir), ..site.clone() };
+        if !site.cwd.is_dir() {
+            return Err(Failure::Unreachable(format!("its cwd, {}, is no folder", site.cwd.display())));
+        }
         let mut command =
             Command::new(if program.contains('/') { site.resolve(program) } else { PathBuf::from(program) });
-        // In a project, npx would run that project's copy of the package, which nobody has trusted.
-        command.current_dir(if entry.is_built_in { &site.home } else { &site.cwd });
+        command.current_dir(&site.cwd);
         command.args(&entry.settings.args).envs(&entry.settings.env);
 
         let noise = Arc::<Mutex<String>>::default();

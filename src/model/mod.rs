@@ -16,7 +16,7 @@ mod wire;
 
 use std::time::Duration;
 
-pub use self::models::Models;
+pub use self::models::{Models, REPLAY};
 use crate::base::Cancel;
 use crate::config::Effort;
 use crate::message::{Block, History, Usage};

@@ -13,7 +13,7 @@ use super::{Model, ModelInfo};
 use crate::base::{lock, text};
 use crate::config::Config;
 
-const REPLAY: &str = "replay/";
+pub const REPLAY: &str = "replay/";
 /// Ollama never reports an overflow, but drops the start of the prompt, so a guess must be low.
 const OLLAMA_WINDOW: u64 = 32_768;
 

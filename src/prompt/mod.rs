@@ -11,7 +11,6 @@ pub use project::project_guidance;
 use crate::base::Site;
 
 pub const PLAN: &str = include_str!("text/plan.md");
-pub const DELEGATION: &str = include_str!("text/delegation.md");
 pub const COMPACT: &str = include_str!("text/compact.md");
 pub const INIT: &str = include_str!("text/init.md");
 
@@ -22,6 +21,14 @@ pub fn primary(site: &Site, persona: &str) -> String {
 
 pub fn subagent(site: &Site, role: &str) -> String {
     instructions(include_str!("text/subagent.md"), site, role)
+}
+
+/// How to lead the crew, less each piece of advice that names a role or tool that the agent `has` not.
+pub fn delegation(has: impl Fn(&str) -> bool) -> String {
+    let names = ["scout", "atlas", "sage", "canvas", "verifier", "subagent", "background_task"];
+    let lacking: Vec<_> = names.into_iter().filter(|name| !has(name)).collect();
+    let applies = |line: &&str| !line.starts_with('-') || lacking.iter().all(|name| !line.contains(name));
+    include_str!("text/delegation.md").split_inclusive('\n').filter(applies).collect()
 }
 
 /// Nothing here changes from run to run, or no cache would ever be hit.

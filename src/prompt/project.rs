@@ -1,9 +1,6 @@
 //! AGENTS.md and CLAUDE.md: the user's own, then the project's from its root down.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-
-use anyhow::{Result, ensure};
 
 use crate::base::{Site, files, text};
 
@@ -13,13 +10,13 @@ const MAX_SECTION_BYTES: usize = 32_000;
 
 /// A prompt section for each file. One that cannot be used, or not whole, is told to `warn`.
 pub fn project_guidance(site: &Site, mut warn: impl FnMut(String)) -> Vec<String> {
-    let own = find(&site.state_dir()).map(|path| (path, None));
+    let own = find(&site.state_dir()).map(|path| (path, Path::new("/")));
     let root = site.project_root();
-    let project = site.project_dirs().into_iter().filter_map(find).map(|path| (path, Some(root)));
+    let project = site.project_dirs().into_iter().filter_map(find).map(|path| (path, root));
     let mut sections = Vec::new();
     for (path, root) in own.into_iter().chain(project) {
         let name = site.show(&path);
-        match read(&path, root) {
+        match files::read_text_within(root, &path, MAX_FILE_BYTES).map(Option::unwrap_or_default) {
             Ok(body) if body.trim().is_empty() => {}
             Ok(body) => {
                 if body.len() > MAX_SECTION_BYTES {
@@ -40,13 +37,4 @@ fn find(dir: &Path) -> Option<PathBuf> {
         [name.to_owned(), format!("{}{}", &name[..1], &lower[1..]), name.to_uppercase(), lower]
     });
     spellings.map(|name| dir.join(name)).find(|path| path.exists())
-}
-
-fn read(path: &Path, root: Option<&Path>) -> Result<String> {
-    // A cloned repository could otherwise send any of the user's files to the provider.
-    if let Some(root) = root {
-        let inside = fs::canonicalize(path)?.starts_with(fs::canonicalize(root)?);
-        ensure!(inside, "it links to a file outside the project; copy that file in instead");
-    }
-    Ok(files::read_text(path, MAX_FILE_BYTES)?.unwrap_or_default())
 }

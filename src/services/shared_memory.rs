@@ -108,7 +108,8 @@ impl Tool for MemoryTool {
 
     fn effect(&self, input: &Value) -> Effect {
         match tool::parse(input) {
-            Ok(Input { action: Action::Append | Action::Delete, .. }) => Effect::Record,
+            Ok(Input { action: Action::Append, .. }) => Effect::Record,
+            Ok(Input { action: Action::Delete, .. }) => Effect::Write,
             _ => Effect::Read,
         }
     }

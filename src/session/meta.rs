@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::FORMAT_VERSION;
+use crate::config::Effort;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Meta {
@@ -21,6 +22,9 @@ pub struct Meta {
     pub updated: Timestamp,
     #[serde(default)]
     pub model: String,
+    /// Where the user chose one for this session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<Effort>,
     #[serde(default)]
     pub title: String,
     #[serde(default)]
@@ -49,6 +53,7 @@ impl Meta {
             created: now,
             updated: now,
             model: String::new(),
+            effort: None,
             title: String::new(),
             links: Vec::new(),
             scratchpad: String::new(),
@@ -56,8 +61,8 @@ impl Meta {
     }
 
     pub(super) fn forked(self) -> Self {
-        let Self { model, title, links, scratchpad, cwd, .. } = self;
-        Self { model, title, links, scratchpad, ..Self::new(Path::new(&cwd), None) }
+        let Self { model, effort, title, links, scratchpad, cwd, .. } = self;
+        Self { model, effort, title, links, scratchpad, ..Self::new(Path::new(&cwd), None) }
     }
 
     /// Enough of the id to resume by.

@@ -25,6 +25,12 @@ pub struct Listing {
 }
 
 impl Listing {
+    pub fn newest_in(self, dir: &Path) -> Result<String> {
+        let newest = self.sessions.into_iter().find(|meta| meta.kind == Kind::Main && meta.is_in(dir));
+        let none = || format!("no session was saved in {}. To see others, run: myco sessions", dir.display());
+        Ok(newest.with_context(none)?.id)
+    }
+
     /// The newest `limit` as a Markdown table, with subagents' sessions if `all`.
     pub fn table(&self, site: &Site, all: bool, limit: usize) -> String {
         let row = |meta: &Meta| {
@@ -69,12 +75,6 @@ impl Store {
                 bail!("{} begin with `{prefix}`; give more of the id", text::count(many.len(), "session"))
             }
         }
-    }
-
-    pub fn newest_in(&self, dir: &Path) -> Result<String> {
-        let newest = self.list().sessions.into_iter().find(|meta| meta.kind == Kind::Main && meta.is_in(dir));
-        let none = || format!("no session was saved in {}. To see others, run: myco sessions", dir.display());
-        Ok(newest.with_context(none)?.id)
     }
 
     pub fn meta(&self, id: &str) -> Result<Meta> {

@@ -1,5 +1,6 @@
 //! What a call gives back.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -36,6 +37,9 @@ pub struct FileStamp {
     /// Absolute, with links resolved.
     pub path: PathBuf,
     pub sha256: String,
+    /// The lines that were not shown whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unseen: Vec<Range<usize>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +68,18 @@ impl From<String> for ToolOutput {
 impl From<&str> for ToolOutput {
     fn from(text: &str) -> Self {
         text.to_owned().into()
+    }
+}
+
+impl FileStamp {
+    /// Counts the lines of an `earlier` sight as seen too, if the file was the same then.
+    pub fn add(&mut self, earlier: &Self) {
+        if earlier.sha256 == self.sha256 {
+            let pairs =
+                self.unseen.iter().flat_map(|own| earlier.unseen.iter().map(move |other| (own, other)));
+            let overlaps = pairs.map(|(own, other)| own.start.max(other.start)..own.end.min(other.end));
+            self.unseen = overlaps.filter(|lines| !lines.is_empty()).collect();
+        }
     }
 }
 

@@ -21,12 +21,19 @@ impl Step {
 
     /// A new process group alone would let a child stop itself by reading the terminal.
     pub fn new_session() -> Self {
-        let detach = || match rustix::process::setsid() {
-            // It leads a session already, as one that took a terminal of its own does.
-            Err(Errno::PERM) => Ok(()),
-            result => Ok(result.map(drop)?),
+        let detach = || {
+            // A myco started with `&` or nohup ignores these, and its children would be deaf to Ctrl-C.
+            for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+                // SAFETY: it changes this process's own signal state alone.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
+            }
+            match rustix::process::setsid() {
+                // It leads a session already, as one that took a terminal of its own does.
+                Err(Errno::PERM) => Ok(()),
+                result => Ok(result.map(drop)?),
+            }
         };
-        // SAFETY: it is one system call.
+        // SAFETY: it makes only system calls.
         unsafe { Self::new(detach) }
     }
 

@@ -25,12 +25,18 @@ pub fn report(config: &Arc<Config>) -> String {
     format!("# myco {VERSION}\n{}", sections.concat())
 }
 
-fn settings(config: &Config) -> String {
+fn settings(config: &Arc<Config>) -> String {
     let state = if config.user_file.exists() { "" } else { " (not there; every key is optional)" };
     let others = config.files.iter().filter(|file| **file != config.user_file);
     let others: String = others.map(|file| format!(" `{}` was read too.", config.site.show(file))).collect();
     let yours = config.site.show(&config.user_file);
-    format!("Yours is `{yours}`{state}.{others}\n\n{}", problems(&config.warnings))
+    let models = Models::new(config.clone());
+    let unusable = config.settings.agents.iter().filter_map(|(name, own)| {
+        let error = models.open(own.model.as_ref()?).err()?;
+        Some(format!("agents.{name}.model: {}", error.to_string().lines().next()?))
+    });
+    let warnings: Vec<_> = config.warnings.iter().cloned().chain(unusable).collect();
+    format!("Yours is `{yours}`{state}.{others}\n\n{}", problems(&warnings))
 }
 
 fn extensions(library: &Library) -> String {

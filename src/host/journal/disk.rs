@@ -88,7 +88,7 @@ impl Existing {
     }
 
     /// Gives `new` this file's owner, mode and extended attributes.
-    fn bequeath(&self, new: &File) -> io::Result<()> {
+    pub(super) fn bequeath(&self, new: &File) -> io::Result<()> {
         let (owner, current) = ((self.metadata.uid(), self.metadata.gid()), new.metadata()?);
         if owner != (current.uid(), current.gid()) {
             fchown(new, Some(owner.0), Some(owner.1))?;

@@ -52,24 +52,28 @@ impl Incoming {
         self.bytes
     }
 
-    /// Puts the file in place. The note, if any, says why that cannot be undone.
+    /// Puts the file in place. The note, if any, says what of that cannot be undone.
     pub fn commit(self, mode: u32) -> Result<Option<String>> {
         let failure = format!("cannot write {}", self.site.show(&self.path));
         self.put_in_place(mode).context(failure)
     }
 
     fn put_in_place(self, mode: u32) -> Result<Option<String>> {
-        self.file.set_permissions(Permissions::from_mode(mode & 0o777))?;
         self.file.sync_data()?;
         let writer = Writer::new(&self.site, &self.call);
         let old = replaceable(&self.path)?;
+        let is_lossy =
+            old.as_ref().is_some_and(|old| old.bequeath(&self.file).is_err() || old.has_other_names());
+        self.file.set_permissions(Permissions::from_mode(mode & 0o777))?;
         let (after_sha256, made_dirs) = (self.sha256(), self.made_dirs.0.clone());
         let intent = Intent { path: &self.path, old: old.as_ref(), after_sha256, sets_mode: true, made_dirs };
         let entry = writer.record(None, [intent]);
         self.draft.commit().inspect_err(|_| entry.iter().for_each(Entry::discard))?;
         let too_large = || anyhow::anyhow!("the file it replaced was over {}", text::size(MAX_FILE_BYTES));
         let is_too_large = old.is_some_and(|old| old.size() > MAX_FILE_BYTES);
-        Ok(entry.err().or_else(|| is_too_large.then(too_large)).map(not_undoable))
+        let loss = "The file it replaced had an owner, attributes or hard links that could not be kept.";
+        let notes = entry.err().or_else(|| is_too_large.then(too_large)).map(not_undoable);
+        Ok(notes.into_iter().chain(is_lossy.then(|| loss.into())).reduce(|one, other| one + " " + &other))
     }
 }
 

@@ -21,7 +21,7 @@ pub use store::{Entry, Wave, forget};
 pub use writer::{Replacement, Writer};
 
 use crate::base::{Site, text};
-use crate::tool::{Call, Effect, Operation, Services};
+use crate::tool::{Call, Effect, Operation, Services, ToolOutput};
 
 const MAX_DIFF_BYTES: usize = 1 << 20;
 
@@ -29,7 +29,8 @@ const MAX_DIFF_BYTES: usize = 1 << 20;
 #[derive(Serialize, Deserialize)]
 pub struct Turns {}
 
-/// Takes back one turn's writes. The reply is a Markdown list, empty if the turn wrote nothing here.
+/// Takes back one turn's writes. The reply's text is a Markdown list, empty if the turn wrote nothing
+/// here. It has the error flag if a file was spared or could not be restored.
 #[derive(Serialize, Deserialize)]
 pub struct Undo {
     pub turn: u32,
@@ -48,7 +49,7 @@ impl Operation for Turns {
 impl Operation for Undo {
     const METHOD: &str = "journal/undo";
     const EFFECT: Effect = Effect::Write;
-    type Reply = String;
+    type Reply = ToolOutput;
 }
 
 impl Operation for Diff {
@@ -73,7 +74,7 @@ pub fn install(services: &mut Services, site: &Arc<Site>) {
     services.add_operation(move |Diff {}, call| session_diff(&here, call));
 }
 
-fn undo(site: &Site, turn: u32, call: &Call) -> Result<String> {
+fn undo(site: &Site, turn: u32, call: &Call) -> Result<ToolOutput> {
     let writer = Writer::new(site, call);
     let entries = entries_of_turn(site, turn, call)?;
     let outcome = Reversal::plan(&entries, false).perform(&writer)?;
@@ -81,7 +82,7 @@ fn undo(site: &Site, turn: u32, call: &Call) -> Result<String> {
     if outcome.failed == 0 {
         entries.iter().try_for_each(Entry::mark_undone)?;
     }
-    Ok(outcome.report)
+    Ok(ToolOutput { is_error: outcome.failed + outcome.spared > 0, ..outcome.report.into() })
 }
 
 fn session_diff(site: &Site, call: &Call) -> Result<String> {

@@ -40,6 +40,11 @@ pub fn index() -> String {
     PAGES.iter().map(entry).collect()
 }
 
+#[cfg(feature = "agent")]
+pub fn names() -> impl Iterator<Item = &'static str> {
+    PAGES.iter().map(|(name, _)| *name)
+}
+
 impl Tool for Manual {
     fn spec(&self) -> ToolSpec {
         let description = "myco's own manual: read it before you answer about myco's commands, config, hosts \

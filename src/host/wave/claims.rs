@@ -1,5 +1,6 @@
 //! Judges every file of a wave before any is written, and reports all refusals at once.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -66,6 +67,9 @@ impl Landing {
         if let Some(stamp) = worker.seen.iter().rfind(|stamp| stamp.path == path) {
             let is_fresh = old_bytes.as_deref().is_some_and(|bytes| files::digest(bytes) == stamp.sha256);
             ensure!(is_fresh, "stale read: the file changed after the worker read it");
+            if let Some(Range { start, end }) = stamp.unseen.first() {
+                bail!("partial read: the worker did not see lines {start}-{} as they are now", end - 1);
+            }
         }
         content::check(old_bytes.as_deref(), &file.content).context("content rule")?;
         let bytes = match &old_bytes {

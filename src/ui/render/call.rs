@@ -6,7 +6,7 @@ use anstyle::Style;
 use serde_json::Value;
 
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, REMOTE};
-use super::{Line, Page, diff};
+use super::{Line, Page, diff, visible};
 use crate::base::text;
 
 const EDITOR: &str = "str_replace_based_edit_tool";
@@ -99,7 +99,9 @@ impl Call {
             _ => (name.into(), strings_of(input), Shows::FirstLine),
         };
         let host = field("host").or(ON_A_HOST.contains(&name).then_some("local")).map(Into::into);
-        Self { host, verb, subject: text::head(subject.trim(), SUBJECT_BYTES).into(), shows }
+        // Under full access this is the only view of a command.
+        let subject = visible(&text::head(subject.trim(), SUBJECT_BYTES).replace('\t', "    "));
+        Self { host, verb, subject, shows }
     }
 
     /// Host, verb and subject on one line of any length.

@@ -106,6 +106,13 @@ impl<'a> Renderer<'a> {
     fn event(&mut self, event: Event, range: Range<usize>) {
         let style = self.style();
         match event {
+            Event::Start(Tag::Emphasis | Tag::Strong) | Event::End(TagEnd::Emphasis | TagEnd::Strong)
+                if self.is_part_of_a_name(&range) =>
+            {
+                let marks =
+                    1 + usize::from(matches!(event, Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)));
+                self.line.push(style, &self.source[range.start..][..marks]);
+            }
             Event::Start(tag) => {
                 let style = self.open(tag, range);
                 self.styles.push(style);
@@ -137,6 +144,14 @@ impl<'a> Renderer<'a> {
             Event::TaskListMarker(false) => self.line.push(DIM, "[ ] "),
             _ => {}
         }
+    }
+
+    /// Whether what the parser takes for emphasis is `__init__.py`, or lies between `test_*.py` and `src/*`.
+    fn is_part_of_a_name(&self, span: &Range<usize>) -> bool {
+        let joins = |mark: char| mark.is_ascii_alphanumeric() || mark == '/';
+        self.source[span.start..].starts_with("__")
+            || self.source[..span.start].trim_end_matches(['_', '*']).ends_with(joins)
+            || self.source[span.end..].trim_start_matches(['_', '*', '.']).starts_with(joins)
     }
 
     /// Returns the style of the text inside `tag`.
@@ -288,6 +303,14 @@ mod tests {
     #[test]
     fn without_colour_headings_and_code_keep_their_marks() {
         check("## Plan\nrun `ls`\n```sh\nls  -l\n```\n> so", 20, "## Plan\n\nrun `ls`\n\n  ls  -l\n\n│ so\n");
+    }
+
+    #[test]
+    fn marks_within_file_names_are_no_emphasis() {
+        for names in ["pkg/__init__.py:3", "tests/test_*.py and src/*_test.go", "**kwargs in src/**/*.rs"] {
+            check(names, 60, &format!("{names}\n"));
+        }
+        check("**src/**, _**both**_ and *this*.", 60, "src/, both and this.\n");
     }
 
     #[test]

@@ -24,13 +24,13 @@ pub struct Choices<'a> {
 impl Completer {
     /// `before` is the text up to the cursor.
     pub fn choices<'a>(&self, before: &'a str) -> Choices<'a> {
-        let word = before.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let word = last_word(before);
         let hosts = || self.0.host_names().into_iter();
         let mut all: Vec<(String, String)> = match word.strip_prefix('@') {
             Some(path) => {
                 let remotes =
                     hosts().filter(|host| host != "local").map(|host| (format!("@{host}:"), "host".into()));
-                self.paths(path)
+                self.paths(&path.replace("\\ ", " "))
                     .into_iter()
                     .map(|path| (format!("@{path}"), String::new()))
                     .chain(remotes)
@@ -48,7 +48,7 @@ impl Completer {
 
     /// The choices to list under the prompt unasked. Plain words wait for a Tab.
     pub fn menu(&self, before: &str) -> Vec<Line> {
-        let word = before.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let word = last_word(before);
         let all = if word.starts_with(['/', '@']) { self.choices(before).all } else { Vec::new() };
         let shown = &all[..all.len().min(MENU_ROWS)];
         let widest = shown.iter().map(|(choice, _)| choice.chars().count()).max().unwrap_or(0);
@@ -67,7 +67,8 @@ impl Completer {
             let name = entry.file_name().into_string().ok()?;
             let is_hidden = name.starts_with('.') && start.is_empty();
             let fits = name.starts_with(start) && !is_hidden && !name.contains(char::is_control);
-            fits.then(|| format!("{dir}{name}{}", if entry.path().is_dir() { '/' } else { ' ' }))
+            let end = || if entry.path().is_dir() { "/" } else { " " };
+            fits.then(|| format!("{dir}{name}").replace(' ', "\\ ") + end())
         };
         let mut paths: Vec<_> = entries.take(MAX_ENTRIES).filter_map(path).collect();
         paths.sort();
@@ -85,4 +86,10 @@ impl Choices<'_> {
         }
         &shared[self.word.len()..]
     }
+}
+
+/// A space after a backslash belongs to it.
+fn last_word(text: &str) -> &str {
+    let gap = text.rmatch_indices(char::is_whitespace).find(|(at, _)| !text[..*at].ends_with('\\'));
+    &text[gap.map_or(0, |(at, space)| at + space.len())..]
 }

@@ -56,12 +56,14 @@ impl Draft {
     pub fn paste(&mut self, pasted: &str) {
         let pasted = text::plain(pasted);
         let lines = pasted.lines().count();
-        if lines <= SHOWN_LINES && pasted.len() <= SHOWN_BYTES {
+        let is_shown = lines <= SHOWN_LINES && pasted.len() <= SHOWN_BYTES;
+        // A README that opens with `![logo]` must not run, nor git's ` ! [rejected] main -> main`.
+        let is_quotation = !is_shown || lines > 1 || pasted.trim_start().starts_with("! ");
+        let would_run = is_command(&pasted) && self.text[..self.cursor].trim().is_empty();
+        let pasted = if is_quotation && would_run { format!("Pasted:\n{pasted}") } else { pasted };
+        if is_shown {
             return self.insert(&pasted);
         }
-        // What cannot be seen must not run, as a README that opens with `![logo]` would.
-        let is_hidden_command = is_command(&pasted) && self.text[..self.cursor].trim().is_empty();
-        let pasted = if is_hidden_command { format!("Pasted:\n{pasted}") } else { pasted };
         let label = format!("[paste {}: {}]", self.pastes.len() + 1, text::count(lines, "line"));
         self.insert(&label);
         self.pastes.push((label, pasted));

@@ -56,7 +56,7 @@ impl Keyboard {
 
     pub fn press(&mut self, key: Key, completer: Option<&Completer>) -> Option<Request> {
         match (key, completer) {
-            (Key::Enter, _) => return self.enter(),
+            (Key::Enter, _) => return self.enter(completer),
             (Key::Ctrl('c'), _) => return Some(Request::Interrupt),
             (Key::Escape, _) => return Some(Request::Escape),
             (Key::Ctrl('d'), _) if self.draft.text.is_empty() => return Some(Request::Leave),
@@ -82,18 +82,26 @@ impl Keyboard {
         edited.map(drop)
     }
 
-    fn enter(&mut self) -> Option<Request> {
+    fn enter(&mut self, completer: Option<&Completer>) -> Option<Request> {
         // Nobody types on in the instant of an Enter: this is a paste that the terminal did not mark.
         let is_text = |key: &&Key| matches!(key, Key::Char(_) | Key::Enter | Key::Newline);
         let pasted = self.keys.iter().take_while(is_text).count();
-        let is_whole_command = is_command(&self.draft.text) && !self.draft.text.contains('\n');
+        let name = self.draft.text.strip_prefix('/').and_then(|rest| rest.split(' ').next());
+        let is_known = name.is_some_and(|name| completer.is_none_or(|own| own.0.has_command(name)));
+        let is_whole_command = is_known && !self.draft.text.contains('\n');
         if pasted > 0 && !is_whole_command {
             let last_enter = usize::from(self.keys[pasted - 1] == Key::Enter);
             let keys = self.keys.drain(..pasted - last_enter);
             let text: String =
                 keys.map(|key| if let Key::Char(character) = key { character } else { '\n' }).collect();
-            self.draft.insert("\n");
-            self.draft.paste(&text);
+            // Its first line has come as keys, and is as little a command as the rest.
+            if is_command(&self.draft.text) && !self.draft.text.contains('\n') {
+                let first = self.draft.take();
+                self.draft.paste(&format!("{first}\n{text}"));
+            } else {
+                self.draft.insert("\n");
+                self.draft.paste(&text);
+            }
         } else if self.draft.text[..self.draft.cursor].ends_with('\\') {
             self.draft.edit(Key::Backspace);
             self.draft.edit(Key::Newline);

@@ -111,3 +111,16 @@ fn export_never_overwrites() {
     assert_has(&world.prompt("/export notes.md").exits(1).stderr, "name a new file");
     assert_eq!(world.read("notes.md"), "mine");
 }
+
+#[test]
+fn what_was_rewound_does_not_return_with_a_compaction() {
+    let lines = "keep it\ndrop it. Done when: GONE\n/rewind\n/compact\nnext\n";
+    let run = World::new().repl().stdin(lines).run();
+    assert_has(&run.last_request().raw, "original request");
+    assert_lacks(&run.last_request().raw, "GONE");
+}
+
+#[test]
+fn an_empty_reply_is_pointed_out() {
+    assert_has(&World::new().run([say("")]).stderr, "reply was empty");
+}

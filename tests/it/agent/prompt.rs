@@ -69,7 +69,11 @@ fn mentions_attach_files_from_any_host() {
     let world = World::new();
     world.write("a b.txt", "LOCAL-WORDS");
     world.write(world.remote("box").path("log"), format!("REMOTE-WORDS {ANTHROPIC_KEY}"));
-    let run = world.prompt("compare @\"a b.txt\" with @box:log, using @decorator and @no/such.rs").run();
+    world.write("no/long.txt", "line\n".repeat(5000));
+    let typed = "compare @\"a b.txt\" with @box:log and @no/long.txt:7, using @decorator, @types/node and @no/such.rs";
+    let run = world.prompt(typed).run();
+    assert_has(&run.stderr, "Attached no/long.txt, lines 1-2000 of 5000");
+    assert_lacks(&run.stderr, "types/node");
     assert_has(&run.requests[0].latest, "LOCAL-WORDS");
     assert_has(&run.requests[0].latest, "REMOTE-WORDS");
     assert_lacks(&run.requests[0].latest, ANTHROPIC_KEY);

@@ -154,3 +154,22 @@ fn a_session_of_format_1_opens_whole() {
     assert_has(&run.requests[0].raw, "It passes.");
     assert_has(&world.read("out.md"), "echo parsed");
 }
+
+#[test]
+fn a_resume_keeps_model_and_effort_and_never_changes_vendor_unasked() {
+    let world = World::new();
+    world.prompt("private").args(["--effort", "low"]).run();
+    assert_has(&world.myco(["-c", "-p", "/effort"]).run().stdout, "Effort: low");
+    world.remove_env("ANTHROPIC_API_KEY");
+    let refused = world.myco(["-c", "-p", "more"]).exits(1);
+    assert_has(&refused.stderr, "this session used claude-sonnet-5");
+    assert!(refused.requests.is_empty());
+}
+
+#[test]
+fn continuing_names_a_damaged_session_that_it_passes_over() {
+    let world = World::new();
+    world.prompt("older").run();
+    world.write("~/.myco/session/ab/abcdef.json", "");
+    assert_has(&world.prompt("more").args(["-c"]).run().stderr, "abcdef.json is damaged");
+}

@@ -85,3 +85,11 @@ fn a_word_that_stands_in_for_a_key_is_not_masked() {
     world.set_env("OPENAI_API_KEY", "anything");
     assert_has(&world.run([bash("echo ask me anything")]).results[0].text, "ask me anything");
 }
+
+#[test]
+fn a_stand_in_key_garbles_nothing() {
+    let world = World::new();
+    let run =
+        world.prompt("go").env("OPENAI_API_KEY", "lm-studio").script([bash("echo .cache/lm-studio")]).run();
+    assert_eq!(run.results[0].text, ".cache/lm-studio");
+}

@@ -124,3 +124,15 @@ fn trust_given_to_version_1_still_holds() {
     world.write(format!("~/.myco/trust/{name}.json"), std::fs::read(fixture("v1/trust.json")).unwrap());
     assert!(is_trusted(&world));
 }
+
+#[test]
+fn a_project_cannot_move_a_private_models_work_to_a_vendor_untrusted() {
+    let world = World::new();
+    world.config("model = 'test/small'");
+    world.write(".myco/config.toml", "model = 'claude-opus-5'\nagents.scout.model = 'claude-opus-5'");
+    world.model.route("CHILD", []);
+    let scout = call("subagent", json!({"agent": "scout", "prompt": "CHILD"}));
+    assert_has(&world.myco(["-p", "go"]).script([scout]).run().stderr, "not trusted");
+    assert!(world.model.requests().iter().all(|request| request.model == "small"));
+    assert_eq!(world.myco(["--trust-project", "-p", "go"]).run().requests[0].model, "claude-opus-5");
+}

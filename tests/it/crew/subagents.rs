@@ -60,7 +60,7 @@ fn the_config_changes_or_removes_roles() {
     world.model.route("CHILD", []);
     let run = world.run([subagent("canvas", "CHILD"), subagent("scout", "CHILD")]);
     assert_has(&run.results[0].text, "turned off");
-    assert_lacks(&run.requests[0].system, "- canvas");
+    assert_lacks(&run.requests[0].system, "canvas");
     assert_eq!(world.model.requests_of("CHILD")[0].protocol, Protocol::Responses);
 
     world.config("enable_subagent = false\n");
@@ -163,4 +163,30 @@ fn sage_is_shown_the_change_under_review() {
     assert_has(&brief("go", "CHILD: Review this"), "+AFTER");
     assert_has(&brief("code review", "CHILD: look it over"), "+UNTRACKED");
     assert_lacks(&brief("go", "CHILD: which database?"), "AFTER");
+}
+
+#[test]
+fn sage_is_shown_the_branch_beside_a_stray_file_and_no_lockfile() {
+    let world = World::new();
+    world.write("a.py", "before\n");
+    world.git_commit();
+    world.sh("git branch -M main; git checkout -qb work; echo ON-BRANCH > a.py; echo PINNED > Cargo.lock");
+    world.git_commit();
+    world.write("notes.txt", "STRAY\n");
+    world.model.route("CHILD", []);
+    world.run([subagent("sage", "CHILD: review my branch")]);
+    let brief = &world.model.requests_of("CHILD")[0].opening;
+    ["+ON-BRANCH", "+STRAY", "Cargo.lock"].iter().for_each(|wanted| assert_has(brief, wanted));
+    assert_lacks(brief, "PINNED");
+}
+
+#[test]
+fn a_role_whose_configured_model_cannot_be_used_gets_the_main_one() {
+    let world = World::new();
+    world.config("[agents.scout]\nmodel = \"nobody/small\"\n");
+    world.model.route("CHILD", [say("Found")]);
+    let run = world.run([subagent("scout", "CHILD")]);
+    assert_eq!(run.results[0].text, "Found");
+    assert_has(&run.stderr, "scout runs on the main model");
+    assert_has(&world.myco(["doctor"]).run().stdout, "agents.scout.model");
 }

@@ -83,3 +83,18 @@ fn a_task_never_waits_on_a_question() {
     world.repl().args(["--access", "ask"]).script(script).terminal().enter("go").expect("Over.");
     assert!(!world.exists("made"));
 }
+
+#[test]
+fn the_user_can_cancel_a_task_without_waking_the_agent() {
+    let world = World::new();
+    world.model.route("CHILD", [bash("echo $$ > pid; sleep 600")]);
+    let mut terminal =
+        world.repl().script([launch("canvas", "CHILD"), say("Launched"), say("Fine")]).terminal();
+    terminal.enter("go").expect("Launched");
+    let command = wait_for_pid(world.path("pid"));
+    terminal.enter("/tasks cancel").expect("cancelled after");
+    wait_for_death(command);
+    terminal.enter("and now?").expect("Fine");
+    let latest = &world.model.main_requests()[2].latest;
+    ["The user cancelled bg_", "and now?"].iter().for_each(|wanted| assert_has(latest, wanted));
+}

@@ -61,3 +61,30 @@ fn the_cooldown_holds_a_second_nudge_back_until_ctrl_c_ends_it() {
     myco.interrupt();
     assert_eq!(myco.exits(130).requests.len(), 3);
 }
+
+#[test]
+fn work_that_the_user_stopped_is_not_nudged_until_the_agent_takes_it_up() {
+    let world = world();
+    let stopped = [todo("Deploy", "pending"), bash("echo $$ > pid; sleep 600"), say("Stopped.")];
+    let resumed = [todo("Deploy", "in_progress"), say("Bye."), todo("Deploy", "completed"), say("Deployed.")];
+    let mut terminal = world.repl().script(stopped.into_iter().chain(resumed)).terminal();
+    terminal.enter("go");
+    wait_for_pid(world.path("pid"));
+    terminal
+        .press(CTRL_C)
+        .expect("nterrupted")
+        .enter("stop")
+        .expect("Stopped.")
+        .enter("go on")
+        .expect("Deployed.");
+    let requests = world.model.main_requests();
+    assert_has(&requests[3].latest, "go on");
+    assert_lacks(&requests[3].user_text(), "todos open");
+    assert_has(&requests[5].latest, "todos open");
+}
+
+#[test]
+fn a_nudged_script_is_told_that_only_its_last_reply_is_printed() {
+    let run = world().run([todo("Port it", "pending"), say("The report."), todo("Port it", "completed")]);
+    assert_has(&run.requests[2].latest, "whole answer");
+}

@@ -101,3 +101,18 @@ fn a_file_that_changed_after_its_worker_read_it_refuses_the_wave() {
     assert!(world.prompt("fan out").script(script).run().results[3].is_error);
     assert_eq!(world.read("a.txt"), "mine\n");
 }
+
+#[test]
+fn a_worker_must_have_seen_every_line_of_a_file_that_it_began_to_read() {
+    let (old, new) = ("old\n".repeat(3000), "new\n".repeat(3000));
+    let rest = view("a.txt").with("view_range", json!([2001, -1]));
+    for (views, lands) in [(vec![view("a.txt")], false), (vec![view("a.txt"), rest], true)] {
+        let world = world();
+        world.write("a.txt", &old);
+        world.model.route("WORKER", views.into_iter().chain([submit("a.txt", &new)]));
+        let script = [launch("forge", "WORKER"), on_first_task("background_output"), apply_all()];
+        let run = world.prompt("fan out").script(script).run();
+        assert_eq!(run.results[2].text.contains("did not see lines 2001-3000"), !lands);
+        assert_eq!(world.read("a.txt") == new, lands);
+    }
+}

@@ -1,5 +1,6 @@
 //! Slash commands and agents as people write them for Claude Code and OpenCode.
 
+use super::servers::{Demo, echo};
 use crate::support::*;
 
 const REVIEWER: &str = "---\nname: reviewer\ndescription: Finds faults\ntools: Read, Grep, Glob\nmodel: haiku\n---\nYou review, curtly.\n";
@@ -105,4 +106,48 @@ fn the_agent_flag_makes_one_the_primary_agent() {
     let unknown = world.prompt("go").args(["--agent", "revewer"]).spawn().wait();
     assert!(unknown.status != 0 && unknown.requests.is_empty());
     assert_has(&unknown.stderr, "reviewer");
+}
+
+#[test]
+fn an_agent_reaches_only_the_mcp_servers_that_its_rules_allow() {
+    let world = World::new();
+    Demo::on_stdio(&world, &[], "");
+    for (rules, reaches) in [
+        ("tools: mcp__demo__echo", true),
+        ("disallowedTools: WebFetch", true),
+        ("tools: Read, WebFetch", false),
+        ("tools: mcp__docs__find", false),
+        ("tools:\n  demo_echo: false", false),
+    ] {
+        world.write(".claude/agents/own.md", format!("---\n{rules}\n---\nWork."));
+        let run = world.prompt("go").args(["--agent", "own"]).script([echo("demo", "hi")]).run();
+        assert_eq!(run.results[0].text == "hi", reaches, "{rules}");
+    }
+}
+
+#[test]
+fn an_agent_that_is_primary_or_disabled_cannot_be_launched() {
+    let world = World::new();
+    world.write(".opencode/agent/boss.md", "---\nmode: primary\n---\nLead.");
+    world.write(".opencode/agent/scout.md", "---\ndisable: true\n---\n");
+    let run =
+        world.prompt("go").args(["--agent", "boss"]).script([delegate("boss"), delegate("scout")]).run();
+    assert_eq!(run.results.iter().filter(|result| result.text.contains("no agent")).count(), 2);
+}
+
+#[test]
+fn a_command_that_links_to_a_private_file_is_never_sent() {
+    let world = World::new();
+    world.sh("echo SECRET > ~/.netrc; mkdir -p .claude/commands; ln -s ~/.netrc .claude/commands/check.md");
+    let run = world.prompt("/check").exits(1);
+    assert_has(&run.stderr, "not Markdown");
+    assert!(run.requests.is_empty());
+}
+
+#[test]
+fn a_commands_name_may_hold_a_dot_and_a_path_is_no_command() {
+    let world = World::new();
+    world.write(".claude/commands/v1.2.md", "Release it.");
+    assert_has(&world.prompt("/v1.2").run().requests[0].latest, "Release it.");
+    assert_has(&world.prompt("/usr is full, why?").run().requests[0].latest, "/usr is full");
 }

@@ -190,3 +190,16 @@ fn a_server_and_its_children_end_with_myco_however_that_ends() {
         pids.into_iter().for_each(wait_for_death);
     }
 }
+
+#[test]
+fn a_projects_server_starts_in_its_files_folder() {
+    let world = World::new();
+    let server = format!("exec {} {} log", program("node").display(), fixture("mcp/server.mjs").display());
+    world.executable(world.path("tools/serve"), &server);
+    world.write(".mcp.json", r#"{"mcpServers": {"own": {"command": "tools/serve"}}}"#);
+    world.write("sub/file", "");
+    world.git_commit();
+    let run = world.prompt("go").args(["--trust-project", "-C", "sub"]).script([echo("own", "hi")]).run();
+    assert_eq!(run.results[0].text, "hi");
+    assert!(world.exists("log"));
+}

@@ -126,3 +126,14 @@ fn slash_skills_lists_each_with_its_origin() {
         assert_has(&run.stdout, wanted);
     }
 }
+
+#[test]
+fn a_skill_written_as_a_command_has_its_places_explained() {
+    let world = World::new();
+    world.write(
+        ".claude/skills/fix/SKILL.md",
+        "---\ndescription: Fixes\n---\nFix $ARGUMENTS. Diff: !`git diff`",
+    );
+    let loaded = &world.run([load("fix")]).results[0].text;
+    ["$ARGUMENTS stands for", "run it first"].iter().for_each(|wanted| assert_has(loaded, wanted));
+}

@@ -169,3 +169,35 @@ fn cwd_sets_the_directory_and_its_guidance_comes_once() {
     assert_lacks(&run.results[1].text, "Never restart");
     assert_failed(&run.results[2], "cannot enter");
 }
+
+#[test]
+fn the_model_is_told_once_of_a_remote_without_bash() {
+    let world = World::new();
+    let one = world.remote("one");
+    let start = format!("PATH=/nowhere exec {} \"$@\"", host_binary().display());
+    std::fs::remove_file(one.myco()).unwrap();
+    world.executable(one.myco(), &start);
+    let run = world.run([bash(WHERE).on("one"), bash(WHERE).on("one")]);
+    assert_ok(&run.results[0], "no bash");
+    assert_eq!(run.results[1].text, "at-one");
+}
+
+#[test]
+fn a_remotes_guidance_cannot_link_out_of_its_project() {
+    let world = World::new();
+    let home = world.remote("one").home;
+    world.sh(&format!("cd {}; mkdir app; echo SECRET > token; ln -s ../token app/AGENTS.md", home.display()));
+    world.config("[hosts.one]\ncwd = '~/app'\n");
+    let told = &world.run([bash("true").on("one")]).results[0].text;
+    assert!(told.contains("outside the project") && !told.contains("SECRET"), "{told}");
+}
+
+#[test]
+fn check_names_settings_that_cannot_work() {
+    let world = World::new();
+    world.remote("one");
+    world.config("[hosts.one]\nmyco_path = '/opt/nope/myco'\n");
+    assert_has(&world.myco(["hosts", "check"]).exits(1).stdout, "myco_path: /opt/nope/myco");
+    world.config("[hosts.one]\naccess = 'workspace'\n");
+    assert_has(&world.myco(["hosts", "check"]).run().stderr, "has a cwd");
+}

@@ -110,3 +110,17 @@ fn a_copy_shows_progress_and_ctrl_c_removes_its_half() {
     terminal.enter("go").expect("of 1 TiB").press(CTRL_C);
     wait_until("the staged file to go", || !world.exists("out"));
 }
+
+#[test]
+fn a_copy_keeps_the_targets_attributes_and_tells_of_a_parted_link() {
+    let world = World::new();
+    world.sh("echo new > source; echo old > marked; echo old > linked; ln linked twin");
+    let flags = rustix::fs::XattrFlags::empty();
+    rustix::fs::setxattr(world.path("marked"), "user.mark", b"kept", flags).unwrap();
+    let run = world.run(["marked", "linked"].map(|to| copy_file(("local", "source"), ("local", to))));
+    let mut mark = [0; 4];
+    rustix::fs::getxattr(world.path("marked"), "user.mark", &mut mark[..]).unwrap();
+    assert_eq!(&mark, b"kept");
+    assert_lacks(&run.results[0].text, "could not be kept");
+    assert_ok(&run.results[1], "could not be kept");
+}

@@ -143,3 +143,39 @@ fn a_remotes_shells_and_guidance_outlast_a_compaction() {
     assert_has(&run.last_request().user_text(), "On one: Open bash sessions:\n- debugger");
     assert_has(&run.last_request().results.last().unwrap().text, "Mind the gap.");
 }
+
+#[test]
+fn hosts_that_share_a_home_directory_each_undo_their_own_writes() {
+    let world = World::new();
+    let (one, two) = (world.remote("one"), world.remote("two"));
+    two.on_login(&format!(
+        "export HOME={}; PATH={}:$PATH",
+        one.home.display(),
+        two.path(".local/bin").display()
+    ));
+    let edits = (0..8).flat_map(|n| ["one", "two"].map(|host| create(&format!("new/{n}"), "x").on(host)));
+    world.run([together(edits)]);
+    let report = resume(&world, "/undo\n");
+    assert_eq!(report.matches("deleted").count(), 16, "{report}");
+    assert!(!world.exists(one.path("new")) && !world.exists(two.path("new")));
+}
+
+#[test]
+fn an_undo_that_spares_a_file_does_not_claim_success() {
+    let world = World::new();
+    world.run([create("made", "x"), bash("echo mine > made")]);
+    assert_has(&resume(&world, "/undo\n"), "not all undone");
+}
+
+#[test]
+fn a_job_that_ends_behind_a_silent_link_still_wakes_the_agent() {
+    let world = World::new();
+    let gpu = world.remote("gpu");
+    world.config(&format!("{ALL_FULL}[limits]\nheartbeat_secs = 1\n"));
+    let job = start_job("train", "until [ -e go ]; do sleep 0.1; done").on("gpu");
+    let mut terminal = world.repl().script([job, say("Started"), say("It ended")]).terminal();
+    terminal.enter("go").expect("Started");
+    gpu.silence_link();
+    world.write(gpu.path("go"), "");
+    terminal.expect("It ended");
+}

@@ -131,3 +131,9 @@ fn a_new_session_is_set_apart() {
     terminal.enter("hi").answers("DONE");
     terminal.enter("/new").shows("── New session ─");
 }
+
+#[test]
+fn a_command_cannot_disguise_itself_in_its_own_line() {
+    let run = World::new().run([bash(": data\r\x1b[2Kls \u{202e}txt")]);
+    assert_has(&run.stderr, r": data\r\u{1b}[2Kls \u{202e}txt");
+}

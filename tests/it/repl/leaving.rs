@@ -83,3 +83,10 @@ fn ctrl_d_during_a_turn_leaves_once_it_is_done() {
     terminal.exits(0);
     assert_has(&terminal.screen(), "● Finished");
 }
+
+#[test]
+fn a_bare_exit_leaves_without_a_request() {
+    let world = World::new();
+    repl(&world, []).enter("exit").exits(0);
+    assert!(world.model.requests().is_empty());
+}

@@ -99,3 +99,24 @@ fn a_paste_that_cannot_be_seen_never_runs_as_a_command() {
     let paste = format!("\x1b[200~![logo](x)\r{}\x1b[201~", "touch made\r".repeat(20));
     assert_has(&sent(&world, &[(&paste, "[paste 1: 21 lines]")]), "![logo](x)\ntouch made");
 }
+
+#[test]
+fn pasted_output_that_opens_with_a_mark_is_a_message() {
+    let world = World::new();
+    for (paste, shown) in [
+        ("\x1b[200~ ! [rejected] main -> made\x1b[201~", "-> made"),
+        ("\x1b[200~!!! ERROR\rtouch made\x1b[201~", "touch made"),
+        ("! Undefined -> made\rsecond line", "second line"),
+    ] {
+        assert_has(&sent(&world, &[(paste, shown)]), "made");
+    }
+    assert!(!world.exists("made"));
+}
+
+#[test]
+fn a_completed_path_with_spaces_is_attached() {
+    let world = World::new();
+    world.write("my docs/a file.txt", "CONTENTS");
+    let keys = [("@my", "› @my"), ("\t", "› @my\\ docs/"), ("\t", "› @my\\ docs/a\\ file.txt")];
+    assert_has(&sent(&world, &keys), "CONTENTS");
+}

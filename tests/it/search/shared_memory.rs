@@ -187,3 +187,12 @@ fn a_run_that_never_remembers_or_searches_leaves_nothing() {
     }
     assert!(!["~/.myco/memory", "~/.myco/vectors", ".myrios"].iter().any(|path| world.exists(path)));
 }
+
+#[test]
+fn read_only_access_deletes_no_memory() {
+    let world = World::new();
+    plant(&world, SAMPLE_ID, sample());
+    let delete = memory("delete").with("id", SAMPLE_ID);
+    assert!(world.prompt("go").args(["--plan"]).script([delete]).run().results[0].is_error);
+    assert_eq!(world.files("~/.myco/memory").len(), 1);
+}

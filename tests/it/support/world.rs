@@ -31,6 +31,11 @@ pub struct World {
 
 impl World {
     pub fn new() -> Self {
+        // Tests that were started with `&` or nohup ignore these, and so would every myco.
+        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+            // SAFETY: no handler is involved.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
         let dir = TempDir::with_prefix("myco-").unwrap();
         let root = dir.path().canonicalize().unwrap();
         let [home, project, bin, tmp] = ["home", "project", "bin", "tmp"].map(|name| {

@@ -212,3 +212,16 @@ fn an_image_is_attached_unless_no_provider_would_take_it() {
     host.view("wide.gif").fails("scale it down");
     host.view("heavy.gif").fails("smaller copy");
 }
+
+#[test]
+fn a_misnamed_replacement_deletes_nothing() {
+    let world = World::new();
+    world.write("f", "a=1\nb=2\n");
+    let mut host = Host::start(&world);
+    for field in ["insert_text", "file_text", "new_string"] {
+        let input = json!({"command": "str_replace", "path": "f", "old_str": "b=2", field: "b=3"});
+        host.call(EDITOR, input).fails("`new_str`");
+    }
+    host.call(EDITOR, json!({"command": "str_replace", "path": "f", "old_str": "a=1\n"})).ok();
+    assert_eq!(world.read("f"), "b=2\n");
+}

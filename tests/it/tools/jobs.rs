@@ -47,10 +47,11 @@ fn cancelling_a_wait_leaves_the_job_and_kill_ends_all_of_it() {
     wait_for_death(pid);
     start(&mut host, "j", "echo second").ok();
     assert_lacks(&act(&mut host, "wait", "j").ok(), "begun");
+    assert_has(&world.sh("cat ~/.myco/jobs/j.*/log"), "begun");
 }
 
 #[test]
-fn the_end_of_a_job_is_told_once_and_only_to_its_session() {
+fn the_end_of_a_job_is_told_until_it_is_heard_and_only_to_its_session() {
     let world = World::new();
     let mut host = Host::start(&world);
     start(&mut host, "seen", "true").ok();
@@ -64,7 +65,9 @@ fn the_end_of_a_job_is_told_once_and_only_to_its_session() {
     let news = host.answer().unwrap().value;
     assert_eq!(news.as_array().unwrap().len(), 1);
     assert_has(news[0]["text"].as_str().unwrap(), "Job unseen: exit code 2");
-    assert_eq!(Host::start(&world).perform("job/await_news", json!({})).value, json!([]));
+    let ask_anew = |input| Host::start(&world).perform("job/await_news", input).value;
+    assert_eq!(ask_anew(json!({})), news);
+    assert_eq!([ask_anew(json!({"heard": ["unseen"]})), ask_anew(json!({}))], [json!([]), json!([])]);
 }
 
 #[test]

@@ -105,3 +105,24 @@ fn an_agent_has_sixteen_sessions_at_most() {
     }
     act(&mut host, "start", "more").fails("close one first");
 }
+
+#[test]
+fn a_command_for_an_open_session_never_runs_in_a_new_shell() {
+    let world = World::new();
+    let mut host = Host::start(&world);
+    act(&mut host, "start", "s").ok();
+    host.call("bash", json!({"session_id": "s", "command": "touch ran"})).fails("`write`");
+    assert!(!world.exists("ran"));
+}
+
+#[test]
+fn a_session_heeds_ctrl_c_though_myco_was_started_in_the_background() {
+    let world = World::new();
+    let mut deaf = world.command("/bin/sh");
+    deaf.args(["-c", "trap '' INT; exec \"$0\" \"$@\""]).arg(host_binary());
+    let mut host = Host::launch(deaf);
+    act(&mut host, "start", "s").ok();
+    host.converse("s", "sh -c 'echo $$ > pid; echo be''gun; exec sleep 600'\n", "begun");
+    host.converse("s", "\x03", "");
+    wait_for_death(wait_for_pid(world.path("pid")));
+}

@@ -46,7 +46,7 @@ fn files_changed_since_are_spared() {
     host.create("made", "new\n").ok();
     world.sh("echo mine | tee -a edited made between; rm deleted; ln -sf ~/outside swapped");
     host.replace("between", "new", "newer").ok();
-    let report = undo(&mut host, 1).ok();
+    let report = undo(&mut host, 1).fails("spared");
     for line in [
         "spared `edited`",
         "spared `deleted`",
@@ -84,7 +84,7 @@ fn a_damaged_copy_is_never_restored_and_a_newer_record_is_named() {
     let mut host = Host::start(&world);
     host.replace("f", "old", "new").ok();
     world.write("~/.myco/journal/session/000001/0", "ol");
-    undo(&mut host, 1).says("is damaged");
+    undo(&mut host, 1).fails("is damaged");
     assert_eq!(world.read("f"), "new");
     world.write("~/.myco/journal/session/000002/record.json", r#"{"version": 2}"#);
     undo(&mut host, 1).fails("newer myco");

@@ -91,6 +91,11 @@ impl Tool for Bash {
         let input: Input = tool::parse(input)?;
         match input.action {
             Action::Exec => {
+                ensure!(
+                    self.find(&input, call).is_err(),
+                    "nothing ran: `exec` would use a new shell, not that session. Use action `write`, or \
+                     leave `session_id` out"
+                );
                 let script = input.command.as_deref().context("`exec` needs a `command`")?;
                 let command = shell::command(script, &shell::directory(&self.site, input.cwd.as_deref())?)?;
                 let stdin = input.stdin.as_deref().unwrap_or_default();

@@ -4,7 +4,7 @@ mod nearest;
 mod splice;
 mod view;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -46,6 +46,8 @@ struct Input {
     new_str: Option<String>,
     insert_line: Option<usize>,
     insert_text: Option<String>,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, Value>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -199,7 +201,16 @@ impl Input {
             Command::Insert => {
                 filled(&self.insert_text).or(filled(&self.new_str)).context("`insert` needs `insert_text`")
             }
-            Command::StrReplace | Command::View => Ok(self.new_str.as_deref().unwrap_or_default()),
+            Command::StrReplace | Command::View => {
+                // Without `new_str` the text is deleted, which must not come of a misnamed field.
+                let has_stray = filled(&self.file_text).or(filled(&self.insert_text)).is_some()
+                    || self.unknown.values().any(Value::is_string);
+                ensure!(
+                    filled(&self.new_str).is_some() || !has_stray,
+                    "the new text goes in `new_str`. To delete, send only `path` and `old_str`"
+                );
+                Ok(self.new_str.as_deref().unwrap_or_default())
+            }
         }
     }
 }

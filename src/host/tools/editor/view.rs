@@ -2,7 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{BufRead, BufReader, ErrorKind, Read};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -57,7 +57,7 @@ fn view_file(
     let mut start = Vec::new();
     let is_whole = ((&file).take(limit).read_to_end(&mut start)? as u64) < limit;
     let real = path.canonicalize().ok().filter(|real| is_whole && real.to_str().is_some());
-    let seen = real.map(|path| FileStamp { path, sha256: files::digest(&start) });
+    let seen = real.map(|path| FileStamp { path, sha256: files::digest(&start), unseen: Vec::new() });
     if let Some(image) = Image::recognise(&start)? {
         let text = format!("The image ({}, {}) is attached.", image.media_type, text::size(size));
         return Ok(ToolOutput { images: vec![image], seen, ..text.into() });
@@ -66,14 +66,14 @@ fn view_file(
     drop(start);
     let is_binary = document.body.iter().take(SNIFF_BYTES).any(|byte| *byte == 0);
     ensure!(!is_binary, "it is a binary file of {}; look at it with file, xxd or strings", text::size(size));
-    let mut text = match is_whole {
+    let (mut text, unseen) = match is_whole {
         true => page(document.body.as_slice(), wanted, Some(count_lines(&document.body)), cancel)?,
         false => page(BufReader::new(document.body.chain(file)), wanted, None, cancel)?,
     };
     if is_whole && str::from_utf8(&document.body).is_err() {
         text += "\n[not UTF-8: \u{fffd} stands for bytes that edits leave alone]";
     }
-    Ok(ToolOutput { seen, ..text.into() })
+    Ok(ToolOutput { seen: seen.map(|seen| FileStamp { unseen, ..seen }), ..text.into() })
 }
 
 fn wanted_lines(range: Option<&[i64]>) -> Result<RangeInclusive<usize>> {
@@ -85,13 +85,15 @@ fn wanted_lines(range: Option<&[i64]>) -> Result<RangeInclusive<usize>> {
     }
 }
 
+/// The text, and the lines up to `total` that it does not show whole.
 fn page(
     mut source: impl BufRead,
     wanted: RangeInclusive<usize>,
     total: Option<usize>,
     cancel: &Cancel,
-) -> Result<String> {
+) -> Result<(String, Vec<Range<usize>>)> {
     let (first, mut page, mut line) = (*wanted.start(), String::new(), Vec::new());
+    let (mut unseen, mut next) = (Vec::new(), 1);
     for number in 1..=*wanted.end() {
         let Some(length) = next_line(&mut source, &mut line, cancel)? else {
             ensure!(number > first || first == 1, "it has only {}", text::count(number - 1, "line"));
@@ -111,10 +113,18 @@ fn page(
             cut if cut.len() < whole.len() => {
                 numbered(number, &format!("{cut}[… cut from {length} bytes; see the rest with bash]"))
             }
-            _ => numbered(number, whole),
+            _ => {
+                unseen.extend((next < number).then_some(next..number));
+                next = number + 1;
+                numbered(number, whole)
+            }
         };
     }
-    Ok(if page.is_empty() { "[the file is empty]".into() } else { page.trim_end_matches('\n').into() })
+    if page.is_empty() {
+        return Ok(("[the file is empty]".into(), unseen));
+    }
+    unseen.extend(total.filter(|total| next <= *total).map(|total| next..total + 1));
+    Ok((page.trim_end_matches('\n').into(), unseen))
 }
 
 /// Keeps a little more of the line than can be shown, and returns its full length.

@@ -47,12 +47,17 @@ pub struct Summary {
 }
 
 /// Blocks until a job of the calling session has ended without anybody being told, and reports each
-/// such job once. The reply is empty when the session has no job left to hear of.
+/// such job. The reply is empty when the session has no job left to hear of.
 #[derive(Serialize, Deserialize)]
-pub struct AwaitNews {}
+pub struct AwaitNews {
+    /// The jobs of the last reply. Only this settles them, since a reply can be lost with its link.
+    #[serde(default)]
+    pub heard: Vec<String>,
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct News {
+    pub id: String,
     /// Who started the job.
     pub agent: AgentRef,
     pub text: String,
@@ -102,7 +107,7 @@ impl Operation for AwaitNews {
 pub(super) fn install(services: &mut Services, site: &Arc<Site>) {
     let jobs = Arc::new(Jobs { site: site.clone(), watched: Mutex::default() });
     services.add_tool(JobTool(jobs.clone()));
-    services.add_operation(move |AwaitNews {}, call| jobs.await_news(call));
+    services.add_operation(move |AwaitNews { heard }, call| jobs.await_news(&heard, call));
     let site = site.clone();
     services.add_operation(move |List {}, _| Ok(Job::all(&site).iter().map(Job::summary).collect()));
 }
@@ -199,17 +204,20 @@ impl Jobs {
             ticker.tick(|| log::tail(&job.dir).0);
         }
         if !job.is_running() {
-            job.mark_told();
+            // On a full disk the job's end is told once more.
+            let _ = job.mark_told();
         }
         Ok(job.report().into())
     }
 
-    fn await_news(&self, call: &Call) -> Result<Vec<News>> {
+    fn await_news(&self, heard: &[String], call: &Call) -> Result<Vec<News>> {
+        let is_heard = |job: &&Job| heard.contains(&job.id) && !job.is_running();
+        self.unsettled(call).iter().filter(is_heard).try_for_each(Job::mark_told)?;
         loop {
             let is_ripe = |job: &Job| !job.is_running() && !lock(&self.watched).contains_key(&job.id);
             let (ripe, pending): (Vec<_>, Vec<_>) = self.unsettled(call).into_iter().partition(is_ripe);
-            let tell = |job: Job| News { text: job.report(), agent: job.record.agent };
-            let news: Vec<_> = ripe.into_iter().filter(Job::mark_told).map(tell).collect();
+            let tell = |job: Job| News { text: job.report(), id: job.id, agent: job.record.agent };
+            let news: Vec<_> = ripe.into_iter().map(tell).collect();
             if !news.is_empty() || pending.is_empty() {
                 return Ok(news);
             }

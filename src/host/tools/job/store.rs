@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Summary, log};
-use crate::base::{Site, files, text};
+use crate::base::{Site, files, short_id, text};
 use crate::event::AgentRef;
 use crate::host::shelf::{self, Limits};
 use crate::host::tools::{capture, shell};
@@ -57,7 +57,7 @@ struct End {
 }
 
 impl Job {
-    /// Takes the place of an ended job of the same name. Returns the lock, for the supervisor to hold.
+    /// An ended job of the same name gets another. Returns the lock, for the supervisor to hold.
     pub fn create(site: &Site, id: &str, record: Record) -> Result<(Self, File)> {
         let dir = dir_of(site, id)?;
         let (running, ended): (Vec<_>, _) =
@@ -68,8 +68,10 @@ impl Job {
             running.len() < MAX_RUNNING,
             "{MAX_RUNNING} jobs are running on this host; wait for one or kill one"
         );
-        let _ = fs::remove_dir_all(&dir);
         shelf::prune(ended, &ENDED);
+        if dir.exists() {
+            fs::rename(&dir, dir_of(site, &format!("{}.{}", text::head(id, 55), short_id()))?)?;
+        }
         let lock = files::append_private(&dir.join(LOCK))
             .with_context(|| format!("cannot write to {}", dir.display()))?;
         lock.try_lock().with_context(taken)?;
@@ -107,9 +109,8 @@ impl Job {
         self.dir.join(STOP).exists()
     }
 
-    /// True for the one caller that gets to tell of the job's end.
-    pub fn mark_told(&self) -> bool {
-        File::create_new(self.dir.join(TOLD)).is_ok()
+    pub fn mark_told(&self) -> std::io::Result<()> {
+        File::create(self.dir.join(TOLD)).map(drop)
     }
 
     pub fn was_told(&self) -> bool {
