@@ -63,6 +63,16 @@ fn install_mends_a_missing_binary() {
 }
 
 #[test]
+fn install_keeps_the_binary_that_it_replaces() {
+    let world = World::new();
+    let one = world.remote("one");
+    fs::remove_file(one.myco()).unwrap();
+    fs::write(one.myco(), "the earlier one").unwrap();
+    assert_has(&world.myco(["hosts", "install", "one"]).run().stdout, "myco.old");
+    assert_eq!(fs::read_to_string(one.path(".local/bin/myco.old")).unwrap(), "the earlier one");
+}
+
+#[test]
 fn a_binary_that_fails_the_handshake_does_not_replace_the_working_one() {
     let world = World::new();
     let one = world.remote("one");
