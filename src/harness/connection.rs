@@ -164,8 +164,8 @@ impl Sent {
         outcome.map_err(|error| match error {
             rpc::Error::Fault(fault) if fault.code != CANCELLED => anyhow!(fault.message),
             rpc::Error::Closed(_) if !cancel.is_cancelled() => anyhow!(
-                "{alias}: outcome unknown. The link was lost during this call ({}), which may have run in part \
-                 or in full and was not sent again. Check before you repeat it; the next call reconnects",
+                "outcome unknown. The link to {alias} was lost during this call ({}), which may have run in \
+                 part or in full and was not sent again. Check before you repeat it; the next call reconnects",
                 self.connection.loss()
             ),
             _ => Cancelled.into(),

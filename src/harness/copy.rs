@@ -23,6 +23,8 @@ const NAME: &str = "copy_file";
 /// Chunks in flight in each direction: together as much as ssh's own window.
 const WINDOW: usize = 8;
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
+/// True of every failure before the commit, even one whose own outcome is unknown.
+const STOPPED: &str = "the copy stopped and the target is unchanged";
 
 pub struct CopyFile(pub Arc<Harness>);
 
@@ -74,15 +76,15 @@ impl Tool for CopyFile {
             Ok(format!("Copy {origin} ({}) to {place}", text::size(file.size)))
         };
         let pass = self.0.admit(&to, &Intent::plain(NAME, Effect::Write, &preview), call)?;
-        let handle = pass.link.perform(&open, &pass.call).with_context(|| on(&to.name))?;
-        let target = End { pass, handle };
+        let opened = pass.link.perform(&open, &pass.call).with_context(|| on(&to.name));
+        let target = End { handle: opened.context(STOPPED)?, pass };
 
         let streamed = stream(&source, &target, file.size, call);
         let sent =
             streamed.and_then(|()| source.pass.link.perform(&CloseSource { handle: source.handle }, call));
-        let sent = sent.context("the copy stopped and the target is unchanged")?;
+        let sent = sent.context(STOPPED)?;
         (call.progress)("verifying");
-        let commit = CommitTarget { handle, sha256: sent.sha256.clone() };
+        let commit = CommitTarget { handle: target.handle, sha256: sent.sha256.clone() };
         let Committed { path, note } =
             target.pass.link.perform(&commit, &target.pass.call).with_context(|| on(&to.name))?;
 

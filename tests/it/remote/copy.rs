@@ -101,6 +101,16 @@ fn a_link_lost_in_mid_copy_leaves_the_old_file_and_no_other() {
 }
 
 #[test]
+fn a_link_lost_as_the_target_opens_is_known_to_have_changed_nothing() {
+    let world = World::new();
+    let one = world.remote("one");
+    world.executable(one.myco(), &format!("sed -u '/open_target/Q' | {} \"$@\"", host_binary().display()));
+    world.write("source", "new\n");
+    let run = world.run([copy_file(("local", "source"), ("one", "target"))]);
+    assert_failed(&run.results[0], "the target is unchanged");
+}
+
+#[test]
 fn a_copy_shows_progress_and_ctrl_c_removes_its_half() {
     let world = World::new();
     endless_file(&world.remote("one").path("source"));

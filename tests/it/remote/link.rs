@@ -38,7 +38,7 @@ fn a_dropped_link_is_an_unknown_outcome_and_the_next_call_reconnects() {
     let command = wait_for_pid(one.path("pid"));
     one.drop_link();
     let run = myco.exits(0);
-    assert_failed(&run.results[1], "one: outcome unknown");
+    assert_failed(&run.results[1], "outcome unknown. The link to one was lost");
     assert_ok(&run.results[2], "at-one");
     assert_has(&run.results[2].text, "Shell sessions");
     assert_failed(&run.results[3], "no session");
