@@ -1,4 +1,4 @@
-//! One connection and the thread that runs a request on it.
+//! One connection and the thread that runs its requests.
 
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
@@ -26,6 +26,8 @@ const MAX_CA_FILE_BYTES: u64 = 16 << 20;
 /// socket in use, and must not touch other requests.
 pub struct Connection {
     agent: ureq::Agent,
+    /// The thread ends when this is dropped.
+    requests: Sender<(Request<Body>, Sender<Piece>)>,
     /// By the wall clock, which runs on while a laptop sleeps.
     last_used: SystemTime,
 }
@@ -54,7 +56,18 @@ impl Connection {
             config = config.tls_config(tls(client.ca_file.as_deref())?);
         }
         let agent = ureq::Agent::with_parts(config.build(), DefaultConnector::new(), ResolveOnce::default());
-        Ok(Self { agent, last_used: SystemTime::now() })
+        let (requests, queued) = crossbeam_channel::unbounded();
+        let own_agent = agent.clone();
+        let serve = move || {
+            for (request, pieces) in queued {
+                let last = exchange(&own_agent, request, &pieces)
+                    .map_or_else(|error| Piece::Failed(error.into()), |()| Piece::End);
+                pieces.send(last).ok();
+            }
+        };
+        let thread = std::thread::Builder::new().name("http".into()).spawn(serve);
+        thread.map_err(|error| Error::Unreachable(format!("cannot start a thread: {error}")))?;
+        Ok(Self { agent, requests, last_used: SystemTime::now() })
     }
 
     pub fn is_fresh(&self) -> bool {
@@ -62,25 +75,18 @@ impl Connection {
     }
 
     /// Sends `request`. The pieces are the head, the body's bytes, and the end or a failure.
-    pub fn run(&self, request: Request<Body>) -> Result<Receiver<Piece>, Error> {
+    pub fn run(&self, request: Request<Body>) -> Receiver<Piece> {
         let (sender, pieces) = crossbeam_channel::bounded(QUEUED_PIECES);
-        let agent = self.agent.clone();
-        let work = move || {
-            let last = exchange(&agent, request, &sender)
-                .map_or_else(|error| Piece::Failed(error.into()), |()| Piece::End);
-            sender.send(last).ok();
-        };
-        match std::thread::Builder::new().name("http".into()).spawn(work) {
-            Ok(_) => Ok(pieces),
-            Err(error) => Err(Error::Unreachable(format!("cannot start a thread: {error}"))),
-        }
+        // Were the thread gone, the pieces would end without an answer, which their reader reports.
+        self.requests.send((request, sender)).ok();
+        pieces
     }
 
     pub fn keep(self, client: &Client) {
         lock(&client.idle).push(Self { last_used: SystemTime::now(), ..self });
     }
 
-    /// Closes the socket, which tells the server to stop and ends the request's thread.
+    /// Closes the socket, which tells the server to stop and ends the thread.
     pub fn close(self) {
         self.agent.shutdown();
     }

@@ -1,6 +1,6 @@
 //! Streaming HTTP that can be cancelled at any moment, on kept-alive connections.
 //!
-//! ureq cannot be interrupted while it resolves a name or connects. So each request runs on a thread
+//! ureq cannot be interrupted while it resolves a name or connects. So each connection has a thread
 //! of its own, and the caller only ever waits on a channel.
 
 mod connection;

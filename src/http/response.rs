@@ -96,7 +96,7 @@ impl<'a> Response<'a> {
             status: 0,
             headers: HeaderMap::new(),
             client,
-            pieces: connection.run(request)?,
+            pieces: connection.run(request),
             connection: Some(connection),
             events: Reader::default(),
             patience,
