@@ -4,13 +4,20 @@
 use std::arch::asm;
 use std::fmt;
 
+use Instructions::{Avx2, Avx512, Vnni};
+
 pub const ROWS: usize = 6;
 
 /// Proof of the instructions that it names.
 #[derive(Clone, Copy)]
-pub struct Processor {
-    /// With VNNI. Otherwise AVX2 with FMA.
-    avx512: bool,
+pub struct Processor(Instructions);
+
+/// Each includes FMA and those after it.
+#[derive(Clone, Copy)]
+enum Instructions {
+    Vnni,
+    Avx512,
+    Avx2,
 }
 
 /// Rows that begin `stride` values apart.
@@ -116,16 +123,18 @@ impl Processor {
     /// Every way that this processor can run the products, the quickest first.
     pub fn detect() -> Vec<Self> {
         let avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-        let avx512 = avx2 && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vnni");
-        [avx512.then_some(Self { avx512: true }), avx2.then_some(Self { avx512: false })]
-            .into_iter()
-            .flatten()
-            .collect()
+        let avx512 = avx2 && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
+        let vnni = avx512 && is_x86_feature_detected!("avx512vnni");
+        let ways = [(vnni, Vnni), (avx512, Avx512), (avx2, Avx2)];
+        ways.into_iter().filter_map(|(is_there, way)| is_there.then_some(Self(way))).collect()
     }
 
     /// Of a tile.
     pub fn columns(self) -> usize {
-        if self.avx512 { 32 } else { 16 }
+        match self.0 {
+            Vnni | Avx512 => 32,
+            Avx2 => 16,
+        }
     }
 
     /// [`ROWS`] rows of `steps` values times `steps` rows of [`Self::columns`].
@@ -140,9 +149,9 @@ impl Processor {
         let at = self.addresses(left, right, steps, output, stride);
         // SAFETY: `self` proves the instructions, and `addresses` has checked every bound.
         unsafe {
-            match self.avx512 {
-                true => tile!(at, "zmm", 64, fused "vfmadd231ps", plain),
-                false => tile!(at, "ymm", 32, fused "vfmadd231ps", plain),
+            match self.0 {
+                Vnni | Avx512 => tile!(at, "zmm", 64, fused "vfmadd231ps", plain),
+                Avx2 => tile!(at, "ymm", 32, fused "vfmadd231ps", plain),
             }
         }
     }
@@ -162,10 +171,12 @@ impl Processor {
         let biases = scales.biases[..self.columns()].as_ptr();
         // SAFETY: as above, and the slicing has checked the scales.
         unsafe {
-            match self.avx512 {
-                true => tile!(at, "zmm", 64, fused "vpdpwssd", scaled,
+            match self.0 {
+                Vnni => tile!(at, "zmm", 64, fused "vpdpwssd", scaled,
                     row_units = inout(reg) row_units => _, column_units = in(reg) column_units, biases = in(reg) biases),
-                false => tile!(at, "ymm", 32, then_add "vpmaddwd", scaled,
+                Avx512 => tile!(at, "zmm", 64, then_add "vpmaddwd", scaled,
+                    row_units = inout(reg) row_units => _, column_units = in(reg) column_units, biases = in(reg) biases),
+                Avx2 => tile!(at, "ymm", 32, then_add "vpmaddwd", scaled,
                     row_units = inout(reg) row_units => _, column_units = in(reg) column_units, biases = in(reg) biases),
             }
         }
@@ -196,7 +207,11 @@ impl Processor {
 
 impl fmt::Debug for Processor {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if self.avx512 { "AVX-512" } else { "AVX2" })
+        f.write_str(match self.0 {
+            Vnni => "AVX-512 VNNI",
+            Avx512 => "AVX-512",
+            Avx2 => "AVX2",
+        })
     }
 }
 
