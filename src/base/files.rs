@@ -6,7 +6,6 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sha2::{Digest, Sha256};
 
 use super::text;
 
@@ -96,11 +95,7 @@ pub fn find_on_path(program: &str) -> Option<PathBuf> {
     dirs.map(|dir| dir.join(program)).find(|file| is_program(file))
 }
 
-/// SHA-256 in hex.
+/// BLAKE3 in hex.
 pub fn digest(bytes: &[u8]) -> String {
-    hex(&Sha256::digest(bytes))
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    blake3::hash(bytes).to_string()
 }

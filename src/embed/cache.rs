@@ -52,7 +52,7 @@ impl Cache {
         fs::write(&file, vector.map(f32::to_le_bytes).as_flattened())?;
         file.persist(&path)?;
         // Listing the shard at one write in sixteen keeps it near enough to its limit.
-        if key.0[1].is_multiple_of(16) { drop_oldest(shard) } else { Ok(()) }
+        if key.0.as_bytes()[1].is_multiple_of(16) { drop_oldest(shard) } else { Ok(()) }
     }
 }
 
@@ -85,8 +85,8 @@ mod tests {
         let yesterday = SystemTime::now() - Duration::from_secs(86_400);
         File::open(cache.path(key(7))).unwrap().set_modified(yesterday).unwrap();
 
-        cache.put(Key([0; 32]), &vector);
+        cache.put(Key([0; 32].into()), &vector);
         let lost: Vec<_> = (0..MAX_PER_SHARD).filter(|&number| cache.get(key(number)).is_none()).collect();
-        assert_eq!((lost, cache.get(Key([0; 32]))), (vec![7], Some(vector)));
+        assert_eq!((lost, cache.get(Key([0; 32].into()))), (vec![7], Some(vector)));
     }
 }

@@ -12,11 +12,10 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use sha2::{Digest, Sha256};
 
 pub use minilm::Vector;
 
-use crate::base::{Cancel, Site, files};
+use crate::base::{Cancel, Site};
 use cache::Cache;
 use minilm::{Arithmetic, MiniLm};
 
@@ -24,9 +23,9 @@ pub struct Embedder {
     cache: Cache,
 }
 
-/// The SHA-256 of a text. It displays as hex.
+/// The hash of a text. It displays as hex.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Key([u8; 32]);
+pub struct Key(blake3::Hash);
 
 impl Embedder {
     pub fn new(site: &Site) -> Self {
@@ -78,20 +77,17 @@ impl Embedder {
 
 impl Key {
     pub fn of(text: &str) -> Self {
-        Self(Sha256::digest(text).into())
+        Self(blake3::hash(text.as_bytes()))
     }
 
     pub fn from_hex(hex: &str) -> Option<Self> {
-        let digit = |character: u8| char::from(character).to_digit(16);
-        let (pairs, []) = hex.as_bytes().as_chunks() else { return None };
-        let bytes = pairs.iter().map(|&[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8));
-        bytes.collect::<Option<Vec<u8>>>()?.try_into().ok().map(Self)
+        blake3::Hash::from_hex(hex).ok().map(Self)
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&files::hex(&self.0))
+        self.0.fmt(f)
     }
 }
 

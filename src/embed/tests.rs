@@ -6,6 +6,7 @@ use tempfile::TempDir;
 use super::stock::{Stock, cosine};
 use super::*;
 use crate::base::Cancelled;
+use crate::base::files;
 
 fn embedder() -> (TempDir, Embedder) {
     let home = tempfile::tempdir().unwrap();

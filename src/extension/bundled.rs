@@ -45,7 +45,7 @@ struct Manifest {
     version: u32,
     /// The version of myco that wrote the copy.
     myco: String,
-    /// The SHA-256 of each file.
+    /// The hash of each file.
     files: BTreeMap<String, String>,
 }
 

@@ -84,13 +84,13 @@ impl Tool for CopyFile {
             streamed.and_then(|()| source.pass.link.perform(&CloseSource { handle: source.handle }, call));
         let sent = sent.context(STOPPED)?;
         (call.progress)("verifying");
-        let commit = CommitTarget { handle: target.handle, sha256: sent.sha256.clone() };
+        let commit = CommitTarget { handle: target.handle, hash: sent.hash };
         let Committed { path, note } =
             target.pass.link.perform(&commit, &target.pass.call).with_context(|| on(&to.name))?;
 
-        let (size, mode, sha256) = (text::size(sent.size), file.mode, sent.sha256);
+        let (size, mode) = (text::size(sent.size), file.mode);
         let copied =
-            format!("Copied {origin} to {}:{path} ({size}, mode {mode:o}, sha256 {sha256}).", to.name);
+            format!("Copied {origin} to {}:{path} ({size}, mode {mode:o}, checksum verified).", to.name);
         let warning =
             sent.changed_meanwhile.then(|| "The source changed while it was being read.".to_owned());
         Ok([copied].into_iter().chain(warning).chain(note).collect::<Vec<_>>().join("\n").into())

@@ -11,7 +11,6 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::journal::{Incoming, diff};
 use crate::base::{Site, files, lock, text};
@@ -50,7 +49,7 @@ pub struct CloseSource {
 #[derive(Serialize, Deserialize)]
 pub struct SourceSummary {
     pub size: u64,
-    pub sha256: String,
+    pub hash: String,
     pub changed_meanwhile: bool,
 }
 
@@ -68,7 +67,7 @@ pub struct OpenTarget {
 #[derive(Serialize, Deserialize)]
 pub struct CommitTarget {
     pub handle: u64,
-    pub sha256: String,
+    pub hash: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,7 +122,7 @@ struct Source {
     end: u64,
     position: u64,
     modified: SystemTime,
-    hash: Sha256,
+    hasher: blake3::Hasher,
 }
 
 struct Target {
@@ -163,7 +162,7 @@ impl Transfers {
         let (offset, length) = (source.position, CHUNK_BYTES.min(source.end - source.position));
         let mut bytes = Vec::with_capacity(length as usize);
         (&source.file).take(length).read_to_end(&mut bytes).context("cannot read the file")?;
-        source.hash.update(&bytes);
+        source.hasher.update(&bytes);
         source.position += bytes.len() as u64;
         Ok((Chunk { handle, offset }, bytes))
     }
@@ -199,7 +198,8 @@ impl Transfers {
         let (metadata, file) = open().with_context(|| format!("cannot read {}", self.site.show(&path)))?;
         let size = metadata.len();
         let end = if size == 0 { UNSIZED_BYTES } else { size };
-        let source = Source { file, end, position: 0, modified: metadata.modified()?, hash: Sha256::new() };
+        let source =
+            Source { file, end, position: 0, modified: metadata.modified()?, hasher: blake3::Hasher::new() };
         Ok(SourceFile {
             handle: self.keep(&self.sources, Mutex::new(source))?,
             name: path.file_name().unwrap_or_default().to_string_lossy().into(),
@@ -214,7 +214,7 @@ impl Transfers {
         let source = lock(&source);
         Ok(SourceSummary {
             size: source.position,
-            sha256: files::hex(&source.hash.clone().finalize()),
+            hash: source.hasher.finalize().to_string(),
             changed_meanwhile: source.file.metadata()?.modified()? != source.modified,
         })
     }
@@ -242,14 +242,11 @@ impl Transfers {
         )
     }
 
-    fn commit(&self, CommitTarget { handle, sha256 }: CommitTarget) -> Result<Committed> {
+    fn commit(&self, CommitTarget { handle, hash }: CommitTarget) -> Result<Committed> {
         let target = lock(&self.targets).remove(&handle).and_then(Arc::into_inner);
         let Target { incoming, real, mode, .. } =
             target.and_then(|end| end.into_inner().ok()).context(NOT_OPEN)?;
-        ensure!(
-            incoming.sha256() == sha256,
-            "the copy arrived damaged, so nothing was replaced. Copy it again"
-        );
+        ensure!(incoming.hash() == hash, "the copy arrived damaged, so nothing was replaced. Copy it again");
         Ok(Committed { note: incoming.commit(mode)?, path: real.display().to_string() })
     }
 

@@ -47,7 +47,7 @@ pub struct Outline {
 #[derive(Serialize, Deserialize)]
 pub struct Passage {
     pub chunk: Chunk,
-    pub sha256: String,
+    pub hash: String,
 }
 
 /// Asks for the text of passages, by file id. One whose file has gone comes back empty.
@@ -93,7 +93,7 @@ fn outline(catalog: &Catalog, request: OutlineFiles, call: &Call) -> Result<Vec<
         call.cancel.check()?;
         let text = text_of(catalog, id);
         let passage =
-            |chunk: Chunk| Passage { sha256: files::digest(text[chunk.bytes.clone()].as_bytes()), chunk };
+            |chunk: Chunk| Passage { hash: files::digest(text[chunk.bytes.clone()].as_bytes()), chunk };
         let passages: Vec<_> = chunks(&text).into_iter().map(passage).collect();
         total += passages.len();
         outlines.push(Outline { path: catalog.path(id).unwrap_or_default(), passages });

@@ -96,7 +96,7 @@ impl Search<'_> {
                 files.description
             );
             for (&id, outline) in ids.iter().zip(outlines) {
-                let keyed = |Passage { chunk, sha256 }| Some((chunk, Key::from_hex(&sha256)?));
+                let keyed = |Passage { chunk, hash }| Some((chunk, Key::from_hex(&hash)?));
                 let passages = outline.passages.into_iter().map(keyed).collect::<Option<_>>();
                 let passages =
                     passages.context("the host sent a bad hash; check it with: myco hosts check")?;

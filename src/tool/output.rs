@@ -36,7 +36,7 @@ pub struct ToolOutput {
 pub struct FileStamp {
     /// Absolute, with links resolved.
     pub path: PathBuf,
-    pub sha256: String,
+    pub hash: String,
     /// The lines that were not shown whole.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unseen: Vec<Range<usize>>,
@@ -74,7 +74,7 @@ impl From<&str> for ToolOutput {
 impl FileStamp {
     /// Counts the lines of an `earlier` sight as seen too, if the file was the same then.
     pub fn add(&mut self, earlier: &Self) {
-        if earlier.sha256 == self.sha256 {
+        if earlier.hash == self.hash {
             let pairs =
                 self.unseen.iter().flat_map(|own| earlier.unseen.iter().map(move |other| (own, other)));
             let overlaps = pairs.map(|(own, other)| own.start.max(other.start)..own.end.min(other.end));

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{AtFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
-use sha2::{Digest, Sha256};
 
 use crate::base::{files, text};
 
@@ -69,14 +68,8 @@ impl Existing {
         Ok(bytes)
     }
 
-    pub fn sha256(&self) -> io::Result<String> {
-        let (mut reader, mut hasher, mut buffer) = (self.reader()?, Sha256::new(), vec![0; 1 << 16]);
-        loop {
-            match reader.read(&mut buffer)? {
-                0 => return Ok(files::hex(&hasher.finalize())),
-                count => hasher.update(&buffer[..count]),
-            }
-        }
+    pub fn hash(&self) -> io::Result<String> {
+        Ok(blake3::Hasher::new().update_reader(self.reader()?)?.finalize().to_string())
     }
 
     /// A rename would replace a protected file regardless, and root may write to any.

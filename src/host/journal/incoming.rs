@@ -6,12 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use sha2::{Digest, Sha256};
 
 use super::disk::{self, Draft, Existing, MAX_FILE_BYTES};
 use super::store::{Entry, Intent};
 use super::writer::{Writer, not_undoable};
-use crate::base::{Site, files, short_id, text};
+use crate::base::{Site, short_id, text};
 use crate::sandbox;
 use crate::tool::Call;
 
@@ -21,7 +20,7 @@ pub struct Incoming {
     call: Call,
     path: PathBuf,
     file: File,
-    hasher: Sha256,
+    hasher: blake3::Hasher,
     bytes: u64,
     draft: Draft,
     /// After `draft`, which must be dropped first.
@@ -39,13 +38,13 @@ impl Incoming {
             Ok(Draft::create(&real, &short_id(), 0o600)?)
         };
         let (draft, file) = create().with_context(|| format!("cannot write {path}"))?;
-        let (site, call, hasher) = (site.clone(), call.clone(), Sha256::new());
+        let (site, call, hasher) = (site.clone(), call.clone(), blake3::Hasher::new());
         Ok(Self { site, call, path: real, file, hasher, bytes: 0, draft, made_dirs })
     }
 
     /// Of what was written so far.
-    pub fn sha256(&self) -> String {
-        files::hex(&self.hasher.clone().finalize())
+    pub fn hash(&self) -> String {
+        self.hasher.finalize().to_string()
     }
 
     pub fn bytes(&self) -> u64 {
@@ -65,8 +64,8 @@ impl Incoming {
         let is_lossy =
             old.as_ref().is_some_and(|old| old.bequeath(&self.file).is_err() || old.has_other_names());
         self.file.set_permissions(Permissions::from_mode(mode & 0o777))?;
-        let (after_sha256, made_dirs) = (self.sha256(), self.made_dirs.0.clone());
-        let intent = Intent { path: &self.path, old: old.as_ref(), after_sha256, sets_mode: true, made_dirs };
+        let (after_hash, made_dirs) = (self.hash(), self.made_dirs.0.clone());
+        let intent = Intent { path: &self.path, old: old.as_ref(), after_hash, sets_mode: true, made_dirs };
         let entry = writer.record(None, [intent]);
         self.draft.commit().inspect_err(|_| entry.iter().for_each(Entry::discard))?;
         let too_large = || anyhow::anyhow!("the file it replaced was over {}", text::size(MAX_FILE_BYTES));

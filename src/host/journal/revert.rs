@@ -86,18 +86,18 @@ impl<'a> Reversal<'a> {
 impl<'a> Step<'a> {
     fn choose(path: &Path, history: &[&'a Change], force: bool) -> Result<Self> {
         ensure!(sandbox::real_path(path)? == path, "its path now leads through a symbolic link");
-        let now = Existing::at(path)?.map(|file| file.sha256()).transpose()?;
+        let now = Existing::at(path)?.map(|file| file.hash()).transpose()?;
         let matches_before = |change: &Change, state: Option<&String>| match &change.before {
-            Some(before) => state.is_some() && before.sha256.as_ref() == state,
+            Some(before) => state.is_some() && before.hash.as_ref() == state,
             None => state.is_none(),
         };
         let (mut state, mut reached) = (now.as_ref(), None);
         for (index, change) in history.iter().enumerate().rev() {
-            if force || state == Some(&change.after_sha256) {
+            if force || state == Some(&change.after_hash) {
                 if let Some(before) = &change.before {
                     before.bytes()?;
                 }
-                state = change.before.as_ref().and_then(|before| before.sha256.as_ref());
+                state = change.before.as_ref().and_then(|before| before.hash.as_ref());
                 reached = Some(index);
             } else if !matches_before(change, state) {
                 break;
@@ -139,7 +139,7 @@ impl Outcome {
             Step::Spare(reason) => {
                 self.spared += 1;
                 match reason {
-                    Reason::Changed { original: Some(Before { sha256: Some(_), copy, .. }) } => {
+                    Reason::Changed { original: Some(Before { hash: Some(_), copy, .. }) } => {
                         format!("spared {name}: it has changed since. The original is `{}`", site.show(copy))
                     }
                     Reason::Changed { .. } => format!("spared {name}: it has changed since"),

@@ -53,7 +53,7 @@ pub struct Change {
     pub path: PathBuf,
     /// `None` if the write made the file.
     pub before: Option<Before>,
-    pub after_sha256: String,
+    pub after_hash: String,
     #[serde(default)]
     pub sets_mode: bool,
     #[serde(default)]
@@ -63,7 +63,7 @@ pub struct Change {
 #[derive(Serialize, Deserialize)]
 pub struct Before {
     /// `None` if the file was too large to keep.
-    pub sha256: Option<String>,
+    pub hash: Option<String>,
     pub mode: u32,
     #[serde(skip)]
     pub copy: PathBuf,
@@ -73,7 +73,7 @@ pub struct Before {
 pub struct Intent<'a> {
     pub path: &'a Path,
     pub old: Option<&'a Existing>,
-    pub after_sha256: String,
+    pub after_hash: String,
     pub sets_mode: bool,
     pub made_dirs: Vec<PathBuf>,
 }
@@ -166,17 +166,10 @@ impl Entry {
 
     fn save<'a>(&mut self, intents: impl IntoIterator<Item = Intent<'a>>) -> Result<()> {
         ADDED_BYTES.fetch_add(ENTRY_OVERHEAD_BYTES, Ordering::Relaxed);
-        for (index, Intent { path, old, after_sha256, sets_mode, made_dirs }) in
-            intents.into_iter().enumerate()
+        for (index, Intent { path, old, after_hash, sets_mode, made_dirs }) in intents.into_iter().enumerate()
         {
             let before = old.map(|old| Before::keep(old, self.dir.join(index.to_string()))).transpose()?;
-            self.record.changes.push(Change {
-                path: path.into(),
-                before,
-                after_sha256,
-                sets_mode,
-                made_dirs,
-            });
+            self.record.changes.push(Change { path: path.into(), before, after_hash, sets_mode, made_dirs });
         }
         files::write_private(&self.dir.join(RECORD), &serde_json::to_vec_pretty(&self.record)?)?;
         let flush = |dir: &Path| -> io::Result<()> { File::open(dir)?.sync_all() };
@@ -199,21 +192,21 @@ impl Entry {
 impl Before {
     pub fn bytes(&self) -> Result<Vec<u8>> {
         let too_large = || format!("it was over {}, too large to keep", text::size(MAX_FILE_BYTES));
-        let sha256 = self.sha256.as_ref().with_context(too_large)?;
+        let hash = self.hash.as_ref().with_context(too_large)?;
         let bytes = files::read_bytes(&self.copy, MAX_FILE_BYTES)?;
-        ensure!(files::digest(&bytes) == *sha256, "its copy {} is damaged", self.copy.display());
+        ensure!(files::digest(&bytes) == *hash, "its copy {} is damaged", self.copy.display());
         Ok(bytes)
     }
 
     fn keep(old: &Existing, copy: PathBuf) -> Result<Self> {
-        let mut sha256 = None;
+        let mut hash = None;
         if old.size() <= MAX_FILE_BYTES {
             let bytes = old.bytes()?;
             files::write_private(&copy, &bytes)?;
             ADDED_BYTES.fetch_add(old.size(), Ordering::Relaxed);
-            sha256 = Some(files::digest(&bytes));
+            hash = Some(files::digest(&bytes));
         }
-        Ok(Self { sha256, mode: old.mode(), copy })
+        Ok(Self { hash, mode: old.mode(), copy })
     }
 }
 

@@ -99,7 +99,7 @@ impl Replacement {
         Intent {
             path: &self.path,
             old: self.old.as_ref(),
-            after_sha256: files::digest(&self.bytes),
+            after_hash: files::digest(&self.bytes),
             sets_mode: false,
             made_dirs: disk::missing_dirs(&self.path),
         }

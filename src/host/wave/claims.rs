@@ -65,7 +65,7 @@ impl Landing {
     fn add(&mut self, path: PathBuf, worker: &Worker, file: &File, site: &Site) -> Result<()> {
         let (old, old_bytes) = replaceable(&path).context("on-disk rule")?.unzip();
         if let Some(stamp) = worker.seen.iter().rfind(|stamp| stamp.path == path) {
-            let is_fresh = old_bytes.as_deref().is_some_and(|bytes| files::digest(bytes) == stamp.sha256);
+            let is_fresh = old_bytes.as_deref().is_some_and(|bytes| files::digest(bytes) == stamp.hash);
             ensure!(is_fresh, "stale read: the file changed after the worker read it");
             if let Some(Range { start, end }) = stamp.unseen.first() {
                 bail!("partial read: the worker did not see lines {start}-{} as they are now", end - 1);

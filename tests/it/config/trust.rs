@@ -2,8 +2,6 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use sha2::{Digest, Sha256};
-
 use super::*;
 
 const SERVER: &str = r#"{"mcpServers": {"one": {"command": "witness", "args": ["first"]}}}"#;
@@ -119,8 +117,7 @@ fn the_users_own_file_needs_no_trust_when_home_is_the_project() {
 #[test]
 fn trust_given_to_version_1_still_holds() {
     let world = cloned();
-    let hash = Sha256::digest(world.project.to_str().unwrap());
-    let name: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+    let name = blake3::hash(world.project.to_str().unwrap().as_bytes());
     world.write(format!("~/.myco/trust/{name}.json"), std::fs::read(fixture("v1/trust.json")).unwrap());
     assert!(is_trusted(&world));
 }

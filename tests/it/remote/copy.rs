@@ -30,8 +30,7 @@ fn a_file_goes_out_across_and_back_with_its_bytes_and_mode() {
         copy_file(("local", "back"), ("local", "again")),
         copy_file(("local", "empty"), ("two", "empty")),
     ]);
-    let sha256 = world.sh("sha256sum back");
-    run.results[..4].iter().for_each(|result| assert_ok(result, &sha256[..64]));
+    run.results[..4].iter().for_each(|result| assert_ok(result, "mode 750, checksum verified"));
     assert!(fs::read(world.path("again")).unwrap() == data);
     assert_eq!(fs::metadata(world.path("again")).unwrap().permissions().mode() & 0o7777, 0o750);
     assert_eq!(world.read(two.path("empty")), "");

@@ -221,7 +221,7 @@ fn harmless_requests() -> Vec<Value> {
         task(1, "write_chunk", "", json!({"handle": 2, "offset": 0})),
         perform("copy/open_source", json!({"path": "sample"})),
         perform("copy/open_target", json!({"path": "out/", "name": "x", "mode": 420})),
-        perform("copy/commit", json!({"handle": 2, "sha256": ""})),
+        perform("copy/commit", json!({"handle": 2, "hash": ""})),
         perform("copy/close_source", json!({"handle": 1})),
         perform("journal/undo", json!({"turn": 1})),
         perform("journal/diff", json!({})),

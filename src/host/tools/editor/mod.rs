@@ -96,7 +96,7 @@ impl Tool for Editor {
         let input: Input = tool::parse(input)?;
         if input.command == Command::View {
             let output = view(&self.site, &input.path, input.view_range.as_deref(), &call.cancel)?;
-            output.seen.iter().for_each(|seen| self.remember(&call.agent, &seen.path, seen.sha256.clone()));
+            output.seen.iter().for_each(|seen| self.remember(&call.agent, &seen.path, seen.hash.clone()));
             return Ok(output);
         }
         let writer = Writer::new(&self.site, call);
@@ -150,14 +150,14 @@ impl Editor {
         match known {
             // There is nothing to lose.
             _ if bytes.is_empty() => Knowledge::Current,
-            Some(sha256) if sha256 == files::digest(bytes) => Knowledge::Current,
+            Some(hash) if hash == files::digest(bytes) => Knowledge::Current,
             Some(_) => Knowledge::Stale,
             None => Knowledge::Unseen,
         }
     }
 
-    fn remember(&self, agent: &AgentRef, path: &Path, sha256: String) {
-        lock(&self.known).entry(agent.id.clone()).or_default().insert(path.into(), sha256);
+    fn remember(&self, agent: &AgentRef, path: &Path, hash: String) {
+        lock(&self.known).entry(agent.id.clone()).or_default().insert(path.into(), hash);
     }
 }
 

@@ -57,7 +57,7 @@ fn view_file(
     let mut start = Vec::new();
     let is_whole = ((&file).take(limit).read_to_end(&mut start)? as u64) < limit;
     let real = path.canonicalize().ok().filter(|real| is_whole && real.to_str().is_some());
-    let seen = real.map(|path| FileStamp { path, sha256: files::digest(&start), unseen: Vec::new() });
+    let seen = real.map(|path| FileStamp { path, hash: files::digest(&start), unseen: Vec::new() });
     if let Some(image) = Image::recognise(&start)? {
         let text = format!("The image ({}, {}) is attached.", image.media_type, text::size(size));
         return Ok(ToolOutput { images: vec![image], seen, ..text.into() });
