@@ -79,12 +79,17 @@ fn mentions(text: &str) -> Vec<String> {
                 prose[..at].chars().next_back().is_none_or(|mark| mark.is_whitespace() || mark == '(');
             let rest = &prose[at + 1..];
             let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"')).map(|(path, _)| path);
-            let end = rest.match_indices(char::is_whitespace).find(|(at, _)| !rest[..*at].ends_with('\\'));
+            let end = word_gaps(rest).next();
             let mention = quoted.unwrap_or(&rest[..end.map_or(rest.len(), |(at, _)| at)]);
             found.extend((starts_word && !mention.is_empty()).then(|| mention.replace("\\ ", " ")));
         }
     }
     found
+}
+
+/// The white space that parts words, with its place. One after a backslash belongs to its word.
+pub fn word_gaps(text: &str) -> impl DoubleEndedIterator<Item = (usize, &str)> {
+    text.match_indices(char::is_whitespace).filter(|(at, _)| !text[..*at].ends_with('\\'))
 }
 
 #[cfg(test)]

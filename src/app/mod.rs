@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 
+pub use self::attach::word_gaps;
 use self::conversation::Conversation;
 use crate::agent::{self, Budget};
 use crate::base::{Cancel, Usage, lock};

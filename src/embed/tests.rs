@@ -5,8 +5,7 @@ use tempfile::TempDir;
 
 use super::stock::{Stock, cosine};
 use super::*;
-use crate::base::Cancelled;
-use crate::base::files;
+use crate::base::{Cancelled, files};
 
 fn embedder() -> (TempDir, Embedder) {
     let home = tempfile::tempdir().unwrap();

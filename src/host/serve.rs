@@ -133,7 +133,7 @@ impl Server {
             std::env::set_current_dir(&dir).with_context(|| format!("cannot enter {}", dir.display()))?;
         }
         let site = Site::current()?;
-        let lacks_bash = files::find_on_path("bash").is_none();
+        let lacks_bash = super::tools::lacks_bash();
         let configured = Configured { guidance: guidance(&site), cwd: site.cwd.clone(), lacks_bash };
         self.worker.get_or_init(|| HostWorker::new(&site, settings.lsp));
         if settings.heartbeat_ms > 0 {

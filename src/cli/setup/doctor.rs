@@ -13,9 +13,10 @@ use crate::model::Models;
 pub fn report(config: &Arc<Config>) -> String {
     let library = Library::load(config);
     let hosts = Harness::new(config.clone(), Events::new(drop), None, false).hosts_report();
+    let models = Models::new(config.clone());
     let sections = [
-        ("Config", settings(config)),
-        ("Credentials", Models::new(config.clone()).credentials_report()),
+        ("Config", settings(config, &models)),
+        ("Credentials", models.credentials_report()),
         ("Hosts", format!("{}\n\n`myco hosts check` connects to each.", hosts.trim_end())),
         ("Language servers", lsp::report(&config.site, &config.settings.lsp)),
         ("MCP servers", super::mcp::list(config) + "\n`myco mcp check NAME` starts one."),
@@ -25,12 +26,11 @@ pub fn report(config: &Arc<Config>) -> String {
     format!("# myco {VERSION}\n{}", sections.concat())
 }
 
-fn settings(config: &Arc<Config>) -> String {
+fn settings(config: &Config, models: &Models) -> String {
     let state = if config.user_file.exists() { "" } else { " (not there; every key is optional)" };
     let others = config.files.iter().filter(|file| **file != config.user_file);
     let others: String = others.map(|file| format!(" `{}` was read too.", config.site.show(file))).collect();
     let yours = config.site.show(&config.user_file);
-    let models = Models::new(config.clone());
     let unusable = config.settings.agents.iter().filter_map(|(name, own)| {
         let error = models.open(own.model.as_ref()?).err()?;
         Some(format!("agents.{name}.model: {}", error.to_string().lines().next()?))

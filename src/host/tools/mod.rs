@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::shell::lacks_bash;
 use super::{journal, wave};
 use crate::base::Site;
 use crate::tool::{Effect, Image, Operation, Services};

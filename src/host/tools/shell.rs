@@ -37,6 +37,10 @@ const UNATTENDED: [(&str, &str); 14] = [
 
 static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| files::find_on_path("bash"));
 
+pub fn lacks_bash() -> bool {
+    BASH.is_none()
+}
+
 /// Runs `script` in `dir`.
 pub fn command(script: &str, dir: &Path) -> Result<Command> {
     ensure!(

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use crate::app::App;
+use crate::app::{App, word_gaps};
 use crate::ui::render::Line;
 use crate::ui::render::style::{CODE, DIM};
 
@@ -88,8 +88,7 @@ impl Choices<'_> {
     }
 }
 
-/// A space after a backslash belongs to it.
 fn last_word(text: &str) -> &str {
-    let gap = text.rmatch_indices(char::is_whitespace).find(|(at, _)| !text[..*at].ends_with('\\'));
+    let gap = word_gaps(text).next_back();
     &text[gap.map_or(0, |(at, space)| at + space.len())..]
 }
