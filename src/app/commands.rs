@@ -54,7 +54,8 @@ impl App {
         let rest = typed.strip_prefix('/')?;
         let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         let is_word = name.chars().all(|mark| mark.is_alphanumeric() || "-_:".contains(mark));
-        let is_name = self.has_command(name) || is_word && !Path::new("/").join(name).exists();
+        let is_known = self.has_command(name) || self.library.why_skipped(name).is_some();
+        let is_name = is_known || is_word && !Path::new("/").join(name).exists();
         is_name.then_some((name, arguments.trim()))
     }
 
@@ -146,7 +147,10 @@ impl Turns<'_> {
             (name, _) => {
                 let Some(command) = app.library.commands.iter().find(|own| own.name.to_lowercase() == name)
                 else {
-                    return Ok(End::Failed(format!("there is no command /{name}; /help lists them")));
+                    return Ok(End::Failed(match app.library.why_skipped(name) {
+                        Some(why) => format!("/{name} cannot be used: {why}"),
+                        None => format!("there is no command /{name}; /help lists them"),
+                    }));
                 };
                 return self.send(command.expand(arguments), arguments, piped);
             }

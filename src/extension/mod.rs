@@ -37,14 +37,22 @@ pub struct Library {
     /// With a command for each skill.
     pub commands: Vec<MarkdownCommand>,
     skills: Arc<[Skill]>,
+    skipped_commands: Vec<Skipped>,
     disabled_skills: Vec<Skill>,
     site: Site,
+}
+
+/// A command or skill whose file cannot be used.
+struct Skipped {
+    name: String,
+    why: String,
 }
 
 impl Library {
     pub fn load(config: &Config) -> Self {
         let (site, settings) = (&config.site, &config.settings);
-        let mut reader = Reader { folders: Folders::new(config), site, warnings: bundled::refresh(site) };
+        let (folders, warnings) = (Folders::new(config), bundled::refresh(site));
+        let mut reader = Reader { folders, site, warnings, skipped_commands: Vec::new() };
 
         let mut skills = reader.read_all(Kind::Skills, Skill::read);
         skills.extend(bundled::SKILLS.iter().map(Skill::from));
@@ -61,8 +69,15 @@ impl Library {
             reader.read_all(Kind::Agents, |found, text| MarkdownAgent::read(found, text, &servers));
         keep_first(&mut agents, |agent| &agent.name);
 
-        let warnings = reader.warnings;
-        Self { warnings, agents, commands, skills: skills.into(), disabled_skills, site: site.clone() }
+        let Reader { warnings, skipped_commands, .. } = reader;
+        let (skills, site) = (skills.into(), site.clone());
+        Self { warnings, agents, commands, skills, skipped_commands, disabled_skills, site }
+    }
+
+    /// Why the file that would have made `command` was left out.
+    pub fn why_skipped(&self, command: &str) -> Option<&str> {
+        let skipped = self.skipped_commands.iter().find(|skipped| skipped.name == command.to_lowercase());
+        skipped.map(|skipped| skipped.why.as_str())
     }
 
     pub fn skill_tool(&self) -> Option<Arc<dyn Tool>> {
@@ -92,6 +107,7 @@ struct Reader<'a> {
     folders: Folders,
     site: &'a Site,
     warnings: Vec<String>,
+    skipped_commands: Vec<Skipped>,
 }
 
 impl Reader<'_> {
@@ -106,7 +122,13 @@ impl Reader<'_> {
             });
             match item {
                 Ok(item) => items.push(item),
-                Err(error) => self.warnings.push(format!("skipped {}: {error:#}", kind.noun())),
+                Err(error) => {
+                    self.warnings.push(format!("skipped {}: {error:#}", kind.noun()));
+                    if kind != Kind::Agents {
+                        let name = tidy_name(&found.name).to_lowercase();
+                        self.skipped_commands.push(Skipped { name, why: format!("{error:#}") });
+                    }
+                }
             }
         }
         items

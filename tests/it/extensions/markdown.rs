@@ -145,6 +145,19 @@ fn a_command_that_links_to_a_private_file_is_never_sent() {
 }
 
 #[test]
+fn a_skipped_command_or_skill_says_why_even_if_a_path_has_its_name() {
+    let world = World::new();
+    world.write(".claude/commands/usr.md", "---\ndescription: No prompt\n---\n");
+    world.sh("mkdir -p .claude/skills/etc; ln -s gone.md .claude/skills/etc/SKILL.md");
+    for (typed, why) in [("/usr now", "it is empty"), ("/etc", "links to nothing")] {
+        let run = world.prompt(typed).exits(1);
+        let refusal = run.stderr.lines().find(|line| line.contains("cannot be used"));
+        assert_has(refusal.expect(&run.stderr), why);
+        assert!(run.requests.is_empty());
+    }
+}
+
+#[test]
 fn a_commands_name_may_hold_a_dot_and_a_path_is_no_command() {
     let world = World::new();
     world.write(".claude/commands/v1.2.md", "Release it.");
