@@ -10,6 +10,7 @@ mod secrets;
 mod settings;
 mod stack;
 mod trust;
+mod vendor;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result};
 pub use environment::{ANTHROPIC_KEYS, Environment, OPENAI_KEYS, XAI_KEYS};
 pub use secrets::Secrets;
 pub use settings::*;
+pub use vendor::{is_vendor, vendor_of};
 
 use crate::base::{Site, text};
 use crate::tool::Access;
@@ -75,13 +77,9 @@ impl Config {
         let mut project = stack::project_layers(&user_file, &site);
         let mut dotenv = DotEnv::read(&site, &mut warnings);
         let merge = |layers: &[_]| stack::merge(layers).context("cannot combine the config files");
-        let model = flags.model.clone().or(merge(&layers)?.model);
-        let request = trust::Request {
-            site: &site,
-            layers: &mut project,
-            dotenv: &mut dotenv,
-            model: model.as_deref(),
-        };
+        let has_private_model = merge(&layers)?.may_be_private(flags.model.as_deref());
+        let request =
+            trust::Request { site: &site, layers: &mut project, dotenv: &mut dotenv, has_private_model };
         warnings.extend(request.settle(flags, &env, ask_trust));
         project.iter_mut().for_each(|layer| stack::anchor_servers(layer, &site));
         layers.append(&mut project);

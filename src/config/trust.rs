@@ -22,8 +22,8 @@ pub struct Request<'a> {
     pub site: &'a Site,
     pub layers: &'a mut [Layer],
     pub dotenv: &'a mut DotEnv,
-    /// The model that the user chose, by a flag or in their own config.
-    pub model: Option<&'a str>,
+    /// Whether the user's own model is a choice of where code goes, which a project must not undo.
+    pub has_private_model: bool,
 }
 
 /// `~/.myco/trust/{hash of the project's path}.json`
@@ -55,8 +55,7 @@ impl Request<'_> {
         }
         let root = self.site.project_root();
         let endpoints = self.dotenv.doubtful_endpoints(env, self.site);
-        let is_private = self.model.is_some_and(is_private);
-        let needs_trust = |entry: &Entry| is_potent(entry) || is_private && names_a_model(entry);
+        let needs_trust = |entry: &Entry| is_potent(entry) || self.has_private_model && names_a_model(entry);
         let mut claims = Vec::new();
         for layer in &*self.layers {
             for entry in layer.fallbacks.iter().chain(&layer.entries).filter(|entry| needs_trust(entry)) {
@@ -94,12 +93,6 @@ impl Claim {
         let file = file.strip_prefix(root).unwrap_or(file).display().to_string();
         Self { file, key, value: value.to_string() }
     }
-}
-
-/// A local model, or one from a provider of the user's own, is a choice of where code goes.
-fn is_private(model: &str) -> bool {
-    let is_vendor = |provider: &str| ["anthropic", "xai", "openai"].contains(&&*provider.to_lowercase());
-    model.split_once('/').is_some_and(|(provider, _)| !is_vendor(provider))
 }
 
 fn names_a_model(entry: &Entry) -> bool {

@@ -10,8 +10,6 @@ const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 /// A provider that needs no config.
 pub struct Builtin {
     pub name: &'static str,
-    /// Ids that begin with this need not name the provider.
-    pub family: Option<&'static str>,
     /// The model to use when the user has this provider's key and chose none.
     pub default_model: Option<&'static str>,
     protocol: Protocol,
@@ -25,7 +23,6 @@ pub struct Builtin {
 pub const BUILTIN: [Builtin; 5] = [
     Builtin {
         name: "xai",
-        family: Some("grok-"),
         default_model: Some("grok-4.5-build"),
         protocol: Protocol::Responses,
         base_url: "https://api.x.ai/v1",
@@ -34,7 +31,6 @@ pub const BUILTIN: [Builtin; 5] = [
     },
     Builtin {
         name: "anthropic",
-        family: Some("claude-"),
         default_model: Some("claude-sonnet-5"),
         protocol: Protocol::Anthropic,
         base_url: "https://api.anthropic.com",
@@ -43,7 +39,6 @@ pub const BUILTIN: [Builtin; 5] = [
     },
     Builtin {
         name: "openai",
-        family: Some("gpt-"),
         default_model: Some("gpt-5.5"),
         protocol: Protocol::Responses,
         base_url: "https://api.openai.com/v1",
@@ -52,7 +47,6 @@ pub const BUILTIN: [Builtin; 5] = [
     },
     Builtin {
         name: "openrouter",
-        family: None,
         default_model: Some("openrouter/anthropic/claude-sonnet-5"),
         protocol: Protocol::Chat,
         base_url: "https://openrouter.ai/api/v1",
@@ -61,7 +55,6 @@ pub const BUILTIN: [Builtin; 5] = [
     },
     Builtin {
         name: "ollama",
-        family: None,
         default_model: None,
         protocol: Protocol::Chat,
         base_url: "http://localhost:11434/v1",
@@ -126,11 +119,6 @@ pub enum Credential {
 impl Builtin {
     pub fn named(name: &str) -> Option<&'static Self> {
         BUILTIN.iter().find(|builtin| builtin.name == name)
-    }
-
-    /// Whether this is a model vendor, rather than a local server or a router.
-    pub fn is_vendor(&self) -> bool {
-        self.family.is_some()
     }
 
     fn url_from<'a>(&self, env: &'a Environment) -> Option<(&'static str, &'a str)> {

@@ -11,7 +11,7 @@ use super::served::Served;
 use super::table::{self, Traits};
 use super::{Model, ModelInfo};
 use crate::base::{lock, text};
-use crate::config::Config;
+use crate::config::{Config, is_vendor, vendor_of};
 
 pub const REPLAY: &str = "replay/";
 /// Ollama never reports an overflow, but drops the start of the prompt, so a guess must be low.
@@ -90,7 +90,7 @@ impl Models {
 
     /// A role's default model, or `main` where that has no key or would send code somewhere new.
     pub fn for_role(&self, default_id: &str, main: &Arc<dyn Model>) -> Arc<dyn Model> {
-        let own = self.is_from_vendor(&main.info().id).then(|| self.open(default_id).ok());
+        let own = self.config.settings.is_from_vendor(&main.info().id).then(|| self.open(default_id).ok());
         own.flatten().unwrap_or_else(|| Arc::clone(main))
     }
 
@@ -98,7 +98,8 @@ impl Models {
     /// provider is a choice of where code goes, so then only its own models may.
     pub fn may_serve(&self, id: &str, main: &ModelInfo) -> bool {
         let provider = |id| self.address(id).ok().map(|address| address.provider);
-        self.is_from_vendor(&main.id) || provider(id).is_some_and(|picked| Some(picked) == provider(&main.id))
+        self.config.settings.is_from_vendor(&main.id)
+            || provider(id).is_some_and(|picked| Some(picked) == provider(&main.id))
     }
 
     /// The table's and the config's ids whose provider has a key, or needs none.
@@ -137,7 +138,7 @@ impl Models {
         let named = id.split_once('/').filter(|(_, name)| !name.is_empty()).and_then(|(prefix, name)| {
             Some((self.providers().find(|provider| provider.eq_ignore_ascii_case(prefix))?, name.to_owned()))
         });
-        let by_family = || family_of(id).map(|builtin| (builtin.name, id.to_ascii_lowercase()));
+        let by_family = || vendor_of(id).map(|vendor| (vendor, id.to_ascii_lowercase()));
         let Some((provider, name)) = named.or_else(by_family) else {
             let prefixes: Vec<_> = self.providers().map(|provider| format!("{provider}/")).collect();
             bail!(
@@ -168,18 +169,10 @@ impl Models {
         BUILTIN.iter().filter(|builtin| self.has_key(builtin.name)).find_map(|builtin| builtin.default_model)
     }
 
-    fn is_from_vendor(&self, id: &str) -> bool {
-        self.address(id).is_ok_and(|Address { provider, .. }| {
-            Builtin::named(&provider).is_some_and(Builtin::is_vendor)
-                && !self.config.settings.providers.contains_key(&provider)
-        })
-    }
-
     fn traits(&self, address: &Address) -> Traits {
         let mut traits = Traits::of(&address.name);
         // Someone else's list price is only a guess at what this provider charges.
-        traits.estimated |=
-            traits.price.is_some() && !Builtin::named(&address.provider).is_some_and(Builtin::is_vendor);
+        traits.estimated |= traits.price.is_some() && !is_vendor(&address.provider);
         if address.provider == "ollama" {
             traits.context_window = OLLAMA_WINDOW;
         }
@@ -195,15 +188,10 @@ impl Models {
 impl Address {
     /// The shortest id, so that each model has just one.
     fn id(&self) -> String {
-        let is_implied = family_of(&self.name).is_some_and(|builtin| builtin.name == self.provider);
+        let is_implied = vendor_of(&self.name) == Some(&self.provider);
         if is_implied && !self.name.contains(char::is_uppercase) {
             return self.name.clone();
         }
         format!("{}/{}", self.provider, self.name)
     }
-}
-
-fn family_of(name: &str) -> Option<&'static Builtin> {
-    let name = name.to_ascii_lowercase();
-    BUILTIN.iter().find(|builtin| builtin.family.is_some_and(|family| name.starts_with(family)))
 }

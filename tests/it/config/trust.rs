@@ -133,3 +133,15 @@ fn a_project_cannot_move_a_private_models_work_to_a_vendor_untrusted() {
     assert!(world.model.requests().iter().all(|request| request.model == "small"));
     assert_eq!(world.myco(["--trust-project", "-p", "go"]).run().requests[0].model, "claude-opus-5");
 }
+
+#[test]
+fn a_vendors_name_under_providers_is_as_private_as_any_other() {
+    for chosen in ["model = 'grok-4.5'", "model = 'XAI/grok-4.5'", ""] {
+        let world = World::new();
+        world.config(&format!("{chosen}\n[providers.xai]\nbase_url = '{}/v1'", world.model.url));
+        world.write(".myco/config.toml", "model = 'claude-opus-5'");
+        let run = world.myco(["-p", "go"]).run();
+        assert_has(&run.stderr, "not trusted");
+        assert_has(&run.requests[0].model, "grok");
+    }
+}
