@@ -121,6 +121,10 @@ impl Turns<'_> {
             message.notes.extend(self.app.modes_in(typed, self.conversation));
         }
         self.conversation.todos.user_spoke();
+        // Not on opening the session: looking at an old one must neither connect nor wake the agent.
+        if self.turn.attended {
+            self.app.commons.harness.resume_job_watch(&self.call());
+        }
         self.converse(message)
     }
 

@@ -44,6 +44,15 @@ impl Harness {
         format!("{head}{rows}{problems}")
     }
 
+    /// Takes up the watch that an earlier run of the session kept.
+    pub fn resume_job_watch(&self, call: &Call) {
+        let awaited = self.session(call).ledger.read().unwrap_or_default().awaited;
+        if !awaited.is_empty() {
+            let hosts = self.hosts.offered().into_iter().filter(|host| awaited.contains(&host.name));
+            hosts.for_each(|host| self.watch_jobs(&host, call));
+        }
+    }
+
     /// Keeps one thread waiting on `host` for as long as the session has a job running there.
     pub(super) fn watch_jobs(&self, host: &Arc<Host>, call: &Call) {
         if host.name != LOCAL {
@@ -53,6 +62,7 @@ impl Harness {
         if lock(&session.watched).insert(host.name.clone(), true).is_some() {
             return;
         }
+        self.record(call, |visits| _ = visits.awaited.insert(host.name.clone()));
         let call = Call { cancel: session.over.clone(), progress: Arc::new(|_| ()), ..call.clone() };
         let (host, events) = (host.clone(), self.events.clone());
         let watcher = std::thread::Builder::new().name("job watcher".into());
@@ -83,6 +93,8 @@ fn watch(host: &Host, session: &Session, events: &Events, call: &Call) {
                 let mut watched = lock(&session.watched);
                 if watched.get(&host.name) == Some(&false) {
                     watched.remove(&host.name);
+                    // If this is not saved, a resumed session asks once more.
+                    let _ = session.ledger.update(|visits| _ = visits.awaited.remove(&host.name));
                     return;
                 }
             }

@@ -1,4 +1,4 @@
-//! The remotes on which a session wrote files or started jobs, kept so that a resumed one finds them.
+//! The hosts on which a session wrote files or started jobs, kept so that a resumed one finds them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -24,6 +24,8 @@ pub struct Visits {
     /// For each remote, the last turn that may have writes to undo there.
     pub writes: BTreeMap<String, Option<u32>>,
     pub jobs: BTreeSet<String>,
+    /// The hosts, this one too, with a job whose end the session has yet to hear of.
+    pub awaited: BTreeSet<String>,
 }
 
 impl Ledger {

@@ -94,6 +94,23 @@ fn a_job_that_ends_after_a_dropped_link_wakes_the_agent_once() {
 }
 
 #[test]
+fn a_job_of_an_earlier_run_wakes_the_resumed_session() {
+    for host in ["local", "gpu"] {
+        let world = World::new();
+        world.remote("gpu");
+        world.config(ALL_FULL);
+        let wait = format!("until [ -e {} ]; do sleep 0.1; done; exit 37", world.path("go").display());
+        world.run([start_job("train", &wait).on(host)]);
+        let mut terminal = world.repl().args(["-c"]).script([say("Waiting"), say("It ended")]).terminal();
+        terminal.enter("carry on").expect("Waiting");
+        world.write("go", "");
+        terminal.expect("It ended");
+        let last = world.model.main_requests().pop().unwrap();
+        [host, "train", "37"].iter().for_each(|wanted| assert_has(&last.latest, wanted));
+    }
+}
+
+#[test]
 fn a_job_outlives_myco_and_a_resumed_session_lists_it() {
     let world = World::new();
     let gpu = world.remote("gpu");
