@@ -4,7 +4,7 @@ use super::history::guess_tokens;
 use super::{Agent, End, Turn};
 use crate::base::text;
 use crate::message::{AssistantMessage, Message, UserMessage};
-use crate::model::ModelError;
+use crate::model::{ModelError, Reply, Stop};
 use crate::prompt;
 use crate::session::Entry;
 
@@ -93,13 +93,7 @@ impl Agent {
             let reply = self.request(false, &turn.cancel, &mut |_| ());
             self.history.messages.pop();
             let why = match reply {
-                Ok(reply) => {
-                    let summary = AssistantMessage { model: String::new(), blocks: reply.blocks }.text();
-                    if !summary.trim().is_empty() {
-                        return Ok(summary);
-                    }
-                    "the model wrote none".into()
-                }
+                Ok(reply) => return self.summary_in(reply),
                 Err(ModelError::Cancelled) => return Err(End::Cancelled),
                 Err(ModelError::Overflow { .. }) if self.cut_some_results() => continue,
                 Err(ModelError::Overflow { message, .. }) => message,
@@ -110,6 +104,23 @@ impl Agent {
                 ) => why,
             };
             return Err(End::Failed(why));
+        }
+    }
+
+    fn summary_in(&self, reply: Reply) -> Result<String, End> {
+        let summary = AssistantMessage { model: String::new(), blocks: reply.blocks }.text();
+        match reply.stop {
+            Stop::Refused(why) => {
+                Err(End::Failed(format!("the model refused to summarise. {why}").trim().into()))
+            }
+            _ if summary.trim().is_empty() => Err(End::Failed("the model wrote no summary".into())),
+            Stop::Finished => Ok(summary),
+            Stop::Paused | Stop::CutOff { .. } => {
+                self.events.warn(
+                    self.attributed("The summary was cut off, so some of the work may be missing from it."),
+                );
+                Ok(format!("{summary}\n\n[Cut off here. Check the state of things before you go on.]"))
+            }
         }
     }
 

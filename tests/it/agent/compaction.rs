@@ -114,6 +114,28 @@ fn a_compact_command_that_fails_loses_nothing() {
 }
 
 #[test]
+fn a_refusal_is_no_summary_and_a_cut_off_one_is_marked() {
+    let world = World::new();
+    world.run((1..3).map(long_output));
+    let refusal = [
+        json!({"type": "message_start", "message": {"usage": {"input_tokens": 1}}}),
+        json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "I cannot"}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "refusal"}}),
+        json!({"type": "message_stop"}),
+    ];
+    let refusal = raw(200, refusal.map(|event| format!("data: {event}\n\n")).concat());
+    assert_has(
+        &world.prompt("/compact").args(["-c"]).script([refusal]).exits(1).stderr,
+        "refused to summarise",
+    );
+
+    let cut = world.prompt("/compact").args(["-c"]).script([say("We began").out_of_tokens()]).run();
+    assert_has(&cut.stderr, "summary was cut off");
+    assert_has(&cut.requests[0].raw, "ROUND-1");
+    assert_has(&world.prompt("more").args(["-c"]).run().requests[0].user_text(), "We began\n\n[Cut off here");
+}
+
+#[test]
 fn an_unforeseen_overflow_cuts_old_results_and_goes_on() {
     let run = World::new().run([long_output(1), long_output(2), too_long(), say("Recovered")]);
     assert!(run.results[0].text.len() < 200 && run.results[1].text.len() > 10_000);
