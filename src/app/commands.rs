@@ -125,10 +125,11 @@ impl Turns<'_> {
                 return Ok(End::Failed(format!("/session takes `delete` or nothing, not `{other}`")));
             }
             ("sessions", _) => Store::new(&commons.config.site).list().table(&commons.config.site, false, 20),
-            ("title", "") => format!("Title: {}", session.meta().title),
             ("title", title) => {
-                session.set_title(title);
-                format!("Title: {}", session.meta().title)
+                if !title.is_empty() {
+                    session.set_title(title);
+                }
+                format!("Title: {}", text::literal(&session.meta().title))
             }
             ("model", _) => self.switch_model(arguments)?,
             ("effort", _) => self.set_effort(arguments)?,

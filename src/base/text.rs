@@ -42,9 +42,34 @@ pub fn fenced(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
-/// `text` as one cell of a Markdown table.
-pub fn cell(text: &str, limit: usize) -> String {
-    one_line(text, limit).replace('|', "\\|")
+/// `markdown` as one cell of a table.
+pub fn cell(markdown: &str, limit: usize) -> String {
+    one_line(markdown, limit).replace('|', "\\|")
+}
+
+/// `text` as one cell of a Markdown table, shown as it is.
+pub fn literal_cell(text: &str, limit: usize) -> String {
+    literal(&one_line(text, limit)).replace('|', "\\|")
+}
+
+/// `text` as Markdown that shows it as it is, within a line. Marks that can have no effect are left
+/// alone, since a pipe gets the source.
+pub fn literal(text: &str) -> String {
+    let is_paired = |mark| text.find(mark) != text.rfind(mark);
+    let mut escaped = String::new();
+    for (at, mark) in text.char_indices() {
+        let is_live = match mark {
+            '\\' => text[at + 1..].chars().next().is_none_or(|next| next.is_ascii_punctuation()),
+            '*' | '`' | '~' => is_paired(mark),
+            '_' => is_paired(mark) && !text[..at].ends_with(char::is_alphanumeric),
+            '[' => text[at..].contains("]("),
+            '<' => text[at..].contains('>'),
+            '&' => text[at..].contains(';'),
+            _ => false,
+        };
+        escaped.extend(is_live.then_some('\\').into_iter().chain([mark]));
+    }
+    escaped
 }
 
 /// `1 file`, `2 files`.

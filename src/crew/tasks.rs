@@ -246,7 +246,12 @@ impl Task {
 
     fn line(&self) -> String {
         let (record, time) = (&self.record, elapsed(self.seconds()));
-        format!("- {} {}, {time}: {}", title(record), record.status.name(), record.description)
+        format!(
+            "- {} {}, {time}: {}",
+            title(record),
+            record.status.name(),
+            text::literal(&record.description)
+        )
     }
 }
 

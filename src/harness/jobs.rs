@@ -33,7 +33,7 @@ impl Harness {
             }
             for job in jobs {
                 let cells = [&host.name, &job.id, &job.state, &job.elapsed, &job.command];
-                rows += &format!("| {} |\n", cells.map(|cell| text::cell(cell, 70)).join(" | "));
+                rows += &format!("| {} |\n", cells.map(|cell| text::literal_cell(cell, 70)).join(" | "));
             }
         }
         let head = if rows.is_empty() {

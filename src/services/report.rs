@@ -46,8 +46,11 @@ fn section<E>(dir: &str, contents: &Contents<E>, column: &str, row: impl Fn(&E) 
         count => format!("The latest {MAX_ROWS} of {count} notes in `{dir}`:"),
     }];
     if !contents.entries.is_empty() {
-        let cells =
-            contents.entries.iter().take(MAX_ROWS).map(|entry| row(entry).map(|cell| text::cell(&cell, 80)));
+        let cells = contents
+            .entries
+            .iter()
+            .take(MAX_ROWS)
+            .map(|entry| row(entry).map(|cell| text::literal_cell(&cell, 80)));
         let rows: String = cells.map(|cells| format!("\n| {} |", cells.join(" | "))).collect();
         parts.push(format!("| Id | {column} | Title |\n|---|---|---|{rows}"));
     }

@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::{Entry, Session};
-use crate::base::text::fenced;
+use crate::base::text::{fenced, literal};
 use crate::message::{Block, Message};
 
 /// `read` visits the session's entries: see [`Session::replay`] and [`super::Store::read`].
 pub fn export(meta: &super::Meta, read: impl FnOnce(&mut dyn FnMut(Entry)) -> Result<()>) -> Result<String> {
     let mut parts = vec![
-        format!("# {}", if meta.title.is_empty() { "Session" } else { &meta.title }),
+        format!("# {}", literal(if meta.title.is_empty() { "Session" } else { &meta.title })),
         format!("Session `{}` with `{}` in `{}`, {}.", meta.id, meta.model, meta.cwd, meta.when()),
     ];
     parts.extend(meta.links.iter().map(|link| format!("- <{link}>")));

@@ -34,9 +34,9 @@ impl Listing {
     /// The newest `limit` as a Markdown table, with subagents' sessions if `all`.
     pub fn table(&self, site: &Site, all: bool, limit: usize) -> String {
         let row = |meta: &Meta| {
-            let title = text::cell(&meta.title, 70);
+            let title = text::literal_cell(&meta.title, 70);
             let mark = if meta.kind == Kind::Subagent { "(subagent) " } else { "" };
-            let place = text::cell(&site.show(meta.cwd.as_ref()), 40);
+            let place = text::literal_cell(&site.show(meta.cwd.as_ref()), 40);
             format!("| {} | {} | {place} | {mark}{title} |\n", meta.short_id(), meta.when())
         };
         let shown = self.sessions.iter().filter(|meta| all || meta.kind == Kind::Main);

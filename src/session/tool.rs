@@ -93,7 +93,7 @@ impl Meta {
     /// A Markdown list, for the model and for `/session`.
     pub fn describe(&self) -> String {
         let mut lines = vec![format!("- Id: {}", self.id), format!("- Directory: {}", self.cwd)];
-        lines.extend((!self.title.is_empty()).then(|| format!("- Title: {}", self.title)));
+        lines.extend((!self.title.is_empty()).then(|| format!("- Title: {}", text::literal(&self.title))));
         lines.extend(self.links.iter().map(|link| format!("- Link: {link}")));
         lines.extend((!self.scratchpad.is_empty()).then(|| format!("\nScratchpad:\n\n{}", self.scratchpad)));
         lines.join("\n")

@@ -121,9 +121,11 @@ impl<'a> Renderer<'a> {
                 self.styles.pop();
                 self.close(tag);
             }
+            Event::InlineHtml(tag) if self.table.is_some() && tag.starts_with("<br") => {
+                self.line.push(style, " ");
+            }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.code {
                 Some(code) => code.text.push_str(&text),
-                None if self.table.is_some() && text.starts_with("<br") => self.line.push(style, " "),
                 None => self.line.push(style, &text),
             },
             Event::Code(code) if self.page.color => {
@@ -289,6 +291,7 @@ impl<'a> Renderer<'a> {
 mod tests {
     use super::super::paint;
     use super::*;
+    use crate::base::{seeds, text};
 
     fn check(source: &str, width: usize, expected: &str) {
         assert_eq!(paint(&render(source, Page { width, color: false }).lines, false), expected);
@@ -328,6 +331,19 @@ mod tests {
             "k  v\n─  ───────────\na  one two\n   three four\n",
         );
         check("|k|v|\n|-|-|\n|0123456789|abcdefghij|", 16, "k: 0123456789\nv: abcdefghij\n");
+    }
+
+    #[test]
+    fn literal_text_is_shown_as_it_is() {
+        let pieces =
+            ["*", "_", "`", "~", "\\", "|", "[a](b)", "![", "<a:b>", "<br>", "&amp;", " x", "é", "."];
+        for seed in seeds(2000) {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let middle: String = (0..rng.usize(..8)).filter_map(|_| rng.choice(pieces)).collect();
+            let line = format!("a{middle}");
+            check(&text::literal(&line), 200, &format!("{line}\n"));
+            check(&format!("| |\n|-|\n| {} |", text::literal_cell(&line, 200)), 200, &format!("{line}\n"));
+        }
     }
 
     #[test]
