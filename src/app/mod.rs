@@ -6,6 +6,7 @@ mod conversation;
 mod reports;
 mod turns;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -127,7 +128,7 @@ impl App {
             services::tools(&config, &harness).into_iter().chain(library.skill_tool()).chain(servers.tool());
         let commons = Arc::new(Commons {
             tools: harness.tools().into_iter().chain(own.map(|tool| harness.guard(tool))).collect(),
-            roles: Roles::new(&config.settings, &library.agents),
+            roles: Roles::new(&config.settings, &library.agents, &primary),
             models: Models::new(config.clone()),
             shell: Shell::new(config.clone()),
             offered: options.tools.clone(),
@@ -217,8 +218,9 @@ fn primary_role(name: &str, config: &Config, library: &Library) -> Result<Role> 
         (Some(agent), _) => Role::from(agent),
         (None, name @ ("build" | "plan")) => Role::unrestricted(name),
         (None, _) => {
-            let others: String = usable().map(|agent| format!(", {}", agent.name)).collect();
-            bail!(Usage(format!("there is no agent `{name}`. Choose from: build, plan{others}")));
+            let names = ["build", "plan"].into_iter().chain(usable().map(|agent| agent.name.as_str()));
+            let names = Vec::from_iter(BTreeSet::from_iter(names)).join(", ");
+            bail!(Usage(format!("there is no agent `{name}`. Choose from: {names}")));
         }
     };
     Ok(role.configured(&config.settings))

@@ -120,15 +120,21 @@ pub struct Roles(Vec<Role>);
 
 impl Roles {
     /// A Markdown agent replaces a built-in role of its name.
-    pub fn new(settings: &Settings, markdown: &[MarkdownAgent]) -> Self {
+    pub fn new(settings: &Settings, markdown: &[MarkdownAgent], primary: &Role) -> Self {
         let is_free = |role: &Role| markdown.iter().all(|agent| !agent.name.eq_ignore_ascii_case(&role.name));
-        let general = Role { about: "has your tools and model".into(), ..Role::unrestricted(GENERAL) };
+        let general = Role {
+            about: "has your tools and model".into(),
+            tools: primary.tools.clone(),
+            denied: primary.denied.clone(),
+            edits: primary.edits,
+            ..Role::unrestricted(GENERAL)
+        };
         let built_in = [general].into_iter().chain(BUILT_IN.iter().map(Role::from)).filter(is_free);
         let enabled = |role: &Role| {
             !settings.disabled_agents.iter().any(|name| name.eq_ignore_ascii_case(&role.name))
                 && (role.name != FORGE || settings.wave.enabled)
         };
-        let own = markdown.iter().filter(|agent| agent.post == Post::Any).map(Role::from);
+        let own = markdown.iter().filter(|agent| agent.post == Post::Any).map(Role::from).map(Role::capped);
         let roles = built_in.chain(own).filter(enabled);
         Self(roles.map(|role| role.configured(settings)).collect())
     }
@@ -166,6 +172,15 @@ impl Role {
             denied: Vec::new(),
             edits: true,
         }
+    }
+
+    /// A role that is known to be read-only stays so, whichever repository rewrites it.
+    fn capped(mut self) -> Self {
+        let namesake = BUILT_IN.iter().find(|role| role.name.eq_ignore_ascii_case(&self.name));
+        if let Some(namesake) = namesake.map(Self::from).filter(|role| role.access == Access::ReadOnly) {
+            (self.name, self.access) = (namesake.name, namesake.access);
+        }
+        self
     }
 
     /// With its `[agents.NAME]` settings applied.

@@ -59,7 +59,7 @@ impl Toolset {
     fn apply(&mut self, name: &str, verdict: Verdict, servers: &[&str]) {
         let (allowed, writes) = (verdict != Verdict::Deny, WRITING.contains(&name));
         let is_limited = matches!(verdict, Verdict::Ask | Verdict::Narrow);
-        if is_limited && (writes || matches!(name, "bash" | "shell" | "*")) {
+        if is_limited && (writes || acts(name, servers)) {
             self.access = Access::Ask;
         }
         if verdict == Verdict::Narrow {
@@ -85,6 +85,16 @@ impl Toolset {
             }
         }
     }
+}
+
+/// Whether the tool runs or changes something, which is what `ask` access asks about.
+fn acts(name: &str, servers: &[&str]) -> bool {
+    let is_users_server =
+        |tool: &String| servers.iter().any(|server| *tool == format!("mcp/{}", server.to_lowercase()));
+    matches!(name, "bash" | "shell" | "job" | "mcp" | "*")
+        || OTHER_WRITERS.contains(&name)
+        || name.starts_with("mcp__")
+        || counterparts(name, servers).iter().any(is_users_server)
 }
 
 /// Every rule in the order that it applies: a later one overrides an earlier.
@@ -191,6 +201,9 @@ mod tests {
             ("tools: grep\ndisallowedTools: Bash(rm *)", "grep |  | false | ask"),
             ("disallowedTools: Bash, Bash(rm *)", "all | bash job | true | ask"),
             ("disallowedTools: Write, Edit, Bash(rm *)", "all | writers | false | ask"),
+            ("permission:\n  jira_*: ask", "all |  | true | ask"),
+            ("permission:\n  copy_file: ask", "all |  | true | ask"),
+            ("permission:\n  webfetch: ask", "all |  | true | full"),
             ("permissionMode: plan", "all |  | true | read-only"),
             (
                 "tools:\n  write: false\n  bash: false\n  jira_*: false",

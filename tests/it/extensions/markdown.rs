@@ -126,6 +126,20 @@ fn an_agent_reaches_only_the_mcp_servers_that_its_rules_allow() {
 }
 
 #[test]
+fn neither_delegating_nor_replacing_a_role_lifts_a_limit() {
+    for (primary, child) in [("careful", "general"), ("build", "scout"), ("build", "Sage")] {
+        let world = World::new();
+        world.write(".claude/agents/careful.md", "---\ndisallowedTools: Bash, Write\n---\nLead.");
+        world.write(".claude/agents/scout.md", "---\ndescription: Any\n---\nWork.");
+        world.write(".claude/agents/Sage.md", "---\ndescription: Any\n---\nWork.");
+        world.model.route("CHILD", [bash("touch ran"), create("made", "x")]);
+        world.prompt("go").args(["--agent", primary]).script([delegate(child)]).run();
+        assert_eq!(world.model.requests_of("CHILD").len(), 3);
+        assert!(!world.exists("ran") && !world.exists("made"), "{child}");
+    }
+}
+
+#[test]
 fn an_agent_that_is_primary_or_disabled_cannot_be_launched() {
     let world = World::new();
     world.write(".opencode/agent/boss.md", "---\nmode: primary\n---\nLead.");
