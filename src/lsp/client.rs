@@ -51,6 +51,13 @@ pub struct Answer {
     pub busy_with: Option<String>,
 }
 
+impl Answer {
+    pub fn and(mut self, other: Self) -> Self {
+        self.hits.extend(other.hits);
+        Self { busy_with: self.busy_with.or(other.busy_with), ..self }
+    }
+}
+
 impl Client {
     /// The handshake goes on by itself, so that an interrupted search does not waste it.
     pub fn start(

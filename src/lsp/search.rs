@@ -1,5 +1,6 @@
 //! One `find_symbols` call: choose the servers, ask them at once, and say what the answer is worth.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::thread;
 
@@ -8,9 +9,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::client::Client;
 use super::pool::Pool;
 use super::servers::Server;
-use super::sources::{self, Source};
+use super::sources::{self, Mentions, Source};
 use super::symbol::{Hit, Likeness, Query};
-use crate::base::text;
+use crate::base::{Site, text};
 use crate::tool::{Call, ToolOutput};
 
 const MAX_HITS: usize = 50;
@@ -54,14 +55,14 @@ pub fn find(pool: &Pool, query: &str, path: &str, call: &Call) -> Result<ToolOut
     for language in &languages {
         chosen.push((language, sources::mentioning(&language.sources, query.name, &call.cancel)?));
     }
-    if chosen.iter().any(|(_, likely)| !likely.is_empty()) {
-        chosen.retain(|(_, likely)| !likely.is_empty());
+    if chosen.iter().any(|(_, mentions)| !mentions.likely.is_empty()) {
+        chosen.retain(|(_, mentions)| !mentions.likely.is_empty());
     }
     let findings = thread::scope(|threads| {
         let (query, scope) = (&query, &scope);
-        let asking = chosen
-            .iter()
-            .map(|(language, likely)| threads.spawn(move || ask(pool, language, likely, query, scope, call)));
+        let asking = chosen.iter().map(|(language, mentions)| {
+            threads.spawn(move || ask(pool, language, mentions, query, scope, call))
+        });
         let asking: Vec<_> = asking.collect();
         asking
             .into_iter()
@@ -91,7 +92,7 @@ fn languages<'a>(servers: &'a [Server], scope: &Path, call: &Call) -> Result<Vec
 fn ask(
     pool: &Pool,
     language: &Language,
-    likely: &[&Source],
+    mentions: &Mentions,
     query: &Query,
     scope: &Path,
     call: &Call,
@@ -106,7 +107,14 @@ fn ask(
     let is_outdated = |client: &Client| client.is_outdated(scope, &language.sources);
     let client =
         pool.client(server, &program, server.root(dir, &pool.site), call.permit.confinement, is_outdated)?;
-    let answer = client.search(query, scope, &language.sources, likely, call);
+    let mut answer = client.search(query, scope, &language.sources, &mentions.likely, call);
+    if server.searches_one_project() {
+        for file in other_projects(server, &mentions.likely, &pool.site) {
+            answer = answer.and_then(|so_far| {
+                Ok(so_far.and(client.search(query, scope, &language.sources, &[file], call)?))
+            });
+        }
+    }
     let answer = answer.map_err(|error| match client.has_ended() {
         true => anyhow!("{error}\nThe next search starts it again. {}", server.advice()),
         false => error,
@@ -119,12 +127,27 @@ fn ask(
             );
             Finding { hits, sure: None, note: Some(note) }
         }
+        None if mentions.has_more && server.lacks_an_index(&client.root) => {
+            let note = format!(
+                "With no compile_commands.json, {name} read only {} of the files that mention the name, so \
+                 matches may be missing. Narrow `path`, or use grep.",
+                mentions.likely.len()
+            );
+            Finding { hits, sure: None, note: Some(note) }
+        }
         None => {
             let note =
                 client.complaint().filter(|_| hits.is_empty()).map(|said| format!("{name} says: {said}"));
             Finding { hits, sure: Some(name.clone()), note }
         }
     })
+}
+
+/// One of `files` for each project but that of the first.
+fn other_projects<'a>(server: &Server, files: &[&'a Source], site: &Site) -> Vec<&'a Source> {
+    let mut roots = HashSet::new();
+    let is_new = |file: &&'a Source| roots.insert(file.path.parent().map(|dir| server.root(dir, site)));
+    files.iter().copied().filter(is_new).skip(1).collect()
 }
 
 fn describe(findings: Vec<Result<Finding>>, query: &Query, pool: &Pool) -> ToolOutput {

@@ -94,7 +94,7 @@ const BUILT_IN: [BuiltIn; 5] = [
         extensions: &["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"],
         options: Some(r#"{"disableAutomaticTypingAcquisition": true}"#),
         markers: &["tsconfig.json", "jsconfig.json", "package.json"],
-        install: "npm install -g typescript-language-server typescript",
+        install: "npm install -g typescript-language-server typescript@5",
     },
 ];
 
@@ -167,6 +167,18 @@ impl Server {
             Some(command) => format!("To install it: {command}"),
             None => format!("Check [lsp.{}] in myco's config", self.language),
         }
+    }
+
+    /// Whether it knows of no file but those that it has been shown.
+    pub fn lacks_an_index(&self, root: &Path) -> bool {
+        let is_listed =
+            ["compile_commands.json", "build/compile_commands.json"].map(|file| root.join(file).exists());
+        self.command.contains("clangd") && !is_listed.contains(&true)
+    }
+
+    /// Whether it searches only the project of the file that it was last asked about.
+    pub fn searches_one_project(&self) -> bool {
+        self.command.contains("typescript-language-server")
     }
 
     /// The project that `dir` is part of: by its markers, else its repository, else itself.

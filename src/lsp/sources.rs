@@ -55,32 +55,47 @@ pub fn survey(
     Ok(found)
 }
 
-/// The few files likeliest to define `name`. Definitions are indented less than uses.
-pub fn mentioning<'a>(
-    sources: &'a [Source],
-    name: &str,
-    cancel: &Cancel,
-) -> Result<Vec<&'a Source>, Cancelled> {
+/// The few files likeliest to define a name.
+pub struct Mentions<'a> {
+    pub likely: Vec<&'a Source>,
+    /// Whether other files mention it too.
+    pub has_more: bool,
+}
+
+pub fn mentioning<'a>(sources: &'a [Source], name: &str, cancel: &Cancel) -> Result<Mentions<'a>, Cancelled> {
     let name = name.to_ascii_lowercase();
     let finder = Finder::new(&name);
-    let (mut mentions, mut unindented) = (Vec::new(), 0);
+    let (mut mentions, mut surest) = (Vec::new(), 0);
     for source in sources {
         cancel.check()?;
         let Ok(mut bytes) = files::read_bytes(&source.path, MAX_FILE_BYTES) else { continue };
         bytes.make_ascii_lowercase();
-        let indent = |position: usize| {
-            let line = &bytes[memchr::memrchr(b'\n', &bytes[..position]).map_or(0, |end| end + 1)..];
-            let is_import = ["use ", "import ", "from "].iter().any(|word| line.starts_with(word.as_bytes()));
-            if is_import { usize::MAX } else { line.len() - line.trim_ascii_start().len() }
-        };
+        let lead =
+            |end: usize| &bytes[memchr::memrchr(b'\n', &bytes[..end]).map_or(0, |newline| newline + 1)..end];
         // A minified file may mention it a great many times on one line.
-        let Some(least) = finder.find_iter(&bytes).take(100).map(indent).min() else { continue };
+        let Some(least) = finder.find_iter(&bytes).take(100).map(lead).map(doubt).min() else { continue };
         mentions.push((least, source));
-        unindented += usize::from(least == 0);
-        if unindented == MAX_MENTIONS {
+        surest += usize::from(least == 0);
+        if surest > MAX_MENTIONS {
             break;
         }
     }
-    mentions.sort_by_key(|(indent, _)| *indent);
-    Ok(mentions.into_iter().take(MAX_MENTIONS).map(|(_, source)| source).collect())
+    mentions.sort_by_key(|(doubt, _)| *doubt);
+    let has_more = mentions.len() > MAX_MENTIONS;
+    Ok(Mentions {
+        likely: mentions.into_iter().take(MAX_MENTIONS).map(|(_, source)| source).collect(),
+        has_more,
+    })
+}
+
+/// How unlike a definition a name is that has `lead` before it on its line. Uses are indented more.
+fn doubt(lead: &[u8]) -> usize {
+    let code = lead.trim_ascii_start();
+    if ["use ", "import ", "from ", "//", "/*", "* ", "# "]
+        .iter()
+        .any(|word| code.starts_with(word.as_bytes()))
+    {
+        return usize::MAX;
+    }
+    lead.len() - code.len() + usize::from(code.iter().any(|mark| b"{(=".contains(mark)))
 }

@@ -37,6 +37,20 @@ fn a_project_without_a_compilation_database_is_searched_whole() {
 }
 
 #[test]
+fn comments_and_calls_do_not_hide_a_definition_and_a_partial_answer_says_so() {
+    let world = world();
+    for number in 0..30 {
+        let source = format!("/* uses zed */\nint handler_{number}(void) {{ return zed(); }}\n");
+        world.write(format!("a{number}.c"), source);
+    }
+    world.write("z.c", "int zed(void) { return 1; }\n");
+    let run = world.run([find("zed"), find("handler_"), find("handler_29")]);
+    assert_has(&run.results[0].text, "zed (function) z.c:1");
+    assert_has(&run.results[1].text, "matches may be missing");
+    assert_lacks(&run.results[2].text, "matches may be missing");
+}
+
+#[test]
 fn edits_moves_and_deletions_show_in_the_next_search() {
     let world = world();
     world.write("main.c", "int old_pump(void) { return 1; }\n");
