@@ -67,10 +67,11 @@ impl Installation {
     pub fn source(&self, config: &Config) -> Option<Source> {
         let recorded = self.record.as_ref().map(|record| record.source.clone());
         let configured = config.settings.auto_update.source.as_deref().map(str::trim).unwrap_or_default();
-        if configured.is_empty() || matches!(&recorded, Some(Source::Git { url, .. }) if url == configured) {
+        let named = as_url(configured);
+        if configured.is_empty() || matches!(&recorded, Some(Source::Git { url, .. }) if *url == named) {
             return recorded;
         }
-        Some(Source::Git { url: configured.into(), reference: None })
+        Some(Source::Git { url: named, reference: None })
     }
 
     pub fn cargo_root(&self) -> Option<&Path> {
@@ -199,6 +200,24 @@ impl fmt::Display for Version {
     }
 }
 
+/// git also takes a path and `user@host:path`, but cargo takes only URLs.
+fn as_url(source: &str) -> String {
+    match source.split_once(':') {
+        _ if source.starts_with('/') => format!("file://{source}"),
+        Some((host, path))
+            if !source.starts_with('-')
+                && !host.contains('/')
+                && !path.starts_with("//")
+                && !path.starts_with(':') =>
+        {
+            // Forges know no home directory, and are reached as `git`.
+            let home = if path.starts_with(['/', '~']) || host.starts_with("git@") { "" } else { "~/" };
+            format!("ssh://{host}/{home}{}", path.trim_start_matches('/'))
+        }
+        _ => source.into(),
+    }
+}
+
 fn version_in(manifest: &str) -> Result<Version> {
     #[derive(Deserialize)]
     struct Manifest {
@@ -217,6 +236,19 @@ fn version_in(manifest: &str) -> Result<Version> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_git_takes_becomes_a_url() {
+        for (source, url) in [
+            ("git@example.com:tools/myco.git", "ssh://git@example.com/tools/myco.git"),
+            ("me@box:src/myco", "ssh://me@box/~/src/myco"),
+            ("box:/srv/myco", "ssh://box/srv/myco"),
+            ("/srv/myco", "file:///srv/myco"),
+            ("https://example.com:8443/myco", "https://example.com:8443/myco"),
+        ] {
+            assert_eq!(as_url(source), url);
+        }
+    }
 
     #[test]
     fn versions_rank_by_number_and_after_their_previews() {
