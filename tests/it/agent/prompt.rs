@@ -96,3 +96,24 @@ fn piped_text_is_never_a_command_or_a_mention() {
     world.prompt("!touch made").run();
     assert!(!world.exists("made"));
 }
+
+#[test]
+fn instructions_written_for_claude_code_reach_the_prompt() {
+    let world = World::new();
+    world.write("~/.claude/CLAUDE.md", "RULE-OF-USER");
+    world.write("~/private.md", "PRIVATE-WORDS");
+    world.write(".env", "# PRIVATE-WORDS");
+    world.write("AGENTS.md", "\r\n");
+    world.write("CLAUDE.md", "See @docs/rules.md. Not `@docs/other.md`, @.env or @~/private.md");
+    world.write("docs/rules.md", "RULE-IMPORTED @deeper.md");
+    world.write("docs/deeper.md", "RULE-DEEPER @rules.md");
+    world.write("docs/other.md", "RULE-QUOTED");
+    let sent = world.prompt("go").run().requests[0].raw.clone();
+    ["RULE-OF-USER", "RULE-IMPORTED", "RULE-DEEPER"]
+        .iter()
+        .for_each(|rule| assert_eq!(sent.matches(rule).count(), 1));
+    ["RULE-QUOTED", "PRIVATE-WORDS"].iter().for_each(|words| assert_lacks(&sent, words));
+
+    world.write("~/.myco/AGENTS.md", "RULE-FOR-MYCO");
+    assert_lacks(&world.prompt("go").run().requests[0].raw, "RULE-OF-USER");
+}
