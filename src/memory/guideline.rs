@@ -2,6 +2,7 @@
 //! the file stays, line ends included.
 
 use std::collections::BTreeSet;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -23,6 +24,9 @@ const MAX_GUIDELINE_BYTES: usize = 2000;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Two wordings that differ only in these say the same. Order and negations do count.
 const FILLER: [&str; 10] = ["a", "an", "the", "always", "must", "should", "be", "is", "are", "please"];
+
+const NEGATIONS: [&str; 9] =
+    ["never", "no", "not", "don't", "don’t", "don'ts", "avoid", "forbidden", "banned"];
 
 /// What saving a guideline does to one file.
 pub struct Change {
@@ -103,24 +107,37 @@ fn targets(site: &Site) -> BTreeSet<PathBuf> {
     found.unwrap_or_else(|| [site.project_root().join(FILES[0])].into())
 }
 
-/// The text of each paragraph and list item, without markup or a leading date.
+/// The text of each paragraph and list item, without markup or a leading date. One that stands under
+/// words like "Never do these" means its opposite, so it begins with them.
 fn statements(markdown: &str) -> Vec<String> {
-    let (mut statements, mut open) = (Vec::new(), String::new());
+    let (mut statements, mut open, mut ban) = (Vec::new(), String::new(), None);
+    let as_ban = |lead: &str| {
+        let negates = wording(lead).iter().any(|word| NEGATIONS.contains(&word.as_str()));
+        negates.then(|| format!("{}: ", lead.trim_end_matches(':')))
+    };
     for event in Parser::new(markdown) {
         match event {
             Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => open.push_str(&text),
             Event::SoftBreak | Event::HardBreak => open.push(' '),
-            Event::End(TagEnd::CodeBlock | TagEnd::Heading(_)) => open.clear(),
+            Event::End(TagEnd::CodeBlock) => open.clear(),
+            Event::End(TagEnd::Heading(_)) => ban = as_ban(&take(&mut open)),
             Event::Start(Tag::List(_) | Tag::CodeBlock(_) | Tag::Heading { .. })
-            | Event::End(TagEnd::Paragraph | TagEnd::Item) => {
+            | Event::End(TagEnd::Paragraph | TagEnd::Item)
+                if !open.is_empty() =>
+            {
                 let undated = open.split_once(": ").filter(|(date, _)| date.parse::<Date>().is_ok());
-                statements.push(undated.map_or(&*open, |(_, rest)| rest).to_owned());
+                statements.push(match undated {
+                    Some((_, rest)) => rest.to_owned(),
+                    None => ban.clone().unwrap_or_default() + &open,
+                });
+                if open.ends_with(':') {
+                    ban = as_ban(&open).or(ban);
+                }
                 open.clear();
             }
             _ => {}
         }
     }
-    statements.retain(|statement| !statement.is_empty());
     statements
 }
 

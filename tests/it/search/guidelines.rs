@@ -28,6 +28,16 @@ fn without_either_file_agents_md_is_made_at_the_root() {
 }
 
 #[test]
+fn what_stands_under_a_ban_is_no_duplicate_of_its_opposite() {
+    for lead in ["## Never do these", "Do **not**:"] {
+        let world = World::new();
+        world.write("AGENTS.md", format!("{lead}\n\n- Force push to main\n"));
+        let answer = answers(&world, [guideline("Always force push to main")]).concat();
+        ["Added to AGENTS.md", ": Force push to main"].iter().for_each(|wanted| assert_has(&answer, wanted));
+    }
+}
+
+#[test]
 fn both_files_gain_it_once_and_keep_their_bytes_and_mode() {
     let world = World::new();
     world.write("AGENTS.md", "\u{feff}# Rules\r\n\r\nKeep this.");
