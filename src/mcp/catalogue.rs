@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::base::text;
+use crate::base::{Site, text};
 use crate::config::{Config, McpSettings};
 use crate::http::Url;
 
@@ -48,6 +48,13 @@ pub fn catalogue(config: &Config) -> Vec<Entry> {
 }
 
 impl Entry {
+    /// Where the server runs.
+    pub(super) fn site(&self, myco: &Site) -> Site {
+        // In a project, npx would run that project's copy of the package, which nobody has trusted.
+        let dir = if self.is_built_in { "~" } else { self.settings.cwd.as_deref().unwrap_or(".") };
+        Site { cwd: myco.resolve(dir), ..myco.clone() }
+    }
+
     pub fn is(&self, name: &str) -> bool {
         self.name.eq_ignore_ascii_case(name.trim())
     }

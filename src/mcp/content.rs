@@ -10,6 +10,8 @@ use crate::base::text;
 use crate::tool::{Image, MAX_RESULT_BYTES, ToolOutput};
 
 const MAX_IMAGES: usize = 8;
+/// A longer structured result is taken to repeat the images, in base64.
+const MAX_BYTES_BESIDE_IMAGES: usize = 4000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -49,7 +51,7 @@ pub fn output_of(result: Value) -> Result<ToolOutput, Failure> {
     let mut images = Vec::new();
     let mut parts: Vec<_> = result.content.iter().flatten().map(|block| render(block, &mut images)).collect();
     if let Some(structured) = result.structured_content
-        && images.is_empty()
+        && (images.is_empty() || structured.to_string().len() <= MAX_BYTES_BESIDE_IMAGES)
         && (parts.is_empty() || !is_said_in(&structured, &parts.join("\n")))
     {
         parts.push(structured.to_string());
@@ -130,6 +132,16 @@ mod tests {
             let output = output_of(json!({"content": content, "structuredContent": structured})).unwrap();
             assert_eq!(output.text, expected);
         }
+    }
+
+    #[test]
+    fn a_structured_result_stands_beside_an_image_unless_it_is_as_long_as_one() {
+        let content = json!([{"type": "image", "data": "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="}]);
+        let text = |caption: &str| {
+            output_of(json!({"content": content, "structuredContent": [caption]})).unwrap().text
+        };
+        assert_eq!(text("loss"), "[image attached]\n[\"loss\"]");
+        assert_eq!(text(&"A".repeat(5000)), "[image attached]");
     }
 
     #[test]

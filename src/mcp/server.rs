@@ -112,7 +112,7 @@ impl Server {
         let (settings, site) = (&self.entry.settings, &self.config.site);
         let program = settings.command.as_ref()?;
         let is_there = if program.contains('/') {
-            files::is_program(&site.resolve(program))
+            files::is_program(&self.entry.site(site).resolve(program))
         } else {
             settings.env.contains_key("PATH") || files::find_on_path(program).is_some()
         };

@@ -30,9 +30,7 @@ impl Stdio {
         site: &Site,
         listener: Arc<Listener>,
     ) -> Result<Self, Failure> {
-        // In a project, npx would run that project's copy of the package, which nobody has trusted.
-        let dir = if entry.is_built_in { "~" } else { entry.settings.cwd.as_deref().unwrap_or(".") };
-        let site = Site { cwd: site.resolve(dir), ..site.clone() };
+        let site = entry.site(site);
         if !site.cwd.is_dir() {
             return Err(Failure::Unreachable(format!("its cwd, {}, is no folder", site.cwd.display())));
         }

@@ -19,7 +19,9 @@ const MAX_LINE_BYTES: usize = 100;
 
 pub struct McpTool(pub Arc<Servers>);
 
+/// Arguments under another name would be dropped, and the tool run with its defaults.
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Input {
     server: String,
     tool: Option<String>,

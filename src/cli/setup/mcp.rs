@@ -84,8 +84,8 @@ fn save(config: &Config, choices: &[(&Entry, bool)]) -> Result<String> {
             switches.disable(name)?;
         } else if !switches.enable(name)? && !is_enabled(entry) {
             bail!(
-                "`{name}` is turned off not in {file} but in the project's config, myrios.json or \
-                 opencode.json; turn it on there"
+                "`{name}` is turned off not in {file} but in the project's config, myrios.json, \
+                 .mcp.json or opencode.json; turn it on there"
             );
         }
         report += &format!("- **{name}** is {}\n", if on { "on" } else { "off" });

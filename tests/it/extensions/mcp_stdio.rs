@@ -64,7 +64,9 @@ fn wrong_arguments_are_answered_with_the_schema() {
         invoke("demo", "echo", json!({"text": "a"})),
         invoke("demo", "echo", json!({"message": 1})),
         invoke("demo", "echo", json!(r#"{"message": "as a string"}"#)),
+        call("mcp", json!({"server": "demo", "tool": "shout", "args": {"message": "misplaced"}})),
     ]);
+    assert_has(&run.results[3].text, "`arguments`");
     for wrong in &run.results[..2] {
         assert!(wrong.is_error);
         assert_has(&wrong.text, "what to repeat");
@@ -202,4 +204,5 @@ fn a_projects_server_starts_in_its_files_folder() {
     let run = world.prompt("go").args(["--trust-project", "-C", "sub"]).script([echo("own", "hi")]).run();
     assert_eq!(run.results[0].text, "hi");
     assert!(world.exists("log"));
+    assert_lacks(&world.prompt("/mcp").args(["--trust-project", "-C", "sub"]).run().stdout, "not found");
 }
