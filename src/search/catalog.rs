@@ -106,6 +106,11 @@ impl Catalog {
         gaps.extend(self.skipped(named_files, &[Kind::Binary]));
         let ids: HashSet<_> =
             files().filter(|(_, file)| file.kind == Kind::Text).map(|(_, file)| file.id).collect();
+        if let Some(path) = path.filter(|_| files().next().is_none()) {
+            gaps.push(format!(
+                "No file of {path} is indexed. If git ignores it, give it to `index_directory`."
+            ));
+        }
         let description =
             format!("{} (indexed: {})", text::count(ids.len(), "file"), self.names(roots.into_iter()));
         Ok(Scope { ids, description, gaps })

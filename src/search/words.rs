@@ -39,18 +39,28 @@ impl Grain {
     fn span(self, text: &str, from: usize) -> Option<Range<usize>> {
         let belongs = |c: char| c.is_alphanumeric() || (c == '_' && self == Self::Whole);
         let start = from + text[from..].find(belongs)?;
-        let mut rest = text[start..].char_indices().peekable();
+        let mut rest = text[start..].char_indices();
         let (_, mut previous) = rest.next()?;
-        while let Some((offset, current)) = rest.next() {
+        for (offset, current) in rest {
             let hump = self == Self::Parts
                 && current.is_uppercase()
-                && (previous.is_lowercase() || rest.peek().is_some_and(|(_, next)| next.is_lowercase()));
+                && (previous.is_lowercase() || begins_a_word(&text[start + offset..]));
             if hump || !belongs(current) || stands_alone(previous) || stands_alone(current) {
                 return Some(start..start + offset);
             }
             previous = current;
         }
         Some(start..text.len())
+    }
+}
+
+/// Whether the capital that `text` begins with opens a word, as in `HTTP|Server`, or ends an acronym, as
+/// in `URLs` and `IPv6`.
+fn begins_a_word(text: &str) -> bool {
+    match text.as_bytes() {
+        [b'A' | b'I', b's', b'A'..=b'Z', ..] | [_, b's', b'a'..=b'z', ..] => true,
+        [_, b's', ..] | [_, b'v', b'0'..=b'9', ..] => false,
+        _ => text.chars().nth(1).is_some_and(char::is_lowercase),
     }
 }
 
@@ -118,6 +128,8 @@ mod tests {
         for (text, whole, parts) in [
             ("parse_hostAlias()", "parse_hostalias", "parse host alias"),
             ("HTTPServer::utf8Decode", "httpserver utf8decode", "http server utf8 decode"),
+            ("getURLs IPv6Route", "geturls ipv6route", "get urls ipv6 route"),
+            ("URLIsValid DBUser", "urlisvalid dbuser", "url is valid db user"),
             ("0A1B2C 0a1b2c", "0a1b2c 0a1b2c", "0a1b2c 0a1b2c"),
             ("ΟΔΟΣ οδος", "οδοσ οδοσ", "οδοσ οδοσ"),
             ("TLS証明書v2", "tls 証 明 書 v2", "tls 証 明 書 v2"),
