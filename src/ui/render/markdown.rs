@@ -42,12 +42,12 @@ struct Renderer<'a> {
     /// One for each open tag.
     styles: Vec<Style>,
     margins: Vec<Margin>,
-    /// The next number of each open list that counts.
-    lists: Vec<Option<u64>>,
     /// The target of each open link, where its text does not show it.
     links: Vec<Option<String>>,
     code: Option<CodeBlock>,
     table: Option<Table>,
+    /// Where in the source the last table cell ended.
+    cell_end: usize,
 }
 
 /// What a list item or a quote puts before each of its lines.
@@ -71,10 +71,10 @@ impl<'a> Renderer<'a> {
             line: Line::default(),
             styles: Vec::new(),
             margins: Vec::new(),
-            lists: Vec::new(),
             links: Vec::new(),
             code: None,
             table: None,
+            cell_end: 0,
         }
     }
 
@@ -113,13 +113,16 @@ impl<'a> Renderer<'a> {
                     1 + usize::from(matches!(event, Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)));
                 self.line.push(style, &self.source[range.start..][..marks]);
             }
+            Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough) if !self.page.color => {
+                self.line.push(style, "~~");
+            }
             Event::Start(tag) => {
                 let style = self.open(tag, range);
                 self.styles.push(style);
             }
             Event::End(tag) => {
                 self.styles.pop();
-                self.close(tag);
+                self.close(tag, range.end);
             }
             Event::InlineHtml(tag) if self.table.is_some() && tag.starts_with("<br") => {
                 self.line.push(style, " ");
@@ -196,12 +199,12 @@ impl<'a> Renderer<'a> {
                 let bar = Line::new(DIM, "│ ");
                 self.margins.push(Margin { first: Some(bar.clone()), rest: bar });
             }
-            Tag::List(first) => self.lists.push(first),
             Tag::Item => {
-                let marker = match self.lists.last_mut() {
-                    Some(Some(number)) => format!("{}. ", std::mem::replace(number, *number + 1)),
-                    _ => "• ".into(),
-                };
+                // As written, since the user may answer with "do 5".
+                let item =
+                    self.source[start..].trim_start_matches(|mark: char| mark.is_whitespace() || mark == '>');
+                let number = item.split(|mark: char| !mark.is_ascii_digit()).next().unwrap_or_default();
+                let marker = if number.is_empty() { "• ".into() } else { format!("{number}. ") };
                 let marker = Line::new(DIM, &marker);
                 self.margins.push(Margin { rest: Line::spaces(marker.width()), first: Some(marker) });
             }
@@ -216,7 +219,7 @@ impl<'a> Renderer<'a> {
         self.style()
     }
 
-    fn close(&mut self, tag: TagEnd) {
+    fn close(&mut self, tag: TagEnd, end: usize) {
         match tag {
             TagEnd::Paragraph | TagEnd::Heading(_) => self.flush(),
             TagEnd::Item | TagEnd::BlockQuote(_) => {
@@ -226,7 +229,6 @@ impl<'a> Renderer<'a> {
                 }
                 self.margins.pop();
             }
-            TagEnd::List(_) => drop(self.lists.pop()),
             TagEnd::Link | TagEnd::Image => {
                 if let Some(target) = self.links.pop().flatten() {
                     self.line.push(DIM, &format!(" ({target})"));
@@ -244,6 +246,16 @@ impl<'a> Renderer<'a> {
             TagEnd::TableCell => {
                 if let Some(row) = self.table.as_mut().and_then(|table| table.rows.last_mut()) {
                     row.push(take(&mut self.line));
+                }
+                self.cell_end = end;
+            }
+            // The parser drops the cells that a row has too many, as after a bar within code.
+            TagEnd::TableRow => {
+                let surplus = self.source.get(self.cell_end..end).unwrap_or_default();
+                let surplus = surplus.trim_end().trim_end_matches('|').trim();
+                let last = self.table.as_mut().and_then(|table| table.rows.last_mut()?.last_mut());
+                if let Some(cell) = last.filter(|_| !surplus.is_empty()) {
+                    cell.push(PLAIN, &format!(" {surplus}"));
                 }
             }
             TagEnd::Table => {
@@ -306,6 +318,17 @@ mod tests {
     #[test]
     fn without_colour_headings_and_code_keep_their_marks() {
         check("## Plan\nrun `ls`\n```sh\nls  -l\n```\n> so", 20, "## Plan\n\nrun `ls`\n\n  ls  -l\n\n│ so\n");
+    }
+
+    #[test]
+    fn nothing_that_was_said_is_changed_or_dropped() {
+        check("2. a\n5. b\n   - c\n\n> 9) d", 20, "2. a\n5. b\n   • c\n\n│ 9. d\n");
+        check("Use ~~pip~~ uv.", 20, "Use ~~pip~~ uv.\n");
+        check(
+            "| | |\n|-|-|\n| `ps | wc` | counts |\n| a |\n| b | c | ",
+            40,
+            "`ps  wc` | counts\na\nb    c\n",
+        );
     }
 
     #[test]
