@@ -109,9 +109,7 @@ impl Turns<'_> {
             self.app.commons.config.secrets.mask(&mut piped);
             match message.text.is_empty() {
                 true => message.text = piped,
-                false => {
-                    message.notes.push(format!("Piped to myco by the user:\n{}", text::fenced("", &piped)))
-                }
+                false => message.notes.push(format!("{}\n{}", prompt::PIPED, text::fenced("", &piped))),
             }
         }
         if message.text.is_empty() {
@@ -205,9 +203,7 @@ impl Turns<'_> {
         let command = self.app.options.done_when.as_ref().filter(|_| !self.app.is_planning());
         let (Some(command), events) = (command, &self.app.commons.events) else { return Ok(None) };
         events.info(format!("Checking: {command}"));
-        let failure = self.conversation.crew.check_done(command, may_consult, &self.call())?;
-        events.info(if failure.is_some() { "The check failed." } else { "The check passed." });
-        Ok(failure)
+        Ok(self.conversation.crew.check_done(command, may_consult, &self.call())?)
     }
 
     /// `!command`: the user's own, so no access level applies to it.

@@ -15,5 +15,11 @@ show 'Uncommitted:' HEAD || show 'Staged:' --cached ||
     show 'The branch, against origin/HEAD:' origin/HEAD...HEAD ||
     show 'The branch, against main:' main...HEAD || show 'The branch, against master:' master...HEAD ||
     [ -n "$new" ] || show 'The last commit:' HEAD~..HEAD
-printf '%s\n' "$new" | while IFS= read -r file; do [ -z "$file" ] || changed --no-index -- /dev/null "$file"; done
+printf '%s\n' "$new" | while IFS= read -r file; do
+    # These are likely to be untracked because they hold secrets.
+    case /$file in
+    / | */.env* | *.env | *.pem | *.key | */id_rsa | */id_ed25519 | */.netrc | */.npmrc) ;;
+    *) changed --no-index -- /dev/null "$file" ;;
+    esac
+done
 exit 0

@@ -8,6 +8,9 @@ use crate::base::{files, lock, text};
 use crate::tool::Call;
 
 const MAX_FAILURE_BYTES: usize = 16_000;
+/// Of a failed check, to the user.
+const SHOWN_LINES: usize = 5;
+const SHOWN_BYTES: usize = 1000;
 const TEMPORARY: [&str; 4] = ["/tmp/", "/var/folders/", "/temp/", "/.tmp"];
 /// How the label before a bare number of seconds begins.
 const TIMINGS: [&str; 3] = ["duration", "elapsed", "time"];
@@ -36,8 +39,12 @@ impl Crew {
         let output = self.commons.shell.run(command, self.commons.harness.local_permit(call.permit), call)?;
         if output.exit_code == Some(0) {
             *lock(&self.failures) = Failures::default();
+            self.commons.events.info("The check passed.");
             return Ok(None);
         }
+        let lines: Vec<_> = text::tail(&output.text, SHOWN_BYTES).lines().collect();
+        let ending = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
+        self.commons.events.info(format!("The check failed.\n{ending}"));
         let shown = text::fenced("", &text::clip(&output.text, MAX_FAILURE_BYTES));
         let failure = format!("The work is not done: the user's check `{command}` failed.\n{shown}");
         let advice = may_consult.then(|| self.escalate(&output.text, &failure, call)).flatten();
@@ -96,17 +103,20 @@ impl Crew {
 fn split_verdict(answer: &str) -> (Option<Verdict>, String) {
     let is_dress = |mark: char| mark.is_whitespace() || "*#_`>:".contains(mark);
     let statement = |text| -> Option<(Verdict, &str)> {
-        let rest = without_word(str::trim_start_matches(text, is_dress), "verdict")?;
-        let rest = rest.trim_start_matches(is_dress);
-        let verdicts = [("pass", Verdict::Pass), ("fail", Verdict::Fail), ("blocked", Verdict::Blocked)];
-        let (verdict, rest) =
-            verdicts.iter().find_map(|(word, it)| Some((*it, without_word(rest, word)?)))?;
-        let rest = rest.trim_start_matches(char::is_alphabetic);
+        let (label, rest) =
+            first_word(str::trim_start_matches(text, |mark: char| !mark.is_alphabetic() && mark != '\n'));
+        let (word, rest) = first_word(rest.trim_start_matches(is_dress));
+        let verdict = match (label.as_str(), word.as_str()) {
+            ("verdict", "pass" | "passed") => Verdict::Pass,
+            ("verdict", "fail" | "failed") => Verdict::Fail,
+            ("verdict", "blocked") => Verdict::Blocked,
+            _ => return None,
+        };
         Some((verdict, rest.trim_start_matches(|mark| mark != '\n' && is_dress(mark))))
     };
     let (mut worst, mut kept, mut rest) = (None, String::new(), answer);
     while !rest.is_empty() {
-        if let Some((verdict, after)) = statement(rest).filter(|_| !rest.starts_with('\n')) {
+        if let Some((verdict, after)) = statement(rest) {
             (worst, rest) = (worst.max(Some(verdict)), after);
         }
         let (line, after) = rest.split_at(rest.find('\n').map_or(rest.len(), |end| end + 1));
@@ -116,9 +126,10 @@ fn split_verdict(answer: &str) -> (Option<Verdict>, String) {
     (worst, kept.trim().into())
 }
 
-fn without_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
-    let (start, rest) = text.split_at_checked(word.len())?;
-    start.eq_ignore_ascii_case(word).then_some(rest)
+/// In lower case, and what follows it.
+fn first_word(text: &str) -> (String, &str) {
+    let (word, rest) = text.split_at(text.find(|mark: char| !mark.is_alphabetic()).unwrap_or(text.len()));
+    (word.to_lowercase(), rest)
 }
 
 /// The same for two outputs that differ only in times, addresses, temporary paths and the order of lines.
@@ -199,6 +210,14 @@ mod tests {
         assert_eq!(split_verdict("## VERDICT: PASS all 3"), (Some(Verdict::Pass), "all 3".into()));
         assert_eq!(split_verdict("## Verdict\n\n**PASS**").0, Some(Verdict::Pass));
         assert_eq!(split_verdict("VERDICT: PASS for build\nVERDICT: FAIL for tests").0, Some(Verdict::Fail));
-        assert_eq!(split_verdict("It should pass").0, None);
+        for marker in ["- ", "2. ", "❌ ", "| "] {
+            assert_eq!(
+                split_verdict(&format!("VERDICT: PASS\n{marker}VERDICT: FAIL")).0,
+                Some(Verdict::Fail)
+            );
+        }
+        for answer in ["It should pass", "Verdict: passing is not possible", "Verdict: failures none"] {
+            assert_eq!(split_verdict(answer).0, None, "{answer}");
+        }
     }
 }

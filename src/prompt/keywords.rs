@@ -54,6 +54,10 @@ impl Mode {
         phrases: &["review", "self-review", "code-review"],
     };
 
+    pub(super) fn is_text_of_one(note: &str) -> bool {
+        Self::ALL.iter().any(|mode| mode.text.lines().next() == note.lines().next())
+    }
+
     pub fn all_in(typed: &str) -> Vec<Self> {
         let words = words(typed);
         let is_typed = |phrase: &&str| words.contains(&format!(" {phrase} "));

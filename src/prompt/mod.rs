@@ -10,6 +10,8 @@ pub use project::project_guidance;
 
 use crate::base::Site;
 
+/// Opens the note that holds piped input.
+pub const PIPED: &str = "Piped to myco by the user:";
 pub const PLAN: &str = include_str!("text/plan.md");
 pub const COMPACT: &str = include_str!("text/compact.md");
 pub const INIT: &str = include_str!("text/init.md");
@@ -34,4 +36,9 @@ pub fn delegation(has: impl Fn(&str) -> bool) -> String {
 /// Nothing here changes from run to run, or no cache would ever be hit.
 fn instructions(base: &str, site: &Site, role: &str) -> String {
     format!("{base}\nWorking directory: {} ({OS}, {ARCH})\n\n{role}", site.cwd.display()).trim_end().into()
+}
+
+/// Whether a note on the user's message says what they want, unlike an attachment, which can be read again.
+pub fn is_part_of_the_request(note: &str) -> bool {
+    note.starts_with(PIPED) || Mode::is_text_of_one(note)
 }

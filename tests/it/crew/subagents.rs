@@ -155,6 +155,7 @@ fn sage_is_shown_the_change_under_review() {
     world.git_commit();
     world.write("old.txt", "AFTER\n");
     world.write("new file.txt", "UNTRACKED\n");
+    world.write("app/.env.local", "PASSWORD=hunter2\n");
     world.model.route("CHILD", []);
     let brief = |typed, task| {
         world.prompt(typed).script([subagent("sage", task)]).run();
@@ -162,6 +163,7 @@ fn sage_is_shown_the_change_under_review() {
     };
     assert_has(&brief("go", "CHILD: Review this"), "+AFTER");
     assert_has(&brief("code review", "CHILD: look it over"), "+UNTRACKED");
+    assert_lacks(&brief("go", "CHILD: Review it"), "hunter2");
     assert_lacks(&brief("go", "CHILD: which database?"), "AFTER");
 }
 

@@ -49,6 +49,7 @@ fn done_when_sends_the_model_back_until_the_command_passes() {
     let check = ["--done-when", "test -e mended || { echo still$((1+1)); exit 1; }"];
     let run = world.prompt("go").args(check).script([say("Done?"), bash("touch mended"), say("Now.")]).run();
     assert_has(&run.requests[1].latest, "still2");
+    assert_has(&run.stderr, "still2");
     assert_eq!(run.stdout, "Now.\n");
 }
 
