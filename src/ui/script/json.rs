@@ -37,6 +37,8 @@ enum Object<'a> {
         id: &'a str,
         output: &'a str,
         is_error: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        exit_code: Option<i32>,
     },
     Notice {
         text: &'a str,
@@ -64,22 +66,31 @@ pub fn event(event: &Event) -> Option<String> {
         Event::ToolCall { agent, id, name, input } => {
             Object::ToolCall { agent: agent.label(), id, name, input }
         }
-        Event::ToolResult { agent, id, output, is_error, .. } => {
-            Object::ToolResult { agent: agent.label(), id, output, is_error: *is_error }
-        }
+        Event::ToolResult { agent, id, output, is_error, exit_code, .. } => Object::ToolResult {
+            agent: agent.label(),
+            id,
+            output,
+            is_error: *is_error,
+            exit_code: *exit_code,
+        },
         Event::Notice { text, .. } => Object::Notice { text },
         _ => return None,
     }))
 }
 
-/// `turn` is the outcome and the session's id, if it came that far.
-pub fn result(ending: &Ending, answer: &str, turn: Option<&(Outcome, String)>, took: Duration) -> String {
+/// `turn` is the outcome and the id of the session if that was saved.
+pub fn result(
+    ending: &Ending,
+    answer: &str,
+    turn: Option<&(Outcome, Option<String>)>,
+    took: Duration,
+) -> String {
     let spend = turn.map_or(Spend::default(), |(outcome, _)| outcome.spend);
     line(&Object::Result(Summary {
         subtype: ending.subtype,
         is_error: ending.complaint.is_some(),
         result: ending.complaint.as_deref().unwrap_or(answer),
-        session_id: turn.map(|(_, id)| id.as_str()),
+        session_id: turn.and_then(|(_, id)| id.as_deref()),
         num_turns: turn.map_or(0, |(outcome, _)| outcome.requests),
         duration_ms: took.as_millis(),
         total_cost_usd: spend.dollars,

@@ -69,14 +69,14 @@ pub fn report_failure(error: &anyhow::Error, format: Format) {
     }
 }
 
-/// The turn, and the id of its session.
+/// The turn, and the id of its session if that can be resumed.
 fn run(
     config: Arc<Config>,
     options: Options,
     shot: OneShot,
     events: Events,
     exit: &Exit,
-) -> Result<(Outcome, String), Ending> {
+) -> Result<(Outcome, Option<String>), Ending> {
     let failed = |error: anyhow::Error| {
         Ending::failure(if error.is::<Usage>() { 2 } else { 1 }, &format!("{error:#}"))
     };
@@ -93,7 +93,8 @@ fn run(
     let app =
         App::start(config, Options { attended: false, one_shot: true, ..options }, events).map_err(failed)?;
     let outcome = app.submit(Input { text, piped }, &exit.cancel);
-    let session_id = app.status().session_id;
+    let status = app.status();
+    let session_id = status.history_file.map(|_| status.session_id);
     app.close();
     Ok((outcome, session_id))
 }
