@@ -1,6 +1,6 @@
 //! Making room in the window: by a summary where the model can give one, else by cutting.
 
-use super::history::guess_tokens;
+use super::history::{History, guess_tokens};
 use super::{Agent, End, Turn};
 use crate::base::text;
 use crate::message::{AssistantMessage, Message, UserMessage};
@@ -20,7 +20,7 @@ impl Agent {
     pub fn compact_now(&mut self, focus: &str, turn: &Turn) -> Result<(), End> {
         self.update_prefix().into_iter().for_each(|note| self.tell(note));
         let before = self.history.gauge.tokens();
-        self.compact(focus, turn)?;
+        self.compact(focus, turn).inspect_err(|_| self.take_back_cuts())?;
         self.note_compacted(before);
         Ok(())
     }
@@ -34,7 +34,8 @@ impl Agent {
             Err(End::Failed(why)) => {
                 self.events
                     .warn(self.attributed(&format!("No summary, so old output is cut instead: {why}")));
-                while self.is_full() && self.shrink(turn) {}
+                while self.is_full() && self.cut_some_results() {}
+                while self.is_overfull() && self.shrink(turn) {}
             }
             compacted => compacted?,
         }
@@ -57,9 +58,28 @@ impl Agent {
             largest.map(|share| format!("{}, about {} tokens", share.name.to_lowercase(), share.tokens));
         Err(End::Failed(format!(
             "the request is too long even with all old output cut ({why}). Its largest part: {}. Send less at \
-             once, offer fewer tools with --tools, or choose a model with a larger window",
+             once (/rewind takes a message back), offer fewer tools with --tools, or choose a model with a \
+             larger window",
             largest.unwrap_or_default()
         )))
+    }
+
+    /// For when a request has been answered.
+    pub(super) fn keep_cuts(&mut self) {
+        self.on_trial.take().iter().flatten().for_each(|cut| self.session.append(cut));
+    }
+
+    /// For when a turn ends without that: a server that is down must not cost the conversation.
+    pub(super) fn take_back_cuts(&mut self) {
+        if self.on_trial.is_none() {
+            return;
+        }
+        let mut whole = History::on(self.gauge());
+        if self.session.replay(|entry| whole.apply(entry)).is_err() {
+            return self.keep_cuts();
+        }
+        (self.history, self.on_trial, self.compaction_floor) = (whole, None, 0);
+        self.events.info(self.attributed("What was cut is back in the conversation."));
     }
 
     /// Replaces all but the newest messages with a summary.
@@ -69,6 +89,9 @@ impl Agent {
         let summary = self.summarise(focus, turn)?;
         let budget =
             (self.window() * TAIL_PERCENT / 100).min(MAX_TAIL_TOKENS).min(self.history.gauge.tokens() / 4);
+        let unanswered =
+            self.messages().iter().rev().take_while(|message| matches!(message, Message::User(_)));
+        let budget = budget.max(unanswered.map(guess_tokens).sum::<u64>().min(self.window() / 2));
         self.replace_with(self.carried_over(Some(&summary), turn), self.tail(budget));
         Ok(())
     }
@@ -83,11 +106,15 @@ impl Agent {
         self.history.gauge.tokens() >= self.window() * FULL_PERCENT / 100
     }
 
+    fn is_overfull(&self) -> bool {
+        self.history.gauge.tokens() >= self.window()
+    }
+
     fn summarise(&mut self, focus: &str, turn: &Turn) -> Result<String, End> {
         let focus = (!focus.is_empty()).then(|| format!("The user wants the summary to attend to: {focus}"));
         let notes: Vec<_> = [prompt::COMPACT.to_owned()].into_iter().chain(focus).collect();
         // Results that came in one piece may have gone past the window before it could be foreseen.
-        while self.history.gauge.tokens() >= self.window() && self.cut_some_results() {}
+        while self.is_overfull() && self.cut_some_results() {}
         loop {
             self.history.messages.push(Message::User(UserMessage::from_myco(notes.clone())));
             let reply = self.request(false, &turn.cancel, &mut |_| ());
@@ -130,6 +157,7 @@ impl Agent {
             return true;
         }
         if self.history.messages.has_images() {
+            self.on_trial.get_or_insert_default();
             self.record(Entry::DropImages);
             return true;
         }
@@ -137,6 +165,7 @@ impl Agent {
         let dropped: u64 = self.messages()[..self.messages().len() - kept].iter().map(guess_tokens).sum();
         let gains = guess_tokens(&Message::User(stand_in.clone())) < dropped;
         if gains {
+            self.on_trial.get_or_insert_default();
             self.replace_with(stand_in, kept);
         }
         gains
@@ -152,6 +181,7 @@ impl Agent {
         let gains =
             old.iter().any(|old| matches!(old, Message::Tool(result) if result.output.text.len() > bytes));
         if gains {
+            self.on_trial.get_or_insert_default();
             self.record(Entry::Shrink { spared, bytes });
         }
         gains

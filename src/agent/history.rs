@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::base::text;
-use crate::message::{self, Block, Message};
+use crate::message::{self, Block, Message, UserMessage};
+use crate::prompt;
 use crate::session::{Entry, Prefix};
 
 /// Code and logs take more tokens than prose; too high a guess only compacts a little early.
@@ -52,6 +53,12 @@ pub struct Share {
 }
 
 impl History {
+    /// An empty one, which those who hold `gauge` can go on watching.
+    pub fn on(gauge: Gauge) -> Self {
+        gauge.set(0);
+        Self { gauge, ..Self::default() }
+    }
+
     pub fn apply(&mut self, entry: Entry) {
         match entry {
             Entry::Message { message } => return self.push(message),
@@ -106,7 +113,7 @@ impl History {
                 self.user_messages += 1;
                 if !user.text.is_empty() {
                     self.earlier_asks.push(self.asks.clone());
-                    self.asks.hear(&user.text);
+                    self.asks.hear(user);
                 }
             }
             Message::Assistant(reply) => {
@@ -148,14 +155,18 @@ impl History {
 }
 
 impl Asks {
-    fn hear(&mut self, request: &str) {
-        let kept = text::clip(request, MAX_REQUEST_BYTES).into();
+    fn hear(&mut self, user: &UserMessage) {
+        let notes = user.notes.iter().filter(|note| prompt::is_part_of_the_request(note));
+        let request = notes.fold(user.text.clone(), |request, note| request + "\n\n" + note);
+        let kept = text::clip(&request, MAX_REQUEST_BYTES).into();
         match self.first {
             None => self.first = Some(kept),
             Some(_) => self.later.push(kept),
         }
         self.later.drain(..self.later.len().saturating_sub(LATER_REQUESTS));
-        self.users_done_when = done_when(request).or(self.users_done_when.take());
+        self.users_done_when = done_when(&user.text)
+            .or_else(|| done_when(user.notes.iter().find(|note| note.starts_with(prompt::PIPED))?))
+            .or(self.users_done_when.take());
     }
 }
 

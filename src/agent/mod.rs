@@ -14,7 +14,7 @@ use anyhow::Result;
 pub use dispatch::Toolbox;
 pub use history::{Gauge, Share};
 pub use ledger::{Budget, Ledger};
-pub use turn::{End, Turn};
+pub use turn::{End, Turn, is_taken_back};
 
 use self::history::History;
 use crate::config::{Config, Effort};
@@ -39,6 +39,8 @@ pub struct Agent {
     learned_window: Option<(String, u64)>,
     /// Compacting again below this many tokens would gain nothing.
     compaction_floor: u64,
+    /// Cuts that the history has and the log has not, since no request has yet been answered with them.
+    on_trial: Option<Vec<Entry>>,
     /// What was wrong with the project's guidance and has been said.
     warned: Vec<String>,
 }
@@ -80,6 +82,7 @@ impl Agent {
             events,
             learned_window: None,
             compaction_floor: 0,
+            on_trial: None,
             warned: Vec::new(),
         }
     }
@@ -98,9 +101,7 @@ impl Agent {
             self.ledger.restore(&entry);
             self.history.apply(entry);
         })?;
-        if damaged > 0 {
-            self.events.warn(format!("Damaged lines of the session's log were skipped: {damaged}."));
-        }
+        self.session.warn_of_damage(damaged);
         Ok(())
     }
 
@@ -147,7 +148,10 @@ impl Agent {
 
     fn record(&mut self, entry: impl Into<Entry>) {
         let entry = entry.into();
-        self.session.append(&entry);
+        match &mut self.on_trial {
+            Some(cuts) => cuts.push(entry.clone()),
+            None => self.session.append(&entry),
+        }
         self.history.apply(entry);
     }
 }

@@ -13,6 +13,7 @@ use crate::tool::{Call, Permit, TurnRef};
 const MAX_CONTINUATIONS: u32 = 3;
 const POINT_OUT_REPEATS: u32 = 3;
 const MAX_REPEATS: u32 = 10;
+const INTERRUPTED: &str = "This turn was interrupted before it was finished.";
 
 /// The terms of one user turn, which may take the agent through several runs.
 pub struct Turn<'a> {
@@ -50,8 +51,9 @@ impl Agent {
         message.notes.extend(self.update_prefix());
         self.answer.clear();
         let end = self.converse(message, turn);
+        self.take_back_cuts();
         if end == Err(End::Cancelled) {
-            self.tell("This turn was interrupted before it was finished.".into());
+            self.tell(INTERRUPTED.into());
         }
         end
     }
@@ -66,6 +68,9 @@ impl Agent {
             let reply = self.ask(turn)?;
             let calls = self.record_reply(reply.blocks, streaks.unfinished > 0);
             let all_failed = self.dispatch(&calls, turn);
+            if reply.stop == (Stop::CutOff { in_call: true }) && !self.answer.is_empty() {
+                self.answer = format!("{}\n\n", self.answer.trim_end());
+            }
             turn.cancel.check()?;
             let finished = calls.is_empty() && reply.stop == Stop::Finished;
             let notes = [streaks.after_stop(reply.stop)?, streaks.after_calls(calls, all_failed)?];
@@ -149,6 +154,7 @@ impl Agent {
         let interrupted = matches!(reply, Err(ModelError::Cancelled));
         events.emit(Event::ReplyEnded { agent: who, kept: reply.is_ok() || interrupted });
         if interrupted && !shown.is_empty() {
+            self.keep_cuts();
             self.record_reply(vec![Block::Text { text: shown, phase: None }], false);
         }
         reply
@@ -179,6 +185,7 @@ impl Agent {
             watch(delta);
             retry.into_iter().for_each(|notice| self.events.warn(self.attributed(&notice)));
         })?;
+        self.keep_cuts();
         let info = self.profile.model.info();
         let spend = Spend { usage: reply.usage, dollars: info.cost(&reply.usage) };
         self.spend += spend;
@@ -207,6 +214,14 @@ impl Agent {
     /// A notice that says which subagent it concerns.
     pub(super) fn attributed(&self, notice: &str) -> String {
         self.who.role.as_ref().map_or(notice.into(), |role| format!("{role}: {notice}"))
+    }
+}
+
+/// Whether, with `entry`, the user stopped the work or withdrew their request.
+pub fn is_taken_back(entry: &Entry) -> bool {
+    match entry {
+        Entry::Message { message: Message::User(user) } => user.notes == [INTERRUPTED],
+        other => matches!(other, Entry::Rewind),
     }
 }
 

@@ -244,9 +244,14 @@ impl Turns<'_> {
             return "There is no message to take back.".into();
         };
         let caveat = if is_summarised { " The last summary still mentions it." } else { "" };
+        self.conversation.todos.halt();
+        let tasks = match self.conversation.crew.tasks.running() {
+            0 => "",
+            _ => " Background tasks go on; `/tasks cancel` stops them.",
+        };
         format!(
-            "Took back \"{}\" and all after it. Files stay as they are.{caveat}",
-            text::one_line(&request, 60)
+            "Took back \"{}\" and all after it. Files stay as they are.{caveat}{tasks}",
+            text::literal(&text::one_line(&request, 60))
         )
     }
 

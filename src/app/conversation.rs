@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Options, Resume};
-use crate::agent::{Agent, Budget, Gauge, Ledger, Profile};
+use crate::agent::{Agent, Budget, Gauge, Ledger, Profile, is_taken_back};
 use crate::base::{Cancel, Usage, text};
 use crate::config::Effort;
 use crate::crew::{Commons, Crew, Role, RoleModel, Todos};
 use crate::event::{AgentRef, Form};
 use crate::model::{Model, REPLAY};
 use crate::prompt;
-use crate::session::{Kind, Meta, Session, SessionMetaTool, Store};
+use crate::session::{Entry, Kind, Meta, Session, SessionMetaTool, Store};
 use crate::tool::Tool;
 
 const PICKER_LENGTH: usize = 30;
@@ -101,9 +101,13 @@ impl Conversation {
         };
         let mut agent =
             Agent::new(None, profile, session.clone(), ledger.clone(), config.clone(), events.clone());
-        agent
-            .restore(|entry| crew.restore(entry))
-            .with_context(|| format!("cannot resume {}", session.id()))?;
+        let restore = |entry: &Entry| {
+            crew.restore(entry);
+            if is_taken_back(entry) {
+                todos.halt();
+            }
+        };
+        agent.restore(restore).with_context(|| format!("cannot resume {}", session.id()))?;
         let notes = Mutex::new(Vec::from_iter((!agent.messages().is_empty()).then(|| RESUMED.to_owned())));
         Ok(Self {
             session,

@@ -19,7 +19,7 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
         }
         ["export", prefix] => {
             let id = store.find(prefix)?;
-            let markdown = session::export(&store.meta(&id)?, |visit| store.read(&id, visit))?;
+            let markdown = session::export(&store.meta(&id)?, |visit| store.read(&id, visit).map(drop))?;
             ensure!(super::print(&text::plain(&markdown)) == 0, "cannot write the export to stdout");
             return Ok(());
         }

@@ -179,9 +179,10 @@ impl Tasks {
     pub(super) fn replay(&self, id: &str, visit: impl FnMut(Entry)) -> Result<()> {
         let (session, unsaved) = self.with(id, |task| (task.record.session.clone(), task.unsaved.clone()))?;
         match (unsaved, self.session.store()) {
-            (Some(session), _) => session.replay(visit).map(drop),
-            (None, store) => store.context("its session was not kept")?.read(&session, visit),
-        }
+            (Some(session), _) => session.replay(visit)?,
+            (None, store) => store.context("its session was not kept")?.read(&session, visit)?,
+        };
+        Ok(())
     }
 
     pub(super) fn take_news(&self) -> Option<String> {

@@ -40,7 +40,7 @@ const STALE_REASONING: &[&str] = &[
     "reasoning_details",
     "'reasoning' is unsupported",
 ];
-const IMAGE: &[&str] = &["image", "multimodal", " vision"];
+const IMAGE: &[&str] = &["image", "multimodal", " vision", "content must be a string"];
 const QUOTA: &[&str] = &[
     "insufficient_quota",
     "credit_balance_exhausted",

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 pub use entry::{CallPairs, Entry, Prefix, Spend, TaskRecord, TaskStatus};
@@ -46,13 +46,19 @@ impl Session {
 
     pub fn open(store: &Store, id: &str, events: Events) -> Result<Self> {
         let meta = store.meta(id)?;
-        Ok(Self::with_log(Some(store.clone()), meta, Log::open(store.log_path(id))?, events))
+        let log = store.log_path(id);
+        ensure!(
+            log.exists(),
+            "the conversation, {}, is missing; restore it or start a new session",
+            log.display()
+        );
+        Ok(Self::with_log(Some(store.clone()), meta, Log::open(log)?, events))
     }
 
     /// A copy of a saved session under a new id, kept in `target` if there is one.
     pub fn fork(source: &Store, id: &str, target: Option<Store>, events: Events) -> Result<Self> {
         let fork = Self::new(target, source.meta(id)?.forked(), events);
-        source.read(id, |entry| fork.append(&entry))?;
+        fork.warn_of_damage(source.read(id, |entry| fork.append(&entry))?);
         Ok(fork)
     }
 
@@ -94,6 +100,12 @@ impl Session {
     pub fn replay(&self, visit: impl FnMut(Entry)) -> Result<usize> {
         let lines = lock(&self.log).reader()?;
         self::log::read_entries(lines, visit)
+    }
+
+    pub fn warn_of_damage(&self, lines: usize) {
+        if lines > 0 {
+            self.events.warn(format!("Damaged lines of the session's log were skipped: {lines}."));
+        }
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Meta)) {

@@ -88,11 +88,11 @@ impl Store {
         Ok(Meta { id: id.into(), ..meta })
     }
 
-    /// Visits the entries of a session, which may be open elsewhere.
-    pub fn read(&self, id: &str, visit: impl FnMut(Entry)) -> Result<()> {
+    /// Visits the entries of a session, which may be open elsewhere. Counts its damaged lines.
+    pub fn read(&self, id: &str, visit: impl FnMut(Entry)) -> Result<usize> {
         let path = self.log_path(id);
         let read = || log::read_entries(BufReader::new(File::open(&path)?), visit);
-        read().map(drop).with_context(|| format!("cannot read {}", path.display()))
+        read().with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// Deletes a session that no process has open, and those of its subagents.

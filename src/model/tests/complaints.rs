@@ -44,6 +44,7 @@ fn each_error_has_its_remedy() {
         (400, invalid, "messages.2.content.0.image.source.base64: image exceeds 5 MB maximum", Kind::Image),
         (500, "server_error", "image input is not supported", Kind::Image),
         (404, "", "No endpoints found that support image input", Kind::Image),
+        (400, invalid, "messages[1].content must be a string", Kind::Image),
         (429, "", "Too many images per minute", Kind::Transient),
         (429, "rate_limit_error", "", Kind::Transient),
         (408, "", "", Kind::Transient),

@@ -136,6 +136,42 @@ fn a_refusal_is_no_summary_and_a_cut_off_one_is_marked() {
 }
 
 #[test]
+fn cuts_that_no_request_is_answered_with_are_taken_back() {
+    for refusal in [http_error(401, "authentication_error", "expired"), too_long()] {
+        let world = World::new();
+        let answer = format!("LONG-ANSWER {}", "word ".repeat(20_000));
+        world.run((1..3).map(long_output).chain([say(&answer)]));
+        world.config(SMALL_WINDOW);
+        world.model.fallback(step(move |request| {
+            match request.latest.contains("THIRD") && request.raw.len() > 100_000 {
+                true => say("Whole"),
+                false => refusal.clone(),
+            }
+        }));
+        let run = world.repl().args(["-c"]).stdin("second\n/rewind\n/model claude-opus-5\nTHIRD\n").exits(1);
+        assert_has(&run.stderr, "back in the conversation");
+        assert_has(&run.stdout, "Whole");
+        world.config("");
+        let resumed = world.prompt("THIRD again").args(["-c"]).run();
+        assert_has(&resumed.requests[0].raw, "LONG-ANSWER");
+        assert!(resumed.requests[0].results.iter().all(|result| result.text.len() > 10_000));
+    }
+}
+
+#[test]
+fn a_piped_request_and_its_mode_outlast_a_compaction() {
+    let world = World::new();
+    world.config(SMALL_WINDOW);
+    summarising(&world, say("A summary"), (1..12).map(long_output));
+    let run = world.prompt("ulw do this").stdin("Rename foo.\nDone when: make passes\n").run();
+    let (first, last) = (run.requests[0].user_text(), run.last_request().user_text());
+    let mode = first.lines().find(|line| line.to_lowercase().contains("ultrawork")).unwrap();
+    ["A summary", "Rename foo.", "Done when: make passes", mode]
+        .iter()
+        .for_each(|kept| assert_has(&last, kept));
+}
+
+#[test]
 fn an_unforeseen_overflow_cuts_old_results_and_goes_on() {
     let run = World::new().run([long_output(1), long_output(2), too_long(), say("Recovered")]);
     assert!(run.results[0].text.len() < 200 && run.results[1].text.len() > 10_000);

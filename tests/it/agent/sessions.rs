@@ -101,6 +101,26 @@ fn a_damaged_or_newer_session_is_reported_and_left_alone() {
 }
 
 #[test]
+fn a_damaged_or_missing_log_is_never_passed_over_in_silence() {
+    let world = World::new();
+    let log = session_file(&world, &saved_session(&world, "FIRST", []), "jsonl");
+    world.write(&log, world.read(&log) + "{torn\n");
+    assert_has(&world.prompt("x").args(["-c", "--no-session"]).run().stderr, "Damaged lines");
+    std::fs::remove_file(&log).unwrap();
+    assert_has(&world.prompt("x").args(["-c"]).exits(1).stderr, "is missing");
+}
+
+#[test]
+fn a_script_is_given_an_id_only_if_it_can_resume_it() {
+    let world = World::new();
+    let id = |prompt, flag| {
+        world.prompt(prompt).args(["--output-format", "json", flag]).run().json()["session_id"].clone()
+    };
+    assert!(id("/cost", "--offline").is_null() && id("go", "--no-session").is_null());
+    assert!(id("go", "--offline").is_string());
+}
+
+#[test]
 fn a_session_is_titled_exported_and_deleted() {
     let world = World::new();
     let meta = |input| call("session_meta", input);

@@ -84,6 +84,22 @@ fn work_that_the_user_stopped_is_not_nudged_until_the_agent_takes_it_up() {
 }
 
 #[test]
+fn nor_is_it_after_a_rewind_or_a_resume() {
+    let world = world();
+    let script = [todo("Drop it", "pending"), say("Shall I?"), say("Four.")];
+    let rewound = world.repl().stdin("go\n/rewind\ntwo and two\n").script(script).run();
+    assert_eq!(rewound.requests.len(), 3);
+    assert_eq!(world.prompt("again").args(["-c"]).run().requests.len(), 1);
+
+    let running =
+        world.prompt("go").script([todo("Drop it", "pending"), bash("echo $$ > pid; sleep 600")]).spawn();
+    wait_for_pid(world.path("pid"));
+    running.interrupt();
+    running.exits(130);
+    assert_eq!(world.prompt("two and two").args(["-c"]).run().requests.len(), 1);
+}
+
+#[test]
 fn a_nudged_script_is_told_that_only_its_last_reply_is_printed() {
     let run = world().run([todo("Port it", "pending"), say("The report."), todo("Port it", "completed")]);
     assert_has(&run.requests[2].latest, "whole answer");
