@@ -18,7 +18,7 @@ pub use disk::{Existing, MAX_FILE_BYTES};
 pub use incoming::Incoming;
 pub use revert::Reversal;
 pub use store::{Entry, Wave, forget};
-pub use writer::{Replacement, Writer};
+pub use writer::{NOT_UNDOABLE, Replacement, Writer};
 
 use crate::base::{Site, text};
 use crate::tool::{Call, Effect, Operation, Services, ToolOutput};
@@ -77,12 +77,17 @@ pub fn install(services: &mut Services, site: &Arc<Site>) {
 fn undo(site: &Site, turn: u32, call: &Call) -> Result<ToolOutput> {
     let writer = Writer::new(site, call);
     let entries = entries_of_turn(site, turn, call)?;
-    let outcome = Reversal::plan(&entries, false).perform(&writer)?;
+    let mut outcome = Reversal::plan(&entries, false).perform(&writer)?;
+    let oldest = Entry::of_session(site, &call.turn.session)?.into_iter().next();
+    let is_cut = oldest.is_some_and(|oldest| oldest.turn() == turn && oldest.continues());
+    if is_cut {
+        outcome.report += "- the turn's first writes stay: the journal had no more room for them\n";
+    }
     // A spared file is settled, so that the next undo goes on to the turn before. A failure is not.
     if outcome.failed == 0 {
         entries.iter().try_for_each(Entry::mark_undone)?;
     }
-    Ok(ToolOutput { is_error: outcome.failed + outcome.spared > 0, ..outcome.report.into() })
+    Ok(ToolOutput { is_error: is_cut || outcome.failed + outcome.spared > 0, ..outcome.report.into() })
 }
 
 fn session_diff(site: &Site, call: &Call) -> Result<String> {

@@ -32,6 +32,8 @@ enum Step<'a> {
         before: Option<&'a Before>,
         restores_mode: bool,
         partial: bool,
+        /// It was forced, over content that myco did not write.
+        discards: bool,
     },
     Spare(Reason<'a>),
 }
@@ -70,12 +72,11 @@ impl<'a> Reversal<'a> {
         for (path, _) in self.steps.iter().filter(|(_, step)| !matches!(step, Step::Spare(_))) {
             sandbox::check_write(path, writer.call.permit.confinement, writer.site)?;
         }
-        // Under an entry's own tag, what a kill leaves of this reversal is cleared away by the next.
-        let tag = self.entries.first().map_or("", Entry::tag);
-        self.entries.iter().for_each(Entry::remove_drafts);
         let mut outcome = Outcome::default();
+        let Some(first) = self.entries.first() else { return Ok(outcome) };
+        self.entries.iter().for_each(Entry::remove_drafts);
         for (path, step) in self.steps {
-            let line = outcome.take(path, step, writer.site, tag);
+            let line = outcome.take(path, step, writer.site, first);
             outcome.report += &format!("- {line}\n");
         }
         self.entries.iter().rev().for_each(Entry::remove_made_dirs);
@@ -109,6 +110,11 @@ impl<'a> Step<'a> {
                 before: oldest.before.as_ref(),
                 restores_mode: now.is_none() || undone.iter().any(|change| change.sets_mode),
                 partial: !is_original,
+                discards: force
+                    && now.is_some()
+                    && !history.iter().any(|change| {
+                        now.as_ref() == Some(&change.after_hash) || matches_before(change, now.as_ref())
+                    }),
             },
             _ if is_original => Self::Untouched,
             _ => Self::Spare(Reason::Changed {
@@ -119,20 +125,29 @@ impl<'a> Step<'a> {
 }
 
 impl Outcome {
-    fn take(&mut self, path: &Path, step: Step, site: &Site, tag: &str) -> String {
+    fn take(&mut self, path: &Path, step: Step, site: &Site, entry: &Entry) -> String {
         let name = format!("`{}`", site.show(path));
+        let place = |what: &str, copy: &Path| format!(". {what} is `{}`", site.show(copy));
         match step {
             Step::Untouched => format!("{name} was already as before"),
-            Step::Revert { before, restores_mode, partial } => {
-                match revert(path, before, restores_mode, tag) {
-                    Ok(()) if partial => {
+            Step::Revert { before, restores_mode, partial, discards } => {
+                let reverted = Existing::at(path).and_then(|now| {
+                    let kept =
+                        now.as_ref().filter(|_| discards).map(|now| entry.keep_discarded(now)).transpose()?;
+                    // Under an entry's own tag, what a kill leaves of this is cleared away by the next.
+                    revert(path, now, before, restores_mode, entry.tag())?;
+                    Ok(kept.map(|copy| place("What it held", &copy)).unwrap_or_default())
+                });
+                match reverted {
+                    Ok(_) if partial => {
                         format!("partly restored {name}: something else changed it between two edits")
                     }
-                    Ok(()) if before.is_none() => format!("deleted {name}"),
-                    Ok(()) => format!("restored {name}"),
+                    Ok(kept) if before.is_none() => format!("deleted {name}{kept}"),
+                    Ok(kept) => format!("restored {name}{kept}"),
                     Err(error) => {
                         self.failed += 1;
-                        format!("could not restore {name}: {error:#}")
+                        let original = before.map(|before| place("The original", &before.copy));
+                        format!("could not restore {name}: {error:#}{}", original.unwrap_or_default())
                     }
                 }
             }
@@ -140,7 +155,7 @@ impl Outcome {
                 self.spared += 1;
                 match reason {
                     Reason::Changed { original: Some(Before { hash: Some(_), copy, .. }) } => {
-                        format!("spared {name}: it has changed since. The original is `{}`", site.show(copy))
+                        format!("spared {name}: it has changed since{}", place("The original", copy))
                     }
                     Reason::Changed { .. } => format!("spared {name}: it has changed since"),
                     Reason::Other(error) => format!("spared {name}: {error:#}"),
@@ -150,8 +165,13 @@ impl Outcome {
     }
 }
 
-fn revert(path: &Path, before: Option<&Before>, restores_mode: bool, tag: &str) -> Result<()> {
-    let now = Existing::at(path)?;
+fn revert(
+    path: &Path,
+    now: Option<Existing>,
+    before: Option<&Before>,
+    restores_mode: bool,
+    tag: &str,
+) -> Result<()> {
     let Some(before) = before else {
         return Ok(now.iter().try_for_each(|_| disk::remove_file(path))?);
     };

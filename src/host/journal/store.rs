@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::disk::{self, Existing, MAX_FILE_BYTES};
-use crate::base::{Site, files, text};
+use crate::base::{Site, files, short_id, text};
 use crate::host::shelf::{self, Limits};
 use crate::tool::TurnRef;
 
@@ -34,6 +34,9 @@ pub struct Entry {
 struct Record {
     version: u32,
     turn: u32,
+    /// The entry before is of the same turn. So a turn can tell that its start was pruned.
+    #[serde(default)]
+    continues: bool,
     /// Names this write's drafts, which a kill may leave behind.
     tag: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -93,14 +96,18 @@ impl Entry {
         intents: impl IntoIterator<Item = Intent<'a>>,
     ) -> Result<Self> {
         let session = session_dir(site, &turn.session);
-        let last = numbered(&session).last().map_or(0, |(number, _)| *number);
+        let (last, previous) =
+            numbered(&session).pop().map_or((0, None), |(number, dir)| (number, Some(dir)));
+        let previous = previous.and_then(|dir| Self::load(dir).ok()?).map(|entry| entry.turn());
+        // A task that outlasts its turn writes on top of later ones, and must be undone with them.
+        let turn = turn.number.max(previous.unwrap_or(0));
         if ADDED_BYTES.load(Ordering::Relaxed) >= PRUNE_EVERY_BYTES {
             ADDED_BYTES.store(0, Ordering::Relaxed);
             shelf::prune(all_dirs(site), &LIMITS);
             disk::remove_dirs(&shelf::list(&root(site)));
         }
-        let record =
-            Record { version: VERSION, turn: turn.number, tag: tag.into(), wave, changes: Vec::new() };
+        let continues = previous == Some(turn);
+        let record = Record { version: VERSION, turn, continues, tag: tag.into(), wave, changes: Vec::new() };
         let mut entry = Self { dir: session.join(format!("{:06}", last + 1)), record };
         entry.save(intents).inspect_err(|_| entry.discard())?;
         Ok(entry)
@@ -126,6 +133,10 @@ impl Entry {
         self.record.turn
     }
 
+    pub fn continues(&self) -> bool {
+        self.record.continues
+    }
+
     pub fn wave(&self) -> Option<&Wave> {
         self.record.wave.as_ref()
     }
@@ -146,6 +157,13 @@ impl Entry {
     /// For a write that did not happen.
     pub(super) fn discard(&self) {
         let _ = fs::remove_dir_all(&self.dir);
+    }
+
+    /// Saves what a forced reversal is about to overwrite, and says where.
+    pub(super) fn keep_discarded(&self, file: &Existing) -> Result<PathBuf> {
+        let copy = self.dir.join(format!("discarded-{}", short_id()));
+        files::write_private(&copy, &file.bytes()?)?;
+        Ok(copy)
     }
 
     pub(super) fn tag(&self) -> &str {

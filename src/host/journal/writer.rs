@@ -11,6 +11,8 @@ use super::store::{Entry, Intent, Wave};
 use crate::base::{Site, files, lock, short_id};
 use crate::tool::Call;
 
+pub const NOT_UNDOABLE: &str = "This write cannot be undone";
+
 static WRITING: Mutex<()> = Mutex::new(());
 
 /// The right to write on this host. Take it before reading what is to be changed, so that no
@@ -107,7 +109,7 @@ impl Replacement {
 }
 
 pub(super) fn not_undoable(reason: anyhow::Error) -> String {
-    format!("This write cannot be undone: {reason:#}.")
+    format!("{NOT_UNDOABLE}: {reason:#}.")
 }
 
 fn abandon(entry: &Entry) {

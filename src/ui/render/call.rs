@@ -5,9 +5,10 @@ use std::time::Duration;
 use anstyle::Style;
 use serde_json::Value;
 
-use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, REMOTE};
+use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, REMOTE, WARNING};
 use super::{Line, Page, diff, visible};
 use crate::base::text;
+use crate::host::journal::NOT_UNDOABLE;
 
 const EDITOR: &str = "str_replace_based_edit_tool";
 /// The tools that run on `local` when they name no host.
@@ -120,7 +121,10 @@ impl Call {
             remark.push(DIM, &format!(" · {}", text::duration(result.took)));
         }
         let mut lines = self.heading(mark, remark, page);
-        lines.extend(Line::spaces(2).hang(body));
+        let warning = result.output.find(NOT_UNDOABLE).filter(|_| self.shows == Shows::FirstLine);
+        let warning = warning.map(|at| Line::new(WARNING, &text::one_line(&result.output[at..], 300)));
+        let warning = warning.into_iter().flat_map(|line| line.wrap(page.inset(2).width));
+        lines.extend(Line::spaces(2).hang(body.into_iter().chain(warning)));
         lines
     }
 

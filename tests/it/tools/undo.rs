@@ -101,6 +101,13 @@ fn without_a_journal_only_atomic_edits_go_ahead_and_they_say_so() {
 }
 
 #[test]
+fn the_user_too_is_told_of_a_write_that_cannot_be_undone() {
+    let world = World::new();
+    world.write("~/.myco/journal", "in the way");
+    assert_has(&world.run([create("f", "x")]).stderr, "cannot be undone");
+}
+
+#[test]
 fn the_journal_is_private_and_drops_old_entries() {
     let world = World::new();
     Host::start(&world).create("f", "secret").ok();
@@ -117,6 +124,31 @@ fn the_journal_is_private_and_drops_old_entries() {
             .unwrap()
             .ends_with("00"))
     );
+}
+
+#[test]
+fn a_turn_that_lost_its_first_writes_is_not_called_undone() {
+    let world = World::new();
+    Host::start(&world).create("early", "x").ok();
+    world.sh("touch -t 200101010000 ~/.myco/journal/session/000001");
+    let mut host = Host::start(&world);
+    host.create("late", "x").ok();
+    undo(&mut host, 1).fails("first writes stay");
+    assert!(world.exists("early") && !world.exists("late"));
+}
+
+#[test]
+fn a_late_write_of_an_earlier_turn_is_undone_with_the_turn_that_it_fell_in() {
+    let world = World::new();
+    world.write("f", "a b\n");
+    let mut host = Host::start(&world);
+    host.turn = 2;
+    host.replace("f", "a", "A").ok();
+    host.turn = 1;
+    host.replace("f", "b", "B").ok();
+    assert_eq!(turns(&mut host), json!([2]));
+    undo(&mut host, 2).ok();
+    assert_eq!(world.read("f"), "a b\n");
 }
 
 #[test]

@@ -44,7 +44,9 @@ fn rollback_spares_later_edits_unless_forced() {
     world.sh("echo mine | tee edited made; rm deleted");
     rollback(&mut host, false).says("spared `edited`");
     assert_eq!(["edited", "made", "plain"].map(|name| world.read(name)), ["mine\n", "mine\n", "old\n"]);
-    rollback(&mut host, true).ok();
+    let report = rollback(&mut host, true).ok();
+    let copies = report.split('`').filter(|name| name.contains("discarded")).map(|copy| world.read(copy));
+    assert_eq!(Vec::from_iter(copies), ["mine\n", "mine\n"]);
     assert_eq!(snapshot(&world.project), before);
 }
 
