@@ -17,10 +17,11 @@ pub struct Evidence {
     pub has_success: bool,
     /// The output of each command whose last run failed, by its input.
     pub failures: BTreeMap<String, String>,
-    /// The files that it viewed, as it last saw them.
+    /// The files that it had viewed by its last `wave_submit`, as it then knew them.
     pub seen: BTreeMap<PathBuf, FileStamp>,
     /// The input of its last `wave_submit`.
     pub submission: Option<Value>,
+    viewed: BTreeMap<PathBuf, FileStamp>,
     pairs: CallPairs,
 }
 
@@ -30,13 +31,15 @@ impl Evidence {
         let input = call.input.to_string();
         self.calls.push(format!("{} {}", call.name, text::one_line(&input, 160)));
         if let Some(mut stamp) = output.seen.clone() {
-            self.seen.get(&stamp.path).into_iter().for_each(|earlier| stamp.add(earlier));
-            self.seen.insert(stamp.path.clone(), stamp);
+            self.viewed.get(&stamp.path).into_iter().for_each(|earlier| stamp.add(earlier));
+            self.viewed.insert(stamp.path.clone(), stamp);
         }
         let has = |field: &str| call.input[field].as_str().is_some_and(|text| !text.trim().is_empty());
         let failed = output.has_failed();
         match call.name.as_str() {
-            "wave_submit" if !failed => self.submission = Some(call.input),
+            "wave_submit" if !failed => {
+                (self.submission, self.seen) = (Some(call.input), self.viewed.clone())
+            }
             "bash" | "job" if failed => drop(self.failures.insert(input, output.text.clone())),
             "bash" | "job" => {
                 self.has_success |= has("command") || has("stdin");

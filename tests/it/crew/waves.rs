@@ -103,6 +103,20 @@ fn a_file_that_changed_after_its_worker_read_it_refuses_the_wave() {
 }
 
 #[test]
+fn looking_again_after_handing_in_does_not_freshen_a_workers_file() {
+    let world = world();
+    let file = world.write("a.txt", "old\n");
+    let edited = step(move |_| {
+        std::fs::write(&file, "the user's\n").unwrap();
+        view("a.txt")
+    });
+    world.model.route("WORKER", [view("a.txt"), submit("a.txt", "new\n"), edited]);
+    let script = [launch("forge", "WORKER"), wait_for_all(), apply_all()];
+    assert!(world.prompt("fan out").script(script).run().results[2].is_error);
+    assert_eq!(world.read("a.txt"), "the user's\n");
+}
+
+#[test]
 fn a_worker_must_have_seen_every_line_of_a_file_that_it_began_to_read() {
     let (old, new) = ("old\n".repeat(3000), "new\n".repeat(3000));
     let rest = view("a.txt").with("view_range", json!([2001, -1]));
