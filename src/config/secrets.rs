@@ -3,6 +3,9 @@
 use std::cmp::Reverse;
 use std::ffi::CString;
 
+/// The shortest piece of a key that is masked. It is longer than the mask, so masking ends.
+const PIECE_BYTES: usize = 21;
+
 #[derive(Clone, Default)]
 pub struct Secrets {
     values: Vec<String>,
@@ -18,6 +21,10 @@ impl Secrets {
                 *text = text.replace(value, Self::MASK);
             }
         }
+        self.values
+            .iter()
+            .filter(|key| key.len() > PIECE_BYTES && key.is_ascii())
+            .for_each(|key| mask_pieces(key, text));
     }
 
     pub(super) fn new<'a>(keys: impl Iterator<Item = &'a str>) -> Self {
@@ -26,6 +33,21 @@ impl Secrets {
         // One key may be the start of another.
         values.sort_by_key(|value| Reverse(value.len()));
         Self { values }
+    }
+}
+
+/// Masks what is left of `key` where a long line or output was cut.
+fn mask_pieces(key: &str, text: &mut String) {
+    // Less than a third gives nothing away, and may be a prefix that many keys share.
+    let piece = (key.len() / 3).max(PIECE_BYTES);
+    while let Some(start) = text.find(&key[..piece]) {
+        let length = text[start..].bytes().zip(key.bytes()).take_while(|(found, own)| found == own).count();
+        text.replace_range(start..start + length, Secrets::MASK);
+    }
+    while let Some(end) = text.find(&key[key.len() - piece..]).map(|start| start + piece) {
+        let length =
+            text[..end].bytes().rev().zip(key.bytes().rev()).take_while(|(found, own)| found == own).count();
+        text.replace_range(end - length..end, Secrets::MASK);
     }
 }
 

@@ -93,3 +93,12 @@ fn a_stand_in_key_garbles_nothing() {
         world.prompt("go").env("OPENAI_API_KEY", "lm-studio").script([bash("echo .cache/lm-studio")]).run();
     assert_eq!(run.results[0].text, ".cache/lm-studio");
 }
+
+#[test]
+fn either_end_of_a_key_that_was_cut_is_masked() {
+    let world = World::new();
+    let key = "xai-0123456789abcdefghijklmnopqrstuvwxyz";
+    world.write("cut", format!("é{}é\né{}é\n", &key[..30], &key[5..]));
+    let run = world.prompt("go").env("XAI_API_KEY", key).script([bash("cat cut")]).run();
+    assert_eq!(run.results[0].text.matches("é[key hidden by myco]é").count(), 2, "{}", run.results[0].text);
+}
