@@ -30,7 +30,7 @@ pub struct Directory {
 impl Directory {
     pub fn new(config: Arc<Config>, ceiling: Permit, worker: Arc<HostWorker>) -> Self {
         let policies = Policies::new(&config.settings.hosts, ceiling);
-        let local = Arc::new(Host::local(policies.of(LOCAL), worker));
+        let local = Arc::new(Host::local(policies.of(LOCAL, &[]), worker));
         Self { local, policies, config, remotes: Mutex::default() }
     }
 
@@ -108,7 +108,7 @@ impl Directory {
     }
 
     fn remote(&self, alias: &str, ssh: &SshConfig) -> Host {
-        let (policy, settings) = (self.policies.of(alias), &self.config.settings);
+        let (policy, settings) = (self.policies.of(alias, &ssh.synonyms(alias)), &self.config.settings);
         let time = |seconds| Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
         let beat = time(settings.limits.heartbeat_secs).map(|beat| beat.as_millis().clamp(10, 3_600_000));
         let route = Route {

@@ -58,14 +58,20 @@ impl Policies {
         }
     }
 
-    pub fn of(&self, name: &str) -> Policy {
+    /// A second name for a machine is no way round the level of its first, unless an entry names it.
+    pub fn of(&self, name: &str, synonyms: &[&str]) -> Policy {
         let first = |values: Vec<&String>| values.into_iter().next().cloned();
-        let levels = self.narrowest(name, |entry| entry.access.as_ref());
+        let mut levels = self.narrowest(&[name], |entry| entry.access.as_ref());
+        let is_named =
+            self.entries.iter().any(|(pattern, entry)| pattern.text == name && entry.access.is_some());
+        if !is_named {
+            levels.extend(self.narrowest(&[&[name], synonyms].concat(), |entry| entry.access.as_ref()));
+        }
         Policy {
             permit: levels.into_iter().copied().fold(self.ceiling, Permit::under),
             is_configured: self.patterns().any(|pattern| pattern.matches(name)),
-            cwd: first(self.narrowest(name, |entry| entry.cwd.as_ref())),
-            myco_path: first(self.narrowest(name, |entry| entry.myco_path.as_ref())),
+            cwd: first(self.narrowest(&[name], |entry| entry.cwd.as_ref())),
+            myco_path: first(self.narrowest(&[name], |entry| entry.myco_path.as_ref())),
         }
     }
 
@@ -73,9 +79,10 @@ impl Policies {
         self.entries.iter().map(|(pattern, _)| pattern)
     }
 
-    /// The values of one setting in the entries that cover `name`, less those that a narrower one overrides.
-    fn narrowest<T>(&self, name: &str, setting: impl Fn(&HostSettings) -> Option<&T>) -> Vec<&T> {
-        let covering = self.entries.iter().filter(|(pattern, _)| pattern.matches(name));
+    /// The values of one setting in the entries that cover any of `names`, less those that a narrower one overrides.
+    fn narrowest<T>(&self, names: &[&str], setting: impl Fn(&HostSettings) -> Option<&T>) -> Vec<&T> {
+        let covering =
+            self.entries.iter().filter(|(pattern, _)| names.iter().any(|name| pattern.matches(name)));
         let set: Vec<_> = covering.filter_map(|(pattern, entry)| Some((pattern, setting(entry)?))).collect();
         let is_overridden = |own: &Pattern| set.iter().any(|(other, _)| other.is_narrower_than(own));
         let kept: Vec<_> = set.iter().filter(|(pattern, _)| !is_overridden(pattern)).collect();
@@ -135,7 +142,7 @@ mod tests {
             ("web2", "workspace"),
         ];
         for (name, level) in expected {
-            assert_eq!(describe(policies.of(name).permit), level, "{name}");
+            assert_eq!(describe(policies.of(name, &[]).permit), level, "{name}");
         }
     }
 }

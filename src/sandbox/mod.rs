@@ -114,7 +114,10 @@ impl Workspace {
     fn of(site: &Site) -> Result<Self> {
         let real = |path: &Path| real_path(path).with_context(|| format!("cannot find {}", path.display()));
         let (root, state) = (real(&site.cwd)?, real(&site.state_dir())?);
-        let overlaps_state = |dir: &Path| state.starts_with(dir) || dir.starts_with(&state);
+        // The config is often a link into a repository of dotfiles.
+        let config = real(&state.join("config.toml"))?;
+        let overlaps_state =
+            |dir: &Path| state.starts_with(dir) || dir.starts_with(&state) || config.starts_with(dir);
         if overlaps_state(&root) {
             bail!(
                 "workspace access would confine nothing in {}, as myco's own settings ({}) would be \

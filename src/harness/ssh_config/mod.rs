@@ -18,6 +18,7 @@ const MAX_DEPTH: usize = 16;
 /// Files read and folders listed, together.
 const MAX_VISITS: usize = 2000;
 const MAX_ALIASES: usize = 10_000;
+const MAX_SYNONYMS: usize = 64;
 const MAX_ALIAS_BYTES: usize = 255;
 
 #[derive(Debug, Default)]
@@ -27,6 +28,8 @@ pub struct SshConfig {
     /// What could not be read, a line each.
     pub problems: Vec<String>,
     remote_commands: Vec<(Scope, String)>,
+    /// The names of each `Host` line that has several for one `HostName`.
+    synonyms: Vec<Vec<String>>,
 }
 
 /// The patterns of each `Host` line that a setting stands under, outermost first.
@@ -52,6 +55,12 @@ impl SshConfig {
             reader.problem(format!("only the first {MAX_ALIASES} aliases of ~/.ssh/config are hosts"));
         }
         reader.config
+    }
+
+    /// The other names of the machine that `alias` stands for.
+    pub fn synonyms(&self, alias: &str) -> Vec<&str> {
+        let lines = self.synonyms.iter().filter(|names| names.iter().any(|name| name == alias));
+        lines.flatten().map(String::as_str).filter(|name| *name != alias && is_destination(name)).collect()
     }
 
     /// The `RemoteCommand` that a plain `ssh alias` would run.
@@ -88,6 +97,11 @@ impl Reader<'_> {
             match (keyword.to_ascii_lowercase().as_str(), || words(rest)) {
                 // Only ssh can tell whether it matches, so the names it includes are kept.
                 ("match", _) => (scope, under_match) = (outer.clone(), true),
+                // With a token such as `%h`, each name leads somewhere else.
+                ("hostname", _) if !under_match && !rest.contains('%') => {
+                    let names = scope.last().filter(|names| (2..=MAX_SYNONYMS).contains(&names.len()));
+                    self.config.synonyms.extend(names.cloned());
+                }
                 ("remotecommand", _) if !under_match => {
                     self.config.remote_commands.push((scope.clone(), rest.into()));
                 }

@@ -50,6 +50,29 @@ fn workspace_confines_a_remote_to_its_cwd_and_needs_one() {
 }
 
 #[test]
+fn a_second_name_for_a_machine_has_its_level() {
+    let world = World::new();
+    let lines = "Host prod-db db admin\n  HostName db.invalid\nHost prod-web web\n  HostName %h.invalid\n";
+    world.write("~/.ssh/config", format!("{lines}Host prod-a other\n  User me\n"));
+    world.config("[hosts.'prod-*']\naccess = 'read-only'\n[hosts.admin]\naccess = 'full'");
+    let list = world.myco(["hosts", "list"]).run().stdout;
+    for (name, level) in
+        [("prod-db", "read-only"), ("db", "read-only"), ("admin", "full"), ("web", "full"), ("other", "full")]
+    {
+        assert_has(list.lines().find(|row| row.starts_with(&format!("| {name} "))).expect(&list), level);
+    }
+}
+
+#[test]
+fn workspace_is_refused_where_it_could_rewrite_the_users_config() {
+    let world = World::new();
+    world.config("[hosts.local]\naccess = 'workspace'");
+    world.sh("mv ~/.myco/config.toml myco.toml; ln -s $PWD/myco.toml ~/.myco/config.toml");
+    let run = world.run([bash("echo > myco.toml"), replace("myco.toml", "workspace", "full")]);
+    run.results.iter().for_each(|result| assert_failed(result, "would confine nothing"));
+}
+
+#[test]
 fn the_flag_is_a_ceiling_for_every_host_and_subagent() {
     let world = World::new();
     let one = world.remote("one");
