@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, from_value, to_value};
 
@@ -60,6 +60,11 @@ impl Tool for CopyFile {
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let Input { from_host, from_path, to_host, to_path } = tool::parse(input)?;
         let (from, to) = (self.0.hosts.find(from_host.as_deref())?, self.0.hosts.find(to_host.as_deref())?);
+        let named =
+            to_path.split_once(':').filter(|(name, _)| self.0.names().iter().any(|host| host == name));
+        if let Some((host, path)) = named {
+            bail!("`to_path` begins with a host. Give `to_host` {host} and `to_path` {path}");
+        }
         self.0.introduce(&[from.clone(), to.clone()], call)?;
         let origin = format!("{}:{from_path}", from.name);
         let on = |name: &str| if name == LOCAL { "on this machine".into() } else { format!("on {name}") };

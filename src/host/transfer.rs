@@ -223,7 +223,13 @@ impl Transfers {
         let real = self.destination(&request, call)?;
         let (fate, old) = match fs::metadata(&real) {
             Ok(old) => {
-                (format!("replacing a file of {}", text::size(old.len())), small_text(&real).map(Some))
+                let (was, mode) = (old.permissions().mode() & 0o777, request.mode & 0o777);
+                let change =
+                    if was == mode { String::new() } else { format!(", and its mode {was:o} with {mode:o}") };
+                (
+                    format!("replacing a file of {}{change}", text::size(old.len())),
+                    small_text(&real).map(Some),
+                )
             }
             Err(_) => ("a new file".into(), Some(None)),
         };

@@ -64,8 +64,16 @@ fn what_cannot_be_copied_is_named_and_leaves_nothing() {
         copy_file(("local", "pipe"), ("one", "out/a")),
         copy_file(("local", "file"), ("nowhere", "out/a")),
         copy_file(("local", "file"), ("local", "pipe")),
+        copy_file(("local", "file"), ("local", "one:out/a")),
     ]);
-    let causes = ["on one: cannot read missing", "with tar", "not a regular file", "no host", "cannot write"];
+    let causes = [
+        "on one: cannot read missing",
+        "with tar",
+        "not a regular file",
+        "no host",
+        "cannot write",
+        "`to_host` one",
+    ];
     run.results.iter().zip(causes).for_each(|(result, cause)| assert_failed(result, cause));
     assert!(!world.exists("out") && !world.exists(one.path("out")));
 }
