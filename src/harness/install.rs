@@ -132,7 +132,12 @@ fn remotely(route: &Route, script: &str, input: Option<File>) -> Result<String> 
     match last.status.map(|status| status.code()) {
         Some(Some(0)) => end_of(stdout),
         Some(Some(1..255)) => {
-            bail!("{}: cannot install into ~/.local/bin ({last}). Check its space and rights", route.alias)
+            let (alias, said) = (&route.alias, end_of(stdout)?);
+            let advice = format!("Check that `ssh {alias} true` works, and the folder's space and rights");
+            bail!(
+                "{}",
+                format!("{alias}: cannot install into ~/.local/bin ({last}). {advice}\n{said}").trim_end()
+            )
         }
         Some(_) => Err(Failure::of_exit(&route.alias, &last, "").into()),
         None => Err(Failure::new(&route.alias, Kind::TimedOut(limit), &last.stderr).into()),

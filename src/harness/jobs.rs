@@ -53,6 +53,12 @@ impl Harness {
         }
     }
 
+    pub(super) fn note_job_call(&self, host: &Host, id: &str, lost_its_link: bool, call: &Call) {
+        let (session, job) = (self.session(call), (host.name.clone(), id.to_owned()));
+        let mut unanswered = lock(&session.unanswered);
+        _ = if lost_its_link { unanswered.insert(job) } else { unanswered.remove(&job) };
+    }
+
     /// Keeps one thread waiting on `host` for as long as the session has a job running there.
     pub(super) fn watch_jobs(&self, host: &Arc<Host>, call: &Call) {
         if host.name != LOCAL {
@@ -84,9 +90,12 @@ impl Harness {
 }
 
 fn watch(host: &Host, session: &Session, events: &Events, call: &Call) {
-    let (mut retry, mut last) = (FIRST_RETRY, AwaitNews { heard: Vec::new() });
+    let (mut retry, mut last) = (FIRST_RETRY, AwaitNews { heard: Vec::new(), unheard: Vec::new() });
+    let job = |id: &String| (host.name.clone(), id.clone());
     loop {
         lock(&session.watched).insert(host.name.clone(), false);
+        let unanswered = lock(&session.unanswered).clone().into_iter();
+        last.unheard = unanswered.filter(|(name, _)| *name == host.name).map(|(_, id)| id).collect();
         match host.attach(&call.cancel).and_then(|link| link.perform(&last, call)) {
             Ok(reports) if reports.is_empty() => {
                 last.heard.clear();
@@ -98,11 +107,15 @@ fn watch(host: &Host, session: &Session, events: &Events, call: &Call) {
                     return;
                 }
             }
-            Ok(reports) => {
+            Ok(mut reports) => {
                 retry = FIRST_RETRY;
+                last.heard = reports.iter().map(|report| report.id.clone()).collect();
+                // A later call about an unanswered job has told the agent itself.
+                reports.retain(|report| {
+                    lock(&session.unanswered).remove(&job(&report.id)) || !last.unheard.contains(&report.id)
+                });
                 lock(&session.news)
                     .extend(reports.iter().map(|report| format!("On {}: {}", host.name, report.text)));
-                last.heard = reports.into_iter().map(|report| report.id).collect();
                 events.emit(Event::Wake);
             }
             // Asking again is safe, and a job may well outlast a night without network.

@@ -69,6 +69,10 @@ impl Routed {
                 notes = self.harness.session(&call).briefing(&call.agent, &link);
             }
             if self.name == "job" {
+                if let Some(id) = input["job_id"].as_str() {
+                    let is_lost = matches!(&link, Link::Remote(connection) if connection.is_closed());
+                    self.harness.note_job_call(host, id, output.is_err() && is_lost, &call);
+                }
                 self.harness.watch_jobs(host, &call);
             }
             output

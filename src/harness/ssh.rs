@@ -140,7 +140,9 @@ impl Failure {
             ),
             Kind::NotInstalled | Kind::WrongVersion(_) => format!("Run: myco hosts install {alias}"),
             Kind::CannotRun => {
-                format!("To replace it with a build that fits, run: myco hosts install {alias}")
+                format!(
+                    "If `ssh {alias} true` fails too, mend the login. Else, for a build that fits, run: myco hosts install {alias}"
+                )
             }
             Kind::BadSetting => format!("Correct the [hosts] entry for {alias} in config.toml"),
         }

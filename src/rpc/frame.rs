@@ -97,7 +97,13 @@ impl<R: Read> Reader<R> {
             let start = String::from_utf8_lossy(&json[..json.len().min(MAX_NOISE_BYTES)]);
             Frame::Noise(text::plain(&start))
         };
-        let Some(fields) = parse_object(json) else { return Ok(noise()) };
+        // What a remote's login left running may print part of a line in front of a message.
+        let behind_noise = || {
+            let start = memchr::memmem::find(json, br#"{"jsonrpc""#)
+                .filter(|_| self.framing == Framing::LinesWithPayloads)?;
+            parse_object(&json[start..])
+        };
+        let Some(fields) = parse_object(json).or_else(behind_noise) else { return Ok(noise()) };
         let announced = fields.get("payload").and_then(Value::as_u64);
         let Some(message) = Message::from_fields(fields) else { return Ok(noise()) };
         let length = announced.filter(|_| self.framing == Framing::LinesWithPayloads).unwrap_or(0);

@@ -77,6 +77,26 @@ fn a_chatty_login_and_hostile_ssh_options_do_no_harm() {
 }
 
 #[test]
+fn what_a_login_prints_later_loses_no_reply() {
+    let world = World::new();
+    let one = world.remote("one");
+    one.on_login(
+        "(until [ -e asked ]; do sleep 0.05; done; printf 'updates available'; touch told) </dev/null &",
+    );
+    let run = world.run([bash("touch asked; until [ -e told ]; do sleep 0.05; done; exit 7").on("one")]);
+    assert_has(&run.results[0].text, "exit code 7");
+}
+
+#[test]
+fn a_refused_login_is_told_in_its_own_words() {
+    let world = World::new();
+    world.remote("one").on_login("echo This account is not available.; exit 1");
+    assert_has(&world.myco(["hosts", "check"]).exits(1).stdout, "`ssh one true`");
+    let refusal = world.myco(["hosts", "install", "one"]).exits(1).stderr;
+    ["account is not available", "`ssh one true`"].iter().for_each(|wanted| assert_has(&refusal, wanted));
+}
+
+#[test]
 fn fish_and_tcsh_can_be_the_login_shell() {
     let world = World::new();
     for shell in ["fish", "tcsh"] {

@@ -196,3 +196,19 @@ fn a_job_that_ends_behind_a_silent_link_still_wakes_the_agent() {
     world.write(gpu.path("go"), "");
     terminal.expect("It ended");
 }
+
+#[test]
+fn a_job_whose_end_went_to_a_wait_on_a_silent_link_still_wakes_the_agent() {
+    let world = World::new();
+    let gpu = world.remote("gpu");
+    world.config(&format!("{ALL_FULL}[limits]\nheartbeat_secs = 1\n"));
+    let job =
+        start_job("train", "until [ -e go ]; do echo tick-$((6*7)); sleep 0.1; done; exit 37").on("gpu");
+    let wait = call("job", json!({"action": "wait", "job_id": "train"})).on("gpu");
+    let mut terminal = world.repl().script([job, say("Started"), wait]).terminal();
+    terminal.enter("go").expect("Started").enter("wait").expect("job wait").expect("tick-42");
+    gpu.silence_link();
+    world.write(gpu.path("go"), "");
+    let has_news = |request: &Request| request.user_text().contains("On gpu: Job train: exit code 37");
+    terminal.wait_until("the job's end", |_| world.model.main_requests().iter().any(has_news));
+}

@@ -53,6 +53,9 @@ pub struct AwaitNews {
     /// The jobs of the last reply. Only this settles them, since a reply can be lost with its link.
     #[serde(default)]
     pub heard: Vec<String>,
+    /// Jobs to report even if a `job` call has told of their end: its reply never arrived.
+    #[serde(default)]
+    pub unheard: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,7 +110,7 @@ impl Operation for AwaitNews {
 pub(super) fn install(services: &mut Services, site: &Arc<Site>) {
     let jobs = Arc::new(Jobs { site: site.clone(), watched: Mutex::default() });
     services.add_tool(JobTool(jobs.clone()));
-    services.add_operation(move |AwaitNews { heard }, call| jobs.await_news(&heard, call));
+    services.add_operation(move |request: AwaitNews, call| jobs.await_news(&request, call));
     let site = site.clone();
     services.add_operation(move |List {}, _| Ok(Job::all(&site).iter().map(Job::summary).collect()));
 }
@@ -166,7 +169,7 @@ impl Tool for JobTool {
     }
 
     fn carry_over(&self, call: &Call) -> Option<String> {
-        listing(self.0.unsettled(call)).map(|list| format!("Jobs whose end you have not seen:\n{list}"))
+        listing(self.0.unsettled(&[], call)).map(|list| format!("Jobs whose end you have not seen:\n{list}"))
     }
 }
 
@@ -210,12 +213,14 @@ impl Jobs {
         Ok(job.report().into())
     }
 
-    fn await_news(&self, heard: &[String], call: &Call) -> Result<Vec<News>> {
+    fn await_news(&self, request: &AwaitNews, call: &Call) -> Result<Vec<News>> {
+        let AwaitNews { heard, unheard } = request;
         let is_heard = |job: &&Job| heard.contains(&job.id) && !job.is_running();
-        self.unsettled(call).iter().filter(is_heard).try_for_each(Job::mark_told)?;
+        self.unsettled(&[], call).iter().filter(is_heard).try_for_each(Job::mark_told)?;
         loop {
             let is_ripe = |job: &Job| !job.is_running() && !lock(&self.watched).contains_key(&job.id);
-            let (ripe, pending): (Vec<_>, Vec<_>) = self.unsettled(call).into_iter().partition(is_ripe);
+            let (ripe, pending): (Vec<_>, Vec<_>) =
+                self.unsettled(unheard, call).into_iter().partition(is_ripe);
             let tell = |job: Job| News { text: job.report(), id: job.id, agent: job.record.agent };
             let news: Vec<_> = ripe.into_iter().map(tell).collect();
             if !news.is_empty() || pending.is_empty() {
@@ -225,9 +230,11 @@ impl Jobs {
         }
     }
 
-    fn unsettled(&self, call: &Call) -> Vec<Job> {
+    fn unsettled(&self, unheard: &[String], call: &Call) -> Vec<Job> {
         let mut jobs = Job::all(&self.site);
-        jobs.retain(|job| job.record.session == call.turn.session && !job.was_told());
+        jobs.retain(|job| {
+            job.record.session == call.turn.session && (!job.was_told() || unheard.contains(&job.id))
+        });
         jobs
     }
 }
