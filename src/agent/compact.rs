@@ -64,6 +64,12 @@ impl Agent {
         )))
     }
 
+    /// Takes something out of the history, on trial.
+    pub(super) fn cut(&mut self, cut: Entry) {
+        self.on_trial.get_or_insert_default();
+        self.record(cut);
+    }
+
     /// For when a request has been answered.
     pub(super) fn keep_cuts(&mut self) {
         self.on_trial.take().iter().flatten().for_each(|cut| self.session.append(cut));
@@ -87,12 +93,17 @@ impl Agent {
         self.check_budget()?;
         self.events.info(self.attributed("Compacting the conversation…"));
         let summary = self.summarise(focus, turn)?;
+        self.keep_cuts();
         let budget =
             (self.window() * TAIL_PERCENT / 100).min(MAX_TAIL_TOKENS).min(self.history.gauge.tokens() / 4);
         let unanswered =
             self.messages().iter().rev().take_while(|message| matches!(message, Message::User(_)));
         let budget = budget.max(unanswered.map(guess_tokens).sum::<u64>().min(self.window() / 2));
-        self.replace_with(self.carried_over(Some(&summary), turn), self.tail(budget));
+        self.record(Entry::Compaction {
+            summary: self.carried_over(Some(&summary), turn),
+            kept: self.tail(budget),
+        });
+        self.renew_prefix();
         Ok(())
     }
 
@@ -157,16 +168,15 @@ impl Agent {
             return true;
         }
         if self.history.messages.has_images() {
-            self.on_trial.get_or_insert_default();
-            self.record(Entry::DropImages);
+            self.cut(Entry::DropImages);
             return true;
         }
         let (stand_in, kept) = (self.carried_over(None, turn), self.tail(0));
         let dropped: u64 = self.messages()[..self.messages().len() - kept].iter().map(guess_tokens).sum();
         let gains = guess_tokens(&Message::User(stand_in.clone())) < dropped;
         if gains {
-            self.on_trial.get_or_insert_default();
-            self.replace_with(stand_in, kept);
+            self.cut(Entry::Compaction { summary: stand_in, kept });
+            self.renew_prefix();
         }
         gains
     }
@@ -181,8 +191,7 @@ impl Agent {
         let gains =
             old.iter().any(|old| matches!(old, Message::Tool(result) if result.output.text.len() > bytes));
         if gains {
-            self.on_trial.get_or_insert_default();
-            self.record(Entry::Shrink { spared, bytes });
+            self.cut(Entry::Shrink { spared, bytes });
         }
         gains
     }
@@ -221,11 +230,6 @@ impl Agent {
             }
         }
         kept
-    }
-
-    fn replace_with(&mut self, summary: UserMessage, kept: usize) {
-        self.record(Entry::Compaction { summary, kept });
-        self.renew_prefix();
     }
 
     /// What stands for the dropped messages. Whatever must not be lost is put there by code, not by the model.

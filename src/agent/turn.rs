@@ -110,7 +110,10 @@ impl Agent {
         loop {
             self.check_budget()?;
             match self.stream(turn) {
-                Ok(reply) => return Ok(reply),
+                Ok(reply) => {
+                    self.keep_cuts();
+                    return Ok(reply);
+                }
                 Err(ModelError::Cancelled) => return Err(End::Cancelled),
                 Err(ModelError::Overflow { message, limit }) => {
                     self.survive_overflow(&message, limit, turn)?
@@ -118,7 +121,7 @@ impl Agent {
                 Err(ModelError::ImageRejected(why)) if self.history.messages.has_images() => {
                     self.events
                         .warn(format!("The provider refused an image, so it goes on without any: {why}"));
-                    self.record(Entry::DropImages);
+                    self.cut(Entry::DropImages);
                 }
                 Err(ModelError::StaleReasoning(_)) if !renewed => {
                     renewed = true;
@@ -185,7 +188,6 @@ impl Agent {
             watch(delta);
             retry.into_iter().for_each(|notice| self.events.warn(self.attributed(&notice)));
         })?;
-        self.keep_cuts();
         let info = self.profile.model.info();
         let spend = Spend { usage: reply.usage, dollars: info.cost(&reply.usage) };
         self.spend += spend;

@@ -110,6 +110,7 @@ fn a_compact_command_that_fails_loses_nothing() {
         .args(["-c"])
         .script([http_error(401, "authentication_error", "expired")])
         .exits(1);
+    world.prompt("/compact").args(["-c"]).script([too_long(), say("")]).exits(1);
     assert!(world.prompt("more").args(["-c"]).run().requests[0].results[0].text.len() > 10_000);
 }
 
