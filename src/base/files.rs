@@ -46,6 +46,11 @@ pub fn read_text_within(root: &Path, path: &Path, limit: u64) -> Result<Option<S
     read_text(path, limit)
 }
 
+/// Whether `path` is a short file of nothing but white space.
+pub fn is_blank(path: &Path) -> bool {
+    read_text(path, 1024).is_ok_and(|text| text.is_some_and(|text| text.trim().is_empty()))
+}
+
 pub fn is_missing(error: &anyhow::Error) -> bool {
     let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
     matches!(kind, Some(ErrorKind::NotFound | ErrorKind::NotADirectory))

@@ -101,7 +101,10 @@ fn targets(site: &Site) -> BTreeSet<PathBuf> {
         let entries = dir.read_dir().into_iter().flatten().flatten();
         let named =
             entries.filter(|entry| FILES.iter().any(|name| entry.file_name().eq_ignore_ascii_case(name)));
-        BTreeSet::from_iter(named.map(|entry| entry.path()))
+        // A blank AGENTS.md that gained a line would push CLAUDE.md out of the prompt.
+        let (blank, written): (BTreeSet<_>, _) =
+            named.map(|entry| entry.path()).partition(|path| files::is_blank(path));
+        if written.is_empty() { blank } else { written }
     };
     let found = site.project_dirs().into_iter().map(existing).find(|paths| !paths.is_empty());
     found.unwrap_or_else(|| [site.project_root().join(FILES[0])].into())
@@ -110,7 +113,8 @@ fn targets(site: &Site) -> BTreeSet<PathBuf> {
 /// The text of each paragraph and list item, without markup or a leading date. One that stands under
 /// words like "Never do these" means its opposite, so it begins with them.
 fn statements(markdown: &str) -> Vec<String> {
-    let (mut statements, mut open, mut ban) = (Vec::new(), String::new(), None);
+    let (mut statements, mut open) = (Vec::new(), String::new());
+    let (mut of_section, mut of_list) = (None, None);
     let as_ban = |lead: &str| {
         let negates = wording(lead).iter().any(|word| NEGATIONS.contains(&word.as_str()));
         negates.then(|| format!("{}: ", lead.trim_end_matches(':')))
@@ -120,7 +124,8 @@ fn statements(markdown: &str) -> Vec<String> {
             Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => open.push_str(&text),
             Event::SoftBreak | Event::HardBreak => open.push(' '),
             Event::End(TagEnd::CodeBlock) => open.clear(),
-            Event::End(TagEnd::Heading(_)) => ban = as_ban(&take(&mut open)),
+            Event::End(TagEnd::Heading(_)) => (of_section, of_list) = (as_ban(&take(&mut open)), None),
+            Event::End(TagEnd::List(_)) => of_list = None,
             Event::Start(Tag::List(_) | Tag::CodeBlock(_) | Tag::Heading { .. })
             | Event::End(TagEnd::Paragraph | TagEnd::Item)
                 if !open.is_empty() =>
@@ -128,10 +133,10 @@ fn statements(markdown: &str) -> Vec<String> {
                 let undated = open.split_once(": ").filter(|(date, _)| date.parse::<Date>().is_ok());
                 statements.push(match undated {
                     Some((_, rest)) => rest.to_owned(),
-                    None => ban.clone().unwrap_or_default() + &open,
+                    None => of_list.clone().or(of_section.clone()).unwrap_or_default() + &open,
                 });
                 if open.ends_with(':') {
-                    ban = as_ban(&open).or(ban);
+                    of_list = Some(as_ban(&open).unwrap_or_default());
                 }
                 open.clear();
             }

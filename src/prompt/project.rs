@@ -15,17 +15,19 @@ const MAX_FILES: usize = 20;
 
 /// A prompt section for each file. One that cannot be used, or not whole, is told to `warn`.
 pub fn project_guidance(site: &Site, mut warn: impl FnMut(String)) -> Vec<String> {
-    let own = USER_FOLDERS.iter().find_map(|folder| find(&site.home.join(folder)));
+    let own = USER_FOLDERS
+        .iter()
+        .map(|folder| site.home.join(folder))
+        .filter(|dir| dir.is_dir())
+        .find_map(|dir| find(&dir));
     let root = site.project_root();
     let project = site.project_dirs().into_iter().filter_map(find).map(|path| (path, root));
     let mut pending: Vec<_> =
         own.map(|path| (path, Path::new("/"))).into_iter().chain(project).rev().collect();
     let (mut sections, mut seen) = (Vec::new(), HashSet::new());
+    seen.extend(pending.iter().filter_map(|(path, _)| path.canonicalize().ok()));
     while let Some((path, root)) = pending.pop() {
         let name = site.show(&path);
-        if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
-            continue;
-        }
         match files::read_text_within(root, &path, MAX_FILE_BYTES).map(Option::unwrap_or_default) {
             Ok(body) if body.trim().is_empty() => {}
             Ok(body) => {
@@ -34,7 +36,8 @@ pub fn project_guidance(site: &Site, mut warn: impl FnMut(String)) -> Vec<String
                 }
                 let body = text::clip(body.trim(), MAX_SECTION_BYTES);
                 let mut imported = imports(&body, &path, site);
-                let room = MAX_FILES.saturating_sub(seen.len() + pending.len());
+                let room = MAX_FILES.saturating_sub(seen.len());
+                imported.retain(|path| seen.insert(path.clone()));
                 if imported.len() > room {
                     warn(format!("some files that {name} names are left out: the prompt holds {MAX_FILES}"));
                     imported.truncate(room);
@@ -52,21 +55,17 @@ pub fn project_guidance(site: &Site, mut warn: impl FnMut(String)) -> Vec<String
 fn imports(body: &str, file: &Path, site: &Site) -> Vec<PathBuf> {
     let beside = Site { cwd: file.parent().unwrap_or(file).into(), ..site.clone() };
     let words = prose(body).into_iter().flat_map(str::split_whitespace);
-    let paths = words.filter_map(|word| word.strip_prefix('@'));
-    let real = paths.filter_map(|path| {
-        beside.resolve(path.trim_end_matches(['.', ',', ';', ':', ')'])).canonicalize().ok()
-    });
+    let paths = words.filter_map(|word| word.trim_matches(|mark| "()*,.:;".contains(mark)).strip_prefix('@'));
+    let real = paths.filter_map(|path| beside.resolve(path).canonicalize().ok());
     real.filter(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))).collect()
 }
 
+/// The first that has any text, else a blank one.
 fn find(dir: &Path) -> Option<PathBuf> {
     let spellings = NAMES.into_iter().flat_map(|name| {
         let lower = name.to_lowercase();
         [name.to_owned(), format!("{}{}", &name[..1], &lower[1..]), name.to_uppercase(), lower]
     });
-    let is_blank = |path: &Path| {
-        let body = files::read_text(path, MAX_FILE_BYTES);
-        body.is_ok_and(|body| body.is_none_or(|body| body.trim().is_empty()))
-    };
-    spellings.map(|name| dir.join(name)).find(|path| path.exists() && !is_blank(path))
+    let found: Vec<_> = spellings.map(|name| dir.join(name)).filter(|path| path.exists()).collect();
+    found.iter().find(|path| !files::is_blank(path)).or(found.first()).cloned()
 }

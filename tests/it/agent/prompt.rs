@@ -105,7 +105,7 @@ fn instructions_written_for_claude_code_reach_the_prompt() {
     world.write(".env", "# PRIVATE-WORDS");
     world.write("AGENTS.md", "\r\n");
     world.write("CLAUDE.md", "See @docs/rules.md. Not `@docs/other.md`, @.env or @~/private.md");
-    world.write("docs/rules.md", "RULE-IMPORTED @deeper.md");
+    world.write("docs/rules.md", format!("RULE-IMPORTED {}(@deeper.md)", "@rules.md ".repeat(30)));
     world.write("docs/deeper.md", "RULE-DEEPER @rules.md");
     world.write("docs/other.md", "RULE-QUOTED");
     let sent = world.prompt("go").run().requests[0].raw.clone();
@@ -114,6 +114,6 @@ fn instructions_written_for_claude_code_reach_the_prompt() {
         .for_each(|rule| assert_eq!(sent.matches(rule).count(), 1));
     ["RULE-QUOTED", "PRIVATE-WORDS"].iter().for_each(|words| assert_lacks(&sent, words));
 
-    world.write("~/.myco/AGENTS.md", "RULE-FOR-MYCO");
+    world.write("~/.myco/AGENTS.md", "");
     assert_lacks(&world.prompt("go").run().requests[0].raw, "RULE-OF-USER");
 }

@@ -28,6 +28,17 @@ fn without_either_file_agents_md_is_made_at_the_root() {
 }
 
 #[test]
+fn a_ban_ends_with_its_list_and_a_blank_file_stays_blank() {
+    let world = World::new();
+    world.write("AGENTS.md", "\n");
+    world.write("CLAUDE.md", "Never:\n\n- Push\n\nAlways:\n\n- Run the linter\n");
+    let answers = answers(&world, [guideline("Run the linter"), guideline("Never run the linter")]);
+    assert_eq!(answers[0], "CLAUDE.md already says this.");
+    assert_has(&answers[1], "Added to CLAUDE.md");
+    assert_eq!(world.read("AGENTS.md"), "\n");
+}
+
+#[test]
 fn what_stands_under_a_ban_is_no_duplicate_of_its_opposite() {
     for lead in ["## Never do these", "Do **not**:"] {
         let world = World::new();
