@@ -60,18 +60,26 @@ impl Policies {
 
     /// A second name for a machine is no way round the level of its first, unless an entry names it.
     pub fn of(&self, name: &str, synonyms: &[&str]) -> Policy {
-        let first = |values: Vec<&String>| values.into_iter().next().cloned();
-        let mut levels = self.narrowest(&[name], |entry| entry.access.as_ref());
-        let is_named =
-            self.entries.iter().any(|(pattern, entry)| pattern.text == name && entry.access.is_some());
-        if !is_named {
-            levels.extend(self.narrowest(&[&[name], synonyms].concat(), |entry| entry.access.as_ref()));
+        fn access(entry: &HostSettings) -> Option<&Access> {
+            entry.access.as_ref()
         }
+        let mut levels = self.narrowest(name, access);
+        if levels.iter().all(|(pattern, _)| pattern.text != name) {
+            let theirs = synonyms.iter().flat_map(|synonym| self.narrowest(synonym, access));
+            levels.extend(theirs.filter(|(pattern, _)| !pattern.matches(name)));
+        }
+        let first = |setting: fn(&HostSettings) -> Option<&String>| {
+            let mut values = [name]
+                .into_iter()
+                .chain(synonyms.iter().copied())
+                .flat_map(|name| self.narrowest(name, setting));
+            values.next().map(|(_, value)| value.clone())
+        };
         Policy {
-            permit: levels.into_iter().copied().fold(self.ceiling, Permit::under),
+            permit: levels.into_iter().map(|(_, level)| *level).fold(self.ceiling, Permit::under),
             is_configured: self.patterns().any(|pattern| pattern.matches(name)),
-            cwd: first(self.narrowest(&[name], |entry| entry.cwd.as_ref())),
-            myco_path: first(self.narrowest(&[name], |entry| entry.myco_path.as_ref())),
+            cwd: first(|entry| entry.cwd.as_ref()),
+            myco_path: first(|entry| entry.myco_path.as_ref()),
         }
     }
 
@@ -79,16 +87,14 @@ impl Policies {
         self.entries.iter().map(|(pattern, _)| pattern)
     }
 
-    /// The values of one setting in the entries that cover any of `names`, less those that a narrower one overrides.
-    fn narrowest<T>(&self, names: &[&str], setting: impl Fn(&HostSettings) -> Option<&T>) -> Vec<&T> {
-        let covering =
-            self.entries.iter().filter(|(pattern, _)| names.iter().any(|name| pattern.matches(name)));
+    /// The values of one setting in the entries that cover `name`, less those that a narrower one overrides.
+    fn narrowest<T>(&self, name: &str, setting: impl Fn(&HostSettings) -> Option<&T>) -> Vec<(&Pattern, &T)> {
+        let covering = self.entries.iter().filter(|(pattern, _)| pattern.matches(name));
         let set: Vec<_> = covering.filter_map(|(pattern, entry)| Some((pattern, setting(entry)?))).collect();
         let is_overridden = |own: &Pattern| set.iter().any(|(other, _)| other.is_narrower_than(own));
-        let kept: Vec<_> = set.iter().filter(|(pattern, _)| !is_overridden(pattern)).collect();
+        let kept: Vec<_> = set.iter().copied().filter(|(pattern, _)| !is_overridden(pattern)).collect();
         // Should odd globs override each other in a ring, all of them apply.
-        let chosen = if kept.is_empty() { set.iter().collect() } else { kept };
-        chosen.into_iter().map(|(_, value)| *value).collect()
+        if kept.is_empty() { set } else { kept }
     }
 }
 
@@ -141,6 +147,8 @@ mod tests {
             ("gpu-10", "full"),
             ("web2", "workspace"),
         ];
+        assert_eq!(describe(policies.of("db", &["prod-canary", "prod-1"]).permit), "read-only, ask");
+        assert_eq!(describe(policies.of("dev-1", &["short"]).permit), "full");
         for (name, level) in expected {
             assert_eq!(describe(policies.of(name, &[]).permit), level, "{name}");
         }
