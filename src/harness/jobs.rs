@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::controller::Host;
 use super::fan_out::at_once;
+use super::ledger::Visits;
 use super::session::Session;
 use super::{Harness, LOCAL};
 use crate::base::{lock, text};
@@ -53,10 +54,11 @@ impl Harness {
         }
     }
 
-    pub(super) fn note_job_call(&self, host: &Host, id: &str, lost_its_link: bool, call: &Call) {
-        let (session, job) = (self.session(call), (host.name.clone(), id.to_owned()));
-        let mut unanswered = lock(&session.unanswered);
-        _ = if lost_its_link { unanswered.insert(job) } else { unanswered.remove(&job) };
+    pub(super) fn note_job_call(&self, host: &Host, id: &str, is_unanswered: bool, call: &Call) {
+        let job = (host.name.clone(), id.to_owned());
+        self.record(call, |Visits { unanswered, .. }| {
+            _ = if is_unanswered { unanswered.insert(job) } else { unanswered.remove(&job) };
+        });
     }
 
     /// Keeps one thread waiting on `host` for as long as the session has a job running there.
@@ -94,7 +96,7 @@ fn watch(host: &Host, session: &Session, events: &Events, call: &Call) {
     let job = |id: &String| (host.name.clone(), id.clone());
     loop {
         lock(&session.watched).insert(host.name.clone(), false);
-        let unanswered = lock(&session.unanswered).clone().into_iter();
+        let unanswered = session.ledger.read().unwrap_or_default().unanswered.into_iter();
         last.unheard = unanswered.filter(|(name, _)| *name == host.name).map(|(_, id)| id).collect();
         match host.attach(&call.cancel).and_then(|link| link.perform(&last, call)) {
             Ok(reports) if reports.is_empty() => {
@@ -111,8 +113,10 @@ fn watch(host: &Host, session: &Session, events: &Events, call: &Call) {
                 retry = FIRST_RETRY;
                 last.heard = reports.iter().map(|report| report.id.clone()).collect();
                 // A later call about an unanswered job has told the agent itself.
-                reports.retain(|report| {
-                    lock(&session.unanswered).remove(&job(&report.id)) || !last.unheard.contains(&report.id)
+                let _ = session.ledger.update(|Visits { unanswered, .. }| {
+                    reports.retain(|report| {
+                        unanswered.remove(&job(&report.id)) || !last.unheard.contains(&report.id)
+                    });
                 });
                 lock(&session.news)
                     .extend(reports.iter().map(|report| format!("On {}: {}", host.name, report.text)));

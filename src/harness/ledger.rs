@@ -26,6 +26,8 @@ pub struct Visits {
     pub jobs: BTreeSet<String>,
     /// The hosts, this one too, with a job whose end the session has yet to hear of.
     pub awaited: BTreeSet<String>,
+    /// The host and id of each job whose last call got no reply, which may have told of its end.
+    pub unanswered: BTreeSet<(String, String)>,
 }
 
 impl Ledger {
@@ -48,7 +50,10 @@ impl Ledger {
         change(visits);
         if *visits != before {
             visits.version = FORMAT_VERSION;
-            files::write_private(&self.path, &serde_json::to_vec(visits)?)?;
+            match *visits == (Visits { version: FORMAT_VERSION, ..Visits::default() }) {
+                true => self.delete(),
+                false => files::write_private(&self.path, &serde_json::to_vec(visits)?)?,
+            }
         }
         Ok(visits.clone())
     }

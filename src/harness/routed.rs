@@ -70,7 +70,7 @@ impl Routed {
             }
             if self.name == "job" {
                 if let Some(id) = input["job_id"].as_str() {
-                    let is_lost = matches!(&link, Link::Remote(connection) if connection.is_closed());
+                    let is_lost = matches!(&link, Link::Remote(connection) if connection.is_closed() || call.cancel.is_cancelled());
                     self.harness.note_job_call(host, id, output.is_err() && is_lost, &call);
                 }
                 self.harness.watch_jobs(host, &call);

@@ -21,8 +21,6 @@ pub struct Session {
     pub always_allowed: Mutex<HashSet<String>>,
     /// The hosts whose jobs are being watched, and whether a job may have started since the last look.
     pub watched: Mutex<HashMap<String, bool>>,
-    /// The hosts and ids of jobs whose last call lost its reply, which may have told of their end.
-    pub unanswered: Mutex<HashSet<(String, String)>>,
     /// Finished jobs that the main agent has not heard of.
     pub news: Mutex<Vec<String>>,
     acquaintances: Mutex<HashMap<(Arc<str>, String), Acquaintance>>,
@@ -52,7 +50,6 @@ impl Session {
             first_uses: Mutex::default(),
             always_allowed: Mutex::default(),
             watched: Mutex::default(),
-            unanswered: Mutex::default(),
             news: Mutex::default(),
             acquaintances: Mutex::default(),
         }

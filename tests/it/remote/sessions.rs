@@ -197,11 +197,10 @@ fn a_job_that_ends_behind_a_silent_link_still_wakes_the_agent() {
     terminal.expect("It ended");
 }
 
-#[test]
-fn a_job_whose_end_went_to_a_wait_on_a_silent_link_still_wakes_the_agent() {
-    let world = World::new();
+/// A REPL that waits for a job, which ends after its link has gone silent.
+fn waiting_on_a_silent_link(world: &World, heartbeat_secs: u32) -> Terminal {
     let gpu = world.remote("gpu");
-    world.config(&format!("{ALL_FULL}[limits]\nheartbeat_secs = 1\n"));
+    world.config(&format!("{ALL_FULL}[limits]\nheartbeat_secs = {heartbeat_secs}\n"));
     let job =
         start_job("train", "until [ -e go ]; do echo tick-$((6*7)); sleep 0.1; done; exit 37").on("gpu");
     let wait = call("job", json!({"action": "wait", "job_id": "train"})).on("gpu");
@@ -209,6 +208,24 @@ fn a_job_whose_end_went_to_a_wait_on_a_silent_link_still_wakes_the_agent() {
     terminal.enter("go").expect("Started").enter("wait").expect("job wait").expect("tick-42");
     gpu.silence_link();
     world.write(gpu.path("go"), "");
+    terminal.wait_until("the lost reply", |_| world.exists(gpu.path(".myco/jobs/train/told")));
+    terminal
+}
+
+fn expect_the_jobs_end(world: &World, terminal: &Terminal) {
     let has_news = |request: &Request| request.user_text().contains("On gpu: Job train: exit code 37");
     terminal.wait_until("the job's end", |_| world.model.main_requests().iter().any(has_news));
+}
+
+#[test]
+fn a_job_whose_end_went_to_a_wait_on_a_silent_link_still_wakes_the_agent() {
+    let world = World::new();
+    expect_the_jobs_end(&world, &waiting_on_a_silent_link(&world, 2));
+}
+
+#[test]
+fn a_jobs_end_lost_with_an_interrupted_wait_is_told_after_a_resume() {
+    let world = World::new();
+    waiting_on_a_silent_link(&world, 600).press(CTRL_C).expect("nterrupted").leave();
+    expect_the_jobs_end(&world, world.repl().args(["-c"]).terminal().enter("and?"));
 }
