@@ -1,6 +1,7 @@
 //! Keeps provider keys out of children, and of everything that a model, a log or the screen is shown.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ffi::CString;
 
 /// The shortest piece of a key that is masked. It is longer than the mask, so masking ends.
@@ -23,7 +24,7 @@ impl Secrets {
         }
         self.values
             .iter()
-            .filter(|key| key.len() > PIECE_BYTES && key.is_ascii())
+            .filter(|key| key.len() > PIECE_BYTES && key.is_ascii() && looks_random(key))
             .for_each(|key| mask_pieces(key, text));
     }
 
@@ -40,15 +41,28 @@ impl Secrets {
 fn mask_pieces(key: &str, text: &mut String) {
     // Less than a third gives nothing away, and may be a prefix that many keys share.
     let piece = (key.len() / 3).max(PIECE_BYTES);
-    while let Some(start) = text.find(&key[..piece]) {
+    let mut from = 0;
+    while let Some(start) = text[from..].find(&key[..piece]).map(|at| from + at) {
         let length = text[start..].bytes().zip(key.bytes()).take_while(|(found, own)| found == own).count();
         text.replace_range(start..start + length, Secrets::MASK);
+        from = start;
     }
-    while let Some(end) = text.find(&key[key.len() - piece..]).map(|start| start + piece) {
-        let length =
-            text[..end].bytes().rev().zip(key.bytes().rev()).take_while(|(found, own)| found == own).count();
-        text.replace_range(end - length..end, Secrets::MASK);
+    from = 0;
+    while let Some(end) = text[from..].find(&key[key.len() - piece..]).map(|at| from + at + piece) {
+        from = end
+            - text[..end]
+                .bytes()
+                .rev()
+                .zip(key.bytes().rev())
+                .take_while(|(found, own)| found == own)
+                .count();
+        text.replace_range(from..end, Secrets::MASK);
     }
+}
+
+/// Unlike `sk-000…`, pieces of which are ordinary text.
+fn looks_random(key: &str) -> bool {
+    BTreeSet::from_iter(key.bytes()).len() >= 10
 }
 
 /// Takes a variable out of the process's environment, and out of the copy that the kernel shows to

@@ -101,4 +101,11 @@ fn either_end_of_a_key_that_was_cut_is_masked() {
     world.write("cut", format!("é{}é\né{}é\n", &key[..30], &key[5..]));
     let run = world.prompt("go").env("XAI_API_KEY", key).script([bash("cat cut")]).run();
     assert_eq!(run.results[0].text.matches("é[key hidden by myco]é").count(), 2, "{}", run.results[0].text);
+    let zeros = "0".repeat(40);
+    let run = world
+        .prompt("go")
+        .env("XAI_API_KEY", format!("sk-{zeros}"))
+        .script([bash(&format!("echo {zeros}"))])
+        .run();
+    assert_has(&run.results[0].text, &zeros);
 }
