@@ -109,7 +109,7 @@ fn ask(
         pool.client(server, &program, server.root(dir, &pool.site), call.permit.confinement, is_outdated)?;
     let mut answer = client.search(query, scope, &language.sources, &mentions.likely, call);
     if server.searches_one_project() {
-        for file in other_projects(server, &mentions.likely, &pool.site) {
+        for file in one_of_each_project(server, &mentions.likely, &pool.site) {
             answer = answer.and_then(|so_far| {
                 Ok(so_far.and(client.search(query, scope, &language.sources, &[file], call)?))
             });
@@ -143,11 +143,12 @@ fn ask(
     })
 }
 
-/// One of `files` for each project but that of the first.
-fn other_projects<'a>(server: &Server, files: &[&'a Source], site: &Site) -> Vec<&'a Source> {
+/// One of `files` for each project, if there are several. While they load, any may be the one searched.
+fn one_of_each_project<'a>(server: &Server, files: &[&'a Source], site: &Site) -> Vec<&'a Source> {
     let mut roots = HashSet::new();
     let is_new = |file: &&'a Source| roots.insert(file.path.parent().map(|dir| server.root(dir, site)));
-    files.iter().copied().filter(is_new).skip(1).collect()
+    let chosen: Vec<_> = files.iter().copied().filter(is_new).collect();
+    if chosen.len() > 1 { chosen } else { Vec::new() }
 }
 
 fn describe(findings: Vec<Result<Finding>>, query: &Query, pool: &Pool) -> ToolOutput {
