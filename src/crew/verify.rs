@@ -108,7 +108,7 @@ fn split_verdict(answer: &str) -> (Option<Verdict>, String) {
         let (word, rest) = first_word(rest.trim_start_matches(is_dress));
         let verdict = match (label.as_str(), word.as_str()) {
             ("verdict", "pass" | "passed") => Verdict::Pass,
-            ("verdict", "fail" | "failed") => Verdict::Fail,
+            ("verdict", "fail" | "failed" | "fails" | "failing" | "failure") => Verdict::Fail,
             ("verdict", "blocked") => Verdict::Blocked,
             _ => return None,
         };
@@ -212,7 +212,7 @@ mod tests {
         assert_eq!(split_verdict("VERDICT: PASS for build\nVERDICT: FAIL for tests").0, Some(Verdict::Fail));
         for marker in ["- ", "2. ", "❌ ", "| "] {
             assert_eq!(
-                split_verdict(&format!("VERDICT: PASS\n{marker}VERDICT: FAIL")).0,
+                split_verdict(&format!("VERDICT: PASS\n{marker}VERDICT: FAILS")).0,
                 Some(Verdict::Fail)
             );
         }

@@ -162,7 +162,10 @@ impl Entry {
     /// Saves what a forced reversal is about to overwrite, and says where.
     pub(super) fn keep_discarded(&self, file: &Existing) -> Result<PathBuf> {
         let copy = self.dir.join(format!("discarded-{}", short_id()));
-        files::write_private(&copy, &file.bytes()?)?;
+        files::write_private(
+            &copy,
+            &file.bytes().context("move it away first, as no copy of it can be kept")?,
+        )?;
         Ok(copy)
     }
 

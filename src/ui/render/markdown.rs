@@ -114,7 +114,7 @@ impl<'a> Renderer<'a> {
                 self.line.push(style, &self.source[range.start..][..marks]);
             }
             Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough) if !self.page.color => {
-                self.line.push(style, "~~");
+                self.line.push(style, if self.source[range].starts_with("~~") { "~~" } else { "~" });
             }
             Event::Start(tag) => {
                 let style = self.open(tag, range);
@@ -323,7 +323,7 @@ mod tests {
     #[test]
     fn nothing_that_was_said_is_changed_or_dropped() {
         check("2. a\n5. b\n   - c\n\n> 9) d", 20, "2. a\n5. b\n   • c\n\n│ 9. d\n");
-        check("Use ~~pip~~ uv.", 20, "Use ~~pip~~ uv.\n");
+        check("Use ~~pip~~ uv, ~5~", 20, "Use ~~pip~~ uv, ~5~\n");
         check(
             "| | |\n|-|-|\n| `ps | wc` | counts |\n| a |\n| b | c | ",
             40,
