@@ -66,25 +66,25 @@ impl Agent {
 
     /// Takes something out of the history, on trial.
     pub(super) fn cut(&mut self, cut: Entry) {
-        self.on_trial.get_or_insert_default();
-        self.record(cut);
+        self.on_trial.push(cut.clone());
+        self.history.apply(cut);
     }
 
     /// For when a request has been answered.
     pub(super) fn keep_cuts(&mut self) {
-        self.on_trial.take().iter().flatten().for_each(|cut| self.session.append(cut));
+        self.on_trial.drain(..).for_each(|cut| self.session.append(&cut));
     }
 
     /// For when a turn ends without that: a server that is down must not cost the conversation.
     pub(super) fn take_back_cuts(&mut self) {
-        if self.on_trial.is_none() {
+        if self.on_trial.is_empty() {
             return;
         }
         let mut whole = History::on(self.gauge());
         if self.session.replay(|entry| whole.apply(entry)).is_err() {
             return self.keep_cuts();
         }
-        (self.history, self.on_trial, self.compaction_floor) = (whole, None, 0);
+        (self.history, self.on_trial, self.compaction_floor) = (whole, Vec::new(), 0);
         self.events.info(self.attributed("What was cut is back in the conversation."));
     }
 

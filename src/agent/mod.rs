@@ -40,7 +40,7 @@ pub struct Agent {
     /// Compacting again below this many tokens would gain nothing.
     compaction_floor: u64,
     /// Cuts that the history has and the log has not, since no request has yet been answered with them.
-    on_trial: Option<Vec<Entry>>,
+    on_trial: Vec<Entry>,
     /// What was wrong with the project's guidance and has been said.
     warned: Vec<String>,
 }
@@ -82,7 +82,7 @@ impl Agent {
             events,
             learned_window: None,
             compaction_floor: 0,
-            on_trial: None,
+            on_trial: Vec::new(),
             warned: Vec::new(),
         }
     }
@@ -148,10 +148,11 @@ impl Agent {
 
     fn record(&mut self, entry: impl Into<Entry>) {
         let entry = entry.into();
-        match &mut self.on_trial {
-            Some(cuts) => cuts.push(entry.clone()),
-            None => self.session.append(&entry),
+        // What follows a cut stands or falls with it.
+        if !self.on_trial.is_empty() {
+            return self.cut(entry);
         }
+        self.session.append(&entry);
         self.history.apply(entry);
     }
 }

@@ -13,6 +13,11 @@ pub fn tail(text: &str, limit: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
+/// At most the last `count` lines.
+pub fn last_lines(text: &str, count: usize) -> String {
+    text.rmatch_indices('\n').nth(count - 1).map_or(text, |(index, _)| &text[index + 1..]).into()
+}
+
 /// Both ends of `text` in at most `limit` bytes, with a note on what was left out.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     const NOTE_BYTES: usize = 48;

@@ -10,6 +10,8 @@ const PIECE_BYTES: usize = 21;
 #[derive(Clone, Default)]
 pub struct Secrets {
     values: Vec<String>,
+    /// Those that are masked in part too.
+    recognisable: Vec<String>,
 }
 
 impl Secrets {
@@ -22,10 +24,7 @@ impl Secrets {
                 *text = text.replace(value, Self::MASK);
             }
         }
-        self.values
-            .iter()
-            .filter(|key| key.len() > PIECE_BYTES && key.is_ascii() && looks_random(key))
-            .for_each(|key| mask_pieces(key, text));
+        self.recognisable.iter().for_each(|key| mask_pieces(key, text));
     }
 
     pub(super) fn new<'a>(keys: impl Iterator<Item = &'a str>) -> Self {
@@ -33,7 +32,9 @@ impl Secrets {
             keys.map(str::trim).filter(|key| !is_filler(key)).map(Into::into).collect();
         // One key may be the start of another.
         values.sort_by_key(|value| Reverse(value.len()));
-        Self { values }
+        let recognisable =
+            values.iter().filter(|key| key.len() > PIECE_BYTES && key.is_ascii() && looks_random(key));
+        Self { recognisable: recognisable.cloned().collect(), values }
     }
 }
 

@@ -116,8 +116,7 @@ impl Crew {
         match entry {
             Entry::Task(record) => self.tasks.restore(record),
             Entry::Message { message: Message::User(user) } => {
-                let title = Mode::WAVE.text.lines().next();
-                let unlocks = user.notes.iter().any(|note| note.lines().next() == title);
+                let unlocks = user.notes.iter().any(|note| Mode::of_note(note) == Some(Mode::WAVE));
                 self.waves_unlocked.fetch_or(unlocks, Ordering::Relaxed);
             }
             _ => {}

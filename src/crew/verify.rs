@@ -42,8 +42,7 @@ impl Crew {
             self.commons.events.info("The check passed.");
             return Ok(None);
         }
-        let lines: Vec<_> = text::tail(&output.text, SHOWN_BYTES).lines().collect();
-        let ending = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
+        let ending = text::last_lines(text::tail(&output.text, SHOWN_BYTES), SHOWN_LINES);
         self.commons.events.info(format!("The check failed.\n{ending}"));
         let shown = text::fenced("", &text::clip(&output.text, MAX_FAILURE_BYTES));
         let failure = format!("The work is not done: the user's check `{command}` failed.\n{shown}");

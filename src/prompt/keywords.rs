@@ -54,8 +54,9 @@ impl Mode {
         phrases: &["review", "self-review", "code-review"],
     };
 
-    pub(super) fn is_text_of_one(note: &str) -> bool {
-        Self::ALL.iter().any(|mode| mode.text.lines().next() == note.lines().next())
+    /// The mode whose text `note` is. The first line tells, as a later version may reword the rest.
+    pub fn of_note(note: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|mode| mode.text.lines().next() == note.lines().next())
     }
 
     pub fn all_in(typed: &str) -> Vec<Self> {

@@ -40,5 +40,5 @@ fn instructions(base: &str, site: &Site, role: &str) -> String {
 
 /// Whether a note on the user's message says what they want, unlike an attachment, which can be read again.
 pub fn is_part_of_the_request(note: &str) -> bool {
-    note.starts_with(PIPED) || Mode::is_text_of_one(note)
+    note.starts_with(PIPED) || Mode::of_note(note).is_some()
 }

@@ -7,19 +7,16 @@ use super::prose;
 use crate::base::{Site, files, text};
 
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
-/// Below the home directory. The first that has a file counts.
-const USER_FOLDERS: [&str; 3] = [".myco", ".config/opencode", ".claude"];
+/// Other agents' folders below the home directory. The first that has a file stands in for myco's own.
+const OTHER_FOLDERS: [&str; 2] = [".config/opencode", ".claude"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_SECTION_BYTES: usize = 32_000;
 const MAX_FILES: usize = 20;
 
 /// A prompt section for each file. One that cannot be used, or not whole, is told to `warn`.
 pub fn project_guidance(site: &Site, mut warn: impl FnMut(String)) -> Vec<String> {
-    let own = USER_FOLDERS
-        .iter()
-        .map(|folder| site.home.join(folder))
-        .filter(|dir| dir.is_dir())
-        .find_map(|dir| find(&dir));
+    let folders = [site.state_dir()].into_iter().chain(OTHER_FOLDERS.map(|folder| site.home.join(folder)));
+    let own = folders.filter(|dir| dir.is_dir()).find_map(|dir| find(&dir));
     let root = site.project_root();
     let project = site.project_dirs().into_iter().filter_map(find).map(|path| (path, root));
     let mut pending: Vec<_> =

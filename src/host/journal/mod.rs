@@ -68,7 +68,8 @@ pub fn install(services: &mut Services, site: &Arc<Site>) {
     services.add_operation(move |Undo { turn }, call| undo(&here, turn, call));
     let here = site.clone();
     services.add_preview(move |Undo { turn }, call| {
-        Ok(Reversal::plan(&entries_of_turn(&here, turn, call)?, false).preview(&here))
+        let entries = standing_in(turn, Entry::of_session(&here, &call.turn.session)?);
+        Ok(Reversal::plan(&entries, false).preview(&here))
     });
     let here = site.clone();
     services.add_operation(move |Diff {}, call| session_diff(&here, call));
@@ -76,10 +77,10 @@ pub fn install(services: &mut Services, site: &Arc<Site>) {
 
 fn undo(site: &Site, turn: u32, call: &Call) -> Result<ToolOutput> {
     let writer = Writer::new(site, call);
-    let entries = entries_of_turn(site, turn, call)?;
+    let all = Entry::of_session(site, &call.turn.session)?;
+    let is_cut = all.first().is_some_and(|oldest| oldest.turn() == turn && oldest.continues());
+    let entries = standing_in(turn, all);
     let mut outcome = Reversal::plan(&entries, false).perform(&writer)?;
-    let oldest = Entry::of_session(site, &call.turn.session)?.into_iter().next();
-    let is_cut = oldest.is_some_and(|oldest| oldest.turn() == turn && oldest.continues());
     if is_cut {
         outcome.report += "- the turn's first writes stay: the journal had no more room for them\n";
     }
@@ -117,6 +118,6 @@ fn standing(site: &Site, call: &Call) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-fn entries_of_turn(site: &Site, turn: u32, call: &Call) -> Result<Vec<Entry>> {
-    Ok(standing(site, call)?.into_iter().filter(|entry| entry.turn() == turn).collect())
+fn standing_in(turn: u32, entries: Vec<Entry>) -> Vec<Entry> {
+    entries.into_iter().filter(|entry| entry.turn() == turn && !entry.is_undone()).collect()
 }

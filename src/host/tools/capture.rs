@@ -123,7 +123,7 @@ impl<'a> Ticker<'a> {
     pub fn tick(&mut self, recent: impl FnOnce() -> Vec<u8>) {
         if Instant::now() >= self.due {
             self.due = Instant::now() + Self::PERIOD;
-            let glimpse = last_lines(&readable(last(&recent(), GLIMPSE_BYTES)), GLIMPSE_LINES);
+            let glimpse = text::last_lines(&readable(last(&recent(), GLIMPSE_BYTES)), GLIMPSE_LINES);
             if glimpse != self.shown {
                 (self.call.progress)(&glimpse);
                 self.shown = glimpse;
@@ -168,10 +168,6 @@ pub fn readable(bytes: &[u8]) -> String {
 /// `output`, then `note` in brackets on a line of its own.
 pub fn with_note(output: &str, note: &str) -> String {
     if output.is_empty() { format!("[{note}]") } else { format!("{output}\n[{note}]") }
-}
-
-pub fn last_lines(text: &str, count: usize) -> String {
-    text.rmatch_indices('\n').nth(count - 1).map_or(text, |(index, _)| &text[index + 1..]).into()
 }
 
 /// The end of some output without its broken first line, or at least without a broken character.

@@ -140,7 +140,7 @@ impl Job {
         let Summary { id, state, elapsed, .. } = self.summary();
         let (bytes, is_cut) = log::tail(&self.dir);
         let output = capture::readable(if is_cut { capture::from_line_start(&bytes) } else { &bytes });
-        let tail = capture::last_lines(&output, REPORT_LINES);
+        let tail = text::last_lines(&output, REPORT_LINES);
         let gap = if is_cut || tail.len() < output.len() { "[…]\n" } else { "" };
         format!("Job {id}: {state}, {elapsed}. Log: {}\n{gap}{tail}", log::path(&self.dir).display())
     }
