@@ -42,7 +42,7 @@ mod minilm {
         sha256: &'static str,
     }
 
-    /// Leaves `weights.s` and `tokenizer.json` in `OUT_DIR` for src/embed/minilm/weights.rs.
+    /// Leaves `weights.s` and `tokenizer.json` in `OUT_DIR` for src/semantic/embed/minilm/weights.rs.
     pub fn prepare() -> Result<()> {
         println!("cargo::rerun-if-env-changed=MYCO_MINILM_DIR");
         let out = PathBuf::from(env::var("OUT_DIR")?);

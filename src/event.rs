@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::{Cancel, Cancelled};
+use crate::call::AgentRef;
 
 pub enum Event {
     /// A request went to the model.
@@ -65,14 +66,6 @@ pub enum Level {
     Warning,
 }
 
-/// Names an agent. Its id is that of its session.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct AgentRef {
-    pub id: Arc<str>,
-    /// A subagent's role; `None` for the main agent.
-    pub role: Option<Arc<str>>,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Todo {
     pub content: String,
@@ -129,16 +122,5 @@ impl Events {
         let (reply, answer) = crossbeam_channel::bounded(1);
         self.emit(Event::Question(Question { title, form, reply }));
         cancel.recv(&answer)
-    }
-}
-
-impl AgentRef {
-    pub fn is_main(&self) -> bool {
-        self.role.is_none()
-    }
-
-    /// `main`, or a subagent's id.
-    pub fn label(&self) -> &str {
-        if self.is_main() { "main" } else { &self.id }
     }
 }

@@ -7,18 +7,13 @@
 
 mod base;
 
+mod call;
+
 mod event;
 
 mod tool;
 
-mod sandbox;
-
 mod rpc;
-
-#[cfg(feature = "index")]
-mod search;
-
-mod lsp;
 
 mod host;
 
@@ -26,28 +21,25 @@ mod host;
 mod config;
 
 #[cfg(feature = "agent")]
-mod message;
-
-#[cfg(feature = "agent")]
 mod http;
 
 #[cfg(feature = "agent")]
 mod model;
 
-#[cfg(feature = "semantic")]
-mod embed;
-
-#[cfg(feature = "agent")]
-mod mcp;
-
-#[cfg(feature = "agent")]
-mod harness;
-
 #[cfg(feature = "agent")]
 mod session;
 
 #[cfg(feature = "agent")]
+mod remote;
+
+#[cfg(feature = "agent")]
+mod semantic;
+
+#[cfg(feature = "agent")]
 mod memory;
+
+#[cfg(feature = "agent")]
+mod mcp;
 
 #[cfg(feature = "agent")]
 mod extension;
@@ -56,13 +48,7 @@ mod extension;
 mod update;
 
 #[cfg(feature = "agent")]
-mod prompt;
-
-#[cfg(feature = "agent")]
 mod agent;
-
-#[cfg(feature = "agent")]
-mod services;
 
 #[cfg(feature = "agent")]
 mod crew;

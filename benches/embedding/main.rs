@@ -3,9 +3,9 @@
 //! `MYCO_BENCH_PYTHON` names a Python that has onnxruntime, numpy and huggingface_hub.
 //! `-- alone` runs only what myco would use on this processor, for a profiler.
 
-#[path = "../../src/embed/minilm/mod.rs"]
+#[path = "../../src/semantic/embed/minilm/mod.rs"]
 mod minilm;
-#[path = "../../src/embed/stock.rs"]
+#[path = "../../src/semantic/embed/stock.rs"]
 mod stock;
 
 use std::io::Write;

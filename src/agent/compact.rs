@@ -2,10 +2,10 @@
 
 use super::history::{History, guess_tokens};
 use super::{Agent, End, Turn};
+use crate::agent::prompt;
 use crate::base::text;
-use crate::message::{AssistantMessage, Message, UserMessage};
+use crate::model::message::{AssistantMessage, Message, UserMessage};
 use crate::model::{ModelError, Reply, Stop};
-use crate::prompt;
 use crate::session::Entry;
 
 const FULL_PERCENT: u64 = 80;

@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::{Agent, Turn};
 use crate::base::{Cancelled, text};
+use crate::call::{Call, Effect};
 use crate::config::Secrets;
 use crate::event::{Event, Events};
-use crate::message::{Message, ToolCall, ToolResult};
-use crate::tool::{Call, Effect, MAX_RESULT_BYTES, Tool, ToolOutput, ToolSpec};
+use crate::model::message::{Message, ToolCall, ToolResult};
+use crate::tool::{MAX_RESULT_BYTES, Tool, ToolOutput, ToolSpec};
 
 const MAX_CALLS: usize = 128;
 const MAX_AT_ONCE: usize = 16;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::agent::prompt;
 use crate::base::text;
-use crate::message::{self, Block, Message, UserMessage};
-use crate::prompt;
+use crate::model::message::{self, Block, Message, UserMessage};
 use crate::session::{Entry, Prefix};
 
 /// Code and logs take more tokens than prose; too high a guess only compacts a little early.

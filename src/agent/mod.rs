@@ -5,6 +5,7 @@ mod dispatch;
 mod history;
 mod ledger;
 mod prefix;
+pub mod prompt;
 mod turn;
 
 use std::sync::Arc;
@@ -17,10 +18,11 @@ pub use ledger::{Budget, Ledger};
 pub use turn::{End, Turn, is_taken_back};
 
 use self::history::History;
+use crate::call::AgentRef;
 use crate::config::{Config, Effort};
-use crate::event::{AgentRef, Events};
-use crate::message::{Message, UserMessage};
+use crate::event::Events;
 use crate::model::Model;
+use crate::model::message::{Message, UserMessage};
 use crate::session::{CallPairs, Entry, Session, Spend};
 
 pub struct Agent {

@@ -1,7 +1,7 @@
 //! Keeps the start of every request the same, so that caches and signed reasoning hold.
 
 use super::{Agent, Share};
-use crate::prompt;
+use crate::agent::prompt;
 use crate::session::{Entry, Prefix};
 
 impl Agent {

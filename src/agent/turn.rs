@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::Agent;
 use crate::base::{Cancel, Cancelled, text};
-use crate::event::{AgentRef, Event};
-use crate::message::{AssistantMessage, Block, Message, ToolCall, UserMessage};
+use crate::call::{AgentRef, Call, Permit, TurnRef};
+use crate::event::Event;
+use crate::model::message::{AssistantMessage, Block, Message, ToolCall, UserMessage};
 use crate::model::{Delta, ModelError, Reply, Request, Stop};
 use crate::session::{Entry, Spend};
-use crate::tool::{Call, Permit, TurnRef};
 
 const MAX_CONTINUATIONS: u32 = 3;
 const POINT_OUT_REPEATS: u32 = 3;

@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, ensure};
 
 use super::App;
+use crate::agent::prompt;
 use crate::base::text;
+use crate::call::Call;
 use crate::host::tools::{Attachment, ReadFile};
-use crate::message::UserMessage;
-use crate::prompt;
-use crate::tool::Call;
+use crate::model::message::UserMessage;
 
 const MAX_ATTACHMENTS: usize = 20;
 const PUNCTUATION: [char; 10] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\''];

@@ -11,13 +11,14 @@ use anyhow::{Context, Result, bail, ensure};
 use super::conversation::{self, Conversation, Setup};
 use super::turns::Turns;
 use super::{App, End, reports};
+use crate::agent::prompt;
 use crate::agent::{self, Rewound};
 use crate::base::{lock, text};
 use crate::config::Effort;
 use crate::event::{Event, Form};
-use crate::harness::{self, NOTHING_TO_UNDO};
+use crate::memory;
+use crate::remote::{self, NOTHING_TO_UNDO};
 use crate::session::Store;
-use crate::{prompt, services};
 
 /// Name, arguments and purpose.
 const BUILT_IN: [(&str, &str, &str); 25] = [
@@ -141,7 +142,7 @@ impl Turns<'_> {
             ("tasks", "") => conversation.crew.tasks.list(),
             ("tasks", _) => self.stop_tasks(arguments)?,
             ("jobs", _) => commons.harness.jobs_report(&self.call()),
-            ("memory", _) => services::memory_report(&commons.config),
+            ("memory", _) => memory::memory_report(&commons.config),
             ("mcp", _) => app.servers.report(),
             ("skills", _) => app.library.skills_report(),
             ("export", _) => self.export(arguments)?,
@@ -302,7 +303,7 @@ impl Turns<'_> {
         }
         self.switch_to(None)?;
         session.delete()?;
-        harness::forget_session(&commons.config.site, session.id());
+        remote::forget_session(&commons.config.site, session.id());
         commons.events.info("The session was deleted.");
         Ok(End::Switched)
     }

@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Options, Resume};
+use crate::agent::prompt;
 use crate::agent::{Agent, Budget, Gauge, Ledger, Profile, is_taken_back};
 use crate::base::{Cancel, Usage, text};
+use crate::call::AgentRef;
 use crate::config::Effort;
 use crate::crew::{Commons, Crew, Role, RoleModel, Todos};
-use crate::event::{AgentRef, Form};
+use crate::event::Form;
 use crate::model::{Model, REPLAY};
-use crate::prompt;
 use crate::session::{Entry, Kind, Meta, Session, SessionMetaTool, Store};
 use crate::tool::Tool;
 

@@ -17,17 +17,19 @@ pub use self::attach::word_gaps;
 use self::conversation::Conversation;
 use crate::agent::{self, Budget};
 use crate::base::{Cancel, Usage, lock};
+use crate::call::Access;
 use crate::config::{Config, Effort};
 use crate::crew::{Commons, Role, Roles, Shell};
 use crate::event::Events;
 use crate::extension::{Library, Post};
-use crate::harness::Harness;
 use crate::mcp::Servers;
-use crate::message::Message;
+use crate::memory;
 use crate::model::Models;
-use crate::services;
-use crate::session::Spend;
-use crate::tool::Access;
+use crate::model::message::Message;
+use crate::remote::Harness;
+use crate::semantic::SemanticSearch;
+use crate::session::{self, Spend, Store};
+use crate::tool::Tool;
 
 /// The part of the command line that bears on the conversation.
 #[derive(Debug, Clone, Default)]
@@ -124,10 +126,18 @@ impl App {
         let primary = primary_role(options.agent.as_deref().unwrap_or("build"), &config, &library)?;
         let harness = Harness::new(config.clone(), events.clone(), options.access, options.attended);
         let servers = Servers::new(config.clone());
-        let own =
-            services::tools(&config, &harness).into_iter().chain(library.skill_tool()).chain(servers.tool());
+        let mut own: Vec<Arc<dyn Tool>> = vec![Arc::new(SemanticSearch::new(&config.site, harness.clone()))];
+        own.extend(memory::tools(&config));
+        own.push(Arc::new(session::List(Store::new(&config.site))));
+        own.push(Arc::new(session::Search(Store::new(&config.site))));
+        own.extend(library.skill_tool());
+        own.extend(servers.tool());
         let commons = Arc::new(Commons {
-            tools: harness.tools().into_iter().chain(own.map(|tool| harness.guard(tool))).collect(),
+            tools: harness
+                .tools()
+                .into_iter()
+                .chain(own.into_iter().map(|tool| harness.guard(tool)))
+                .collect(),
             roles: Roles::new(&config.settings, &library.agents, &primary),
             models: Models::new(config.clone()),
             shell: Shell::new(config.clone()),

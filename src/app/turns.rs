@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use super::conversation::Conversation;
 use super::{App, End, Input, Outcome};
+use crate::agent::prompt;
 use crate::agent::{self, Agent, Turn};
 use crate::base::{Cancel, lock, text};
+use crate::call::{Access, Call, Permit, TurnRef};
 use crate::event::Event;
-use crate::message::UserMessage;
-use crate::prompt;
-use crate::tool::{Access, Call, Permit, TurnRef};
+use crate::model::message::UserMessage;
 
 const MAX_FEEDBACKS: u32 = 5;
 const STEERING_POLL: Duration = Duration::from_millis(50);

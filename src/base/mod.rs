@@ -3,6 +3,7 @@
 mod cancel;
 pub mod child;
 pub mod files;
+pub mod keywords;
 mod site;
 mod spread;
 pub mod text;

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use lexopt::prelude::*;
 
 use crate::app::{Options, Resume};
+use crate::call::Access;
 use crate::config::{ColorChoice, Effort, Flags};
-use crate::tool::Access;
 use crate::ui::Format;
 
 const SUBCOMMANDS: [&str; 7] = ["hosts", "sessions", "install", "mcp", "skills", "update", "doctor"];

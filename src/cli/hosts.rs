@@ -10,7 +10,7 @@ use super::Usage;
 use crate::base::text;
 use crate::config::Config;
 use crate::event::{Event, Events};
-use crate::harness::Harness;
+use crate::remote::Harness;
 use crate::ui;
 
 const USAGE: &str = "usage: myco hosts [list | check [ALIAS] | install ALIAS [--binary PATH]]";

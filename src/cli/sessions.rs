@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use crate::base::{Usage, text};
 use crate::config::Config;
 use crate::session::{self, Store};
-use crate::{harness, services, ui};
+use crate::{remote, ui};
 
 const SEARCH_RESULTS: usize = 20;
 
@@ -15,7 +15,7 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
         [] | ["list"] => store.list().table(site, false, usize::MAX),
         ["--all"] | ["list", "--all"] => store.list().table(site, true, usize::MAX),
         ["search", words @ ..] if !words.is_empty() => {
-            services::search_sessions(&store, &words.join(" "), SEARCH_RESULTS)?
+            crate::session::search_sessions(&store, &words.join(" "), SEARCH_RESULTS)?
         }
         ["export", prefix] => {
             let id = store.find(prefix)?;
@@ -26,7 +26,7 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
         ["delete", prefix] => {
             let id = store.find(prefix)?;
             store.delete(&id)?;
-            harness::forget_session(site, &id);
+            remote::forget_session(site, &id);
             format!("Deleted session {id}.")
         }
         _ => bail!(Usage("usage: myco sessions [list [--all] | search TEXT | export ID | delete ID]".into())),

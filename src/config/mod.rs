@@ -23,7 +23,7 @@ pub use settings::*;
 pub use vendor::{is_vendor, vendor_of};
 
 use crate::base::{Site, text};
-use crate::tool::Access;
+use crate::call::Access;
 use dotenv::DotEnv;
 
 pub struct Config {

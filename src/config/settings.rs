@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::lsp::ServerSettings;
-use crate::tool::Access;
+use crate::call::Access;
+use crate::host::lsp::ServerSettings;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default)]

@@ -21,13 +21,13 @@ pub use tasks::Tasks;
 pub use todos::Todos;
 
 use crate::agent::Ledger;
+use crate::agent::prompt::Mode;
 use crate::base::lock;
 use crate::config::Config;
 use crate::event::Events;
-use crate::harness::Harness;
-use crate::message::Message;
+use crate::model::message::Message;
 use crate::model::{Model, Models};
-use crate::prompt::Mode;
+use crate::remote::Harness;
 use crate::session::{Entry, Session};
 use crate::tool::Tool;
 

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::Role;
-use crate::event::AgentRef;
-use crate::tool::{Call, EDITOR, Effect, Field, Tool, ToolOutput, ToolSpec};
+use crate::call::{AgentRef, Call, Effect};
+use crate::tool::{EDITOR, Field, Tool, ToolOutput, ToolSpec};
 
 /// The editor of a role that may not edit.
 pub struct ViewOnly(pub Arc<dyn Tool>);
@@ -18,7 +18,7 @@ pub struct ForServersOf(pub Role, pub Arc<dyn Tool>);
 impl Tool for ViewOnly {
     fn spec(&self) -> ToolSpec {
         let about = "View a file with line numbers, an image, or a directory. You cannot edit.";
-        crate::harness::with_host_field(
+        crate::remote::with_host_field(
             ToolSpec::new(EDITOR, about)
                 .required("command", Field::one_of(&["view"]))
                 .required("path", Field::string())

@@ -6,9 +6,10 @@ use anyhow::{Result, bail};
 
 use super::narrowed::{ForServersOf, ViewOnly};
 use crate::agent::Toolbox;
+use crate::call::Access;
 use crate::config::{Effort, Settings};
 use crate::extension::{MarkdownAgent, Post};
-use crate::tool::{Access, EDITOR, Tool};
+use crate::tool::{EDITOR, Tool};
 
 pub const GENERAL: &str = "general";
 pub const SAGE: &str = "sage";

@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use serde_json::json;
 
+use crate::call::{Call, Permit};
 use crate::config::Config;
-use crate::tool::{Call, Permit, Services, ToolOutput};
+use crate::tool::{Services, ToolOutput};
 
 const TIMEOUT_MS: u64 = 30 * 60 * 1000;
 

@@ -10,14 +10,15 @@ use super::evidence::Evidence;
 use super::roles::{FORGE, SAGE, VERIFIER};
 use super::transcript::Transcript;
 use super::{Crew, Role, RoleModel, wave};
+use crate::agent::prompt;
 use crate::agent::{Agent, End, Profile, Turn};
 use crate::base::text;
+use crate::call::{Call, Confinement};
 use crate::event::Events;
-use crate::message::UserMessage;
 use crate::model::Model;
-use crate::prompt;
+use crate::model::message::UserMessage;
 use crate::session::{Meta, Session, SessionMetaTool, Spend};
-use crate::tool::{Call, Confinement, Tool};
+use crate::tool::Tool;
 
 const MAX_REQUESTS: u32 = 200;
 const RECENT_CALLS: usize = 20;

@@ -8,9 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::{lock, text};
+use crate::call::{AgentRef, Call, Effect};
 use crate::config::TodoEnforcer;
-use crate::event::{AgentRef, Event, Events, Todo, TodoStatus};
-use crate::tool::{Call, Effect, Field, Tool, ToolOutput, ToolSpec, parse};
+use crate::event::{Event, Events, Todo, TodoStatus};
+use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
 
 const MAX_TODOS: usize = 100;
 const MAX_TODO_CHARS: usize = 300;
@@ -147,7 +148,7 @@ fn line(todo: &Todo) -> String {
 
 /// Whether an answer ends by asking something, perhaps with a list of choices or a last remark after it.
 fn asks(answer: &str) -> bool {
-    let prose = crate::prompt::prose(answer).concat();
+    let prose = crate::agent::prompt::prose(answer).concat();
     let lines = prose.lines().rev().map(str::trim).filter(|line| !line.is_empty());
     let is_item = |line: &str| {
         line.starts_with(|mark: char| mark.is_ascii_digit() || mark == '-') || line.starts_with("* ")

@@ -14,9 +14,9 @@ use super::subagent::Assignment;
 use super::tasks::elapsed;
 use crate::agent::End;
 use crate::base::{lock, text};
-use crate::event::AgentRef;
+use crate::call::{AgentRef, Call, Effect};
 use crate::session::{Spend, TaskRecord, TaskStatus};
-use crate::tool::{Call, Effect, Field, Tool, ToolOutput, ToolSpec, parse};
+use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
 
 const MAX_PER_TURN: usize = 50;
 

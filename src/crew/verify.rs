@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Crew;
 use super::evidence::Evidence;
 use crate::base::{files, lock, text};
-use crate::tool::Call;
+use crate::call::Call;
 
 const MAX_FAILURE_BYTES: usize = 16_000;
 /// Of a failed check, to the user.

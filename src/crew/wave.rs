@@ -10,11 +10,12 @@ use super::Crew;
 use super::evidence::Evidence;
 use super::roles::FORGE;
 use crate::base::text;
+use crate::call::{Call, Effect};
 use crate::config::Secrets;
-use crate::harness::{host_of, with_host_field};
 use crate::host::wave::{Apply, File, Rollback, Worker};
+use crate::remote::{host_of, with_host_field};
 use crate::session::TaskStatus;
-use crate::tool::{Call, Effect, Field, Tool, ToolOutput, ToolSpec, parse};
+use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
 
 pub fn tools(crew: &Arc<Crew>) -> Vec<Arc<dyn Tool>> {
     vec![Arc::new(ApplyTool(crew.clone())), Arc::new(RollbackTool(crew.clone()))]

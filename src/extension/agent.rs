@@ -6,7 +6,7 @@ use super::folders::Found;
 use super::front_matter::Document;
 use super::toolset::Toolset;
 use super::{tidy_description, tidy_name};
-use crate::tool::Access;
+use crate::call::Access;
 
 const MODEL_ALIASES: [(&str, &str); 4] = [
     ("haiku", "claude-haiku-4-5"),

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::skill::Skill;
 use crate::base::{lock, text};
-use crate::event::AgentRef;
-use crate::tool::{self, Call, Effect, Field, Tool, ToolOutput, ToolSpec};
+use crate::call::{AgentRef, Call, Effect};
+use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 /// Past this, all descriptions in the prompt are shortened alike.
 const MAX_CATALOGUE_CHARS: usize = 16_000;

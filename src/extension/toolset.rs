@@ -4,7 +4,8 @@
 use anyhow::{Result, bail};
 
 use super::front_matter::{Fields, Value};
-use crate::tool::{Access, EDITOR};
+use crate::call::Access;
+use crate::tool::EDITOR;
 
 /// Other tools' names, in lowercase, and ours for the same job. `mcp/NAME` is one MCP server.
 const COUNTERPARTS: [(&[&str], &[&str]); 9] = [

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::event::AgentRef;
-use crate::lsp::ServerSettings;
-use crate::tool::{Call, Confinement, Operation, TurnRef};
+use crate::call::{AgentRef, Call, Confinement, TurnRef};
+use crate::host::lsp::ServerSettings;
+use crate::tool::Operation;
 
 /// Raised only by a change that the other end could not ignore.
 pub const PROTOCOL: u32 = 1;

@@ -18,9 +18,9 @@ use serde_json::Value;
 use super::HostWorker;
 use super::protocol::*;
 use crate::base::{Cancel, Cancelled, Site, VERSION, files, lock, text};
+use crate::call::{Call, Permit};
+use crate::host::sandbox;
 use crate::rpc::{Fault, Frame, Framing, MAX_MESSAGE_BYTES, Message, Reader, Reply};
-use crate::sandbox;
-use crate::tool::{Call, Permit};
 
 const FRAMING: Framing = Framing::LinesWithPayloads;
 const MAX_UNSENT: usize = 16;

@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::{Incoming, diff};
 use crate::base::{Site, files, lock, text};
-use crate::sandbox;
-use crate::tool::{Call, Effect, Operation, Services};
+use crate::call::{Call, Effect};
+use crate::host::sandbox;
+use crate::tool::{Operation, Services};
 
 /// The most that is read of a file that claims to be empty, as those in /proc do.
 pub const UNSIZED_BYTES: u64 = 64 << 20;

@@ -12,9 +12,10 @@ use super::pool::Pool;
 use super::protocol::{Action, Task};
 use super::transfer::Transfers;
 use crate::base::Site;
-use crate::lsp::{self, ServerSettings};
+use crate::call::Call;
+use crate::host::lsp::{self, ServerSettings};
 use crate::rpc::Reply;
-use crate::tool::{Call, Services, Tool};
+use crate::tool::{Services, Tool};
 
 /// How long cancelled tasks get to kill their commands and remove their unfinished files.
 const WIND_DOWN: Duration = Duration::from_secs(2);
@@ -36,7 +37,7 @@ impl HostWorker {
         let mut services = Services::default();
         super::tools::install(&mut services, site);
         #[cfg(feature = "index")]
-        crate::search::install(&mut services, site);
+        crate::host::index::install(&mut services, site);
         lsp::install(&mut services, site, language_servers);
         let transfers = Transfers::install(&mut services, site);
         let tool_names = services.tools.iter().map(|tool| tool.spec().name).collect();

@@ -13,8 +13,9 @@ use super::listing::{Listing, MAX_TOOLS, RemoteTool};
 use super::transport::{Era, Failure, Request};
 use super::{Entry, content};
 use crate::base::{Cancel, lock, text};
+use crate::call::Call;
 use crate::config::Config;
-use crate::tool::{Call, ToolOutput};
+use crate::tool::ToolOutput;
 
 const MAX_PAGES: usize = 100;
 /// After this many time-outs in a row a server counts as hung, and is started afresh.

@@ -10,7 +10,8 @@ use super::client::Client;
 use super::transport::Failure;
 use super::{Entry, Servers};
 use crate::base::text;
-use crate::tool::{self, Call, Effect, Field, Tool, ToolOutput, ToolSpec};
+use crate::call::{Call, Effect};
+use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 const DESCRIPTION: &str = "Use an MCP server. Give only `server` to see its tools and their schemas, \
                            then add `tool` and `arguments` to call one. Servers:";

@@ -11,12 +11,12 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use super::keywords::Keywords;
 use super::project_files::{confined, take_turn};
+use crate::base::keywords::Keywords;
 use crate::base::{Site, files, text};
+use crate::call::Call;
 use crate::host::journal::{Existing, Replacement, Writer, diff};
-use crate::sandbox;
-use crate::tool::Call;
+use crate::host::sandbox;
 
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const HEADING: &str = "Project guidelines";

@@ -2,11 +2,17 @@
 //! guidelines in its AGENTS.md.
 
 pub mod guideline;
-pub mod keywords;
 pub mod project;
 mod project_files;
 mod record;
+mod report;
+#[cfg(feature = "index")]
+mod search;
 pub mod shared;
+mod tools;
+
+pub use self::report::memory_report;
+pub use self::tools::tools;
 
 /// The entries of a store, and a sentence on each file in it that cannot be read.
 pub struct Contents<Entry> {

@@ -10,13 +10,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Contents;
-use super::keywords::Keywords;
 use super::project_files::{confined, replace, take_turn};
 use super::record::{self, Record};
+use crate::base::keywords::Keywords;
 use crate::base::{Site, files, short_id, text};
+use crate::call::Call;
 use crate::config::{self, Config};
-use crate::sandbox;
-use crate::tool::Call;
+use crate::host::sandbox;
 
 const FOLDER: &str = ".myrios/memory";
 const INDEX: &str = "INDEX";

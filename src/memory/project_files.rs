@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use crate::base::{Cancel, Site};
-use crate::sandbox;
+use crate::host::sandbox;
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
 

@@ -15,7 +15,7 @@ use jiff::tz::TimeZone;
 use super::Contents;
 use super::record::{self, Record};
 use crate::base::{Cancel, Site, files, lock, spread, text};
-use crate::event::AgentRef;
+use crate::call::AgentRef;
 
 /// A shorter prefix could name the wrong entry by chance.
 const MIN_PREFIX: usize = 6;

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::wire::Fault;
 use super::{Reply, Stop};
-use crate::message::{Block, ToolCall, Usage};
+use crate::model::message::{Block, ToolCall, Usage};
 use crate::{base, http};
 
 const MAX_PIECES: usize = 4096;

@@ -5,6 +5,7 @@ mod chat;
 mod complaint;
 mod draft;
 mod endpoint;
+pub mod message;
 mod models;
 mod replay;
 mod responses;
@@ -19,7 +20,7 @@ use std::time::Duration;
 pub use self::models::{Models, REPLAY};
 use crate::base::Cancel;
 use crate::config::Effort;
-use crate::message::{Block, History, Usage};
+use crate::model::message::{Block, History, Usage};
 use crate::tool::ToolSpec;
 
 pub trait Model: Send + Sync {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::{Delta, Model, ModelError, ModelInfo, Price, Reply, Request, Stop};
 use crate::base::{Cancel, files, lock};
-use crate::message::{AssistantMessage, Block, Message, Usage};
+use crate::model::message::{AssistantMessage, Block, Message, Usage};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Large enough that no replay is compacted.

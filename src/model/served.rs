@@ -13,7 +13,7 @@ use super::{Delta, Model, ModelError, ModelInfo, Reply, Request, anthropic, chat
 use crate::base::{Cancel, lock, text};
 use crate::config::{Config, Protocol, Secrets};
 use crate::http::{self, Client, Response};
-use crate::message::Block;
+use crate::model::message::Block;
 
 const RETRIES: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);

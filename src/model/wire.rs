@@ -11,7 +11,7 @@ use super::table::Traits;
 use super::{Delta, Reply, Request};
 use crate::base::text;
 use crate::http;
-use crate::message::{Answer, Part, Step};
+use crate::model::message::{Answer, Part, Step};
 use crate::tool::Image;
 
 pub struct Wire {

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::message::{Message, ToolCall, Usage, UserMessage};
+use crate::model::message::{Message, ToolCall, Usage, UserMessage};
 use crate::tool::{ToolOutput, ToolSpec};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

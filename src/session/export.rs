@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Entry, Session};
 use crate::base::text::{fenced, literal};
-use crate::message::{Block, Message};
+use crate::model::message::{Block, Message};
 
 /// `read` visits the session's entries: see [`Session::replay`] and [`super::Store::read`].
 pub fn export(meta: &super::Meta, read: impl FnOnce(&mut dyn FnMut(Entry)) -> Result<()>) -> Result<String> {

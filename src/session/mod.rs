@@ -4,6 +4,8 @@ mod entry;
 mod export;
 mod log;
 mod meta;
+mod past;
+mod search;
 mod store;
 mod tool;
 
@@ -17,6 +19,7 @@ use jiff::Timestamp;
 pub use entry::{CallPairs, Entry, Prefix, Spend, TaskRecord, TaskStatus};
 pub use export::export;
 pub use meta::{Kind, Meta};
+pub use past::{List, Search, search_sessions};
 pub use store::{Listing, Store};
 pub use tool::SessionMetaTool;
 

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{Meta, Session};
 use crate::base::text;
-use crate::tool::{Call, Effect, Field, Tool, ToolOutput, ToolSpec, parse};
+use crate::call::{Call, Effect};
+use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
 
 const MAX_SCRATCHPAD_BYTES: usize = 16_000;
 const MAX_LINKS: usize = 100;

@@ -1,24 +1,18 @@
 //! What a tool is: its description for the model, its effect, and how it is called.
 
-mod access;
 mod output;
 mod services;
 mod spec;
 
-use std::sync::Arc;
-
 use anyhow::{Result, anyhow, bail};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use access::{Access, Confinement, Permit};
 pub use output::{FileStamp, Image, MAX_RESULT_BYTES, ToolOutput};
 pub use services::{Operation, Services};
 pub use spec::{Field, ToolSpec};
 
-use crate::base::Cancel;
-use crate::event::AgentRef;
+use crate::call::{AgentRef, Call, Effect};
 
 pub const EDITOR: &str = "str_replace_based_edit_tool";
 
@@ -69,41 +63,6 @@ pub trait Tool: Send + Sync {
     fn release(&self, _agent: &AgentRef) {}
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    /// Changes nothing.
-    Read,
-    /// Changes only myco's own records, so it needs no access but keeps its place in the order.
-    Record,
-    /// Runs another agent, whose calls are judged one by one.
-    Delegate,
-    /// Runs a program, which the kernel can confine.
-    Run,
-    /// Changes the user's files, or something else that the kernel cannot confine.
-    Write,
-}
-
-/// The circumstances of one call.
-#[derive(Clone)]
-pub struct Call {
-    pub agent: AgentRef,
-    pub turn: TurnRef,
-    /// What flags, mode and role allow; on a host, with that host's setting applied too.
-    pub permit: Permit,
-    /// Whether a person is there to answer a question about this call.
-    pub attended: bool,
-    pub cancel: Cancel,
-    /// Shows the newest output or state of a long call.
-    pub progress: Arc<dyn Fn(&str) + Send + Sync>,
-}
-
-/// The user's turn that a write belongs to, whichever agent makes it. Undo goes by this.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TurnRef {
-    pub session: Arc<str>,
-    pub number: u32,
-}
-
 /// Reads a call's input. Null means absent, as does an empty string anywhere but in free text.
 pub fn parse<T: DeserializeOwned>(input: &Value) -> Result<T> {
     const FREE_TEXT: [&str; 7] =
@@ -117,19 +76,4 @@ pub fn parse<T: DeserializeOwned>(input: &Value) -> Result<T> {
     let fields = serde::de::value::MapDeserializer::new(given.map(|(name, value)| (name.as_str(), value)));
     serde_path_to_error::deserialize(fields)
         .map_err(|error| anyhow!("bad input: {error}. Check the tool's schema and call it again"))
-}
-
-#[cfg(test)]
-impl Call {
-    /// An unconfined, unattended call by a main agent.
-    pub fn for_test() -> Self {
-        Self {
-            agent: AgentRef { id: "agent".into(), role: None },
-            turn: TurnRef { session: "agent".into(), number: 1 },
-            permit: Permit::default(),
-            attended: false,
-            cancel: Cancel::new(),
-            progress: Arc::new(|_| ()),
-        }
-    }
 }

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Call, Effect, Tool};
+use super::Tool;
+use crate::call::{Call, Effect};
 
 /// A request that the agent process makes of a host, such as undoing a turn. The model never sees one.
 pub trait Operation: Serialize + DeserializeOwned + 'static {

@@ -6,9 +6,9 @@ use crate::base::{VERSION, text};
 use crate::config::Config;
 use crate::event::Events;
 use crate::extension::Library;
-use crate::harness::Harness;
-use crate::lsp;
+use crate::host::lsp;
 use crate::model::Models;
+use crate::remote::Harness;
 
 pub fn report(config: &Arc<Config>) -> String {
     let library = Library::load(config);

@@ -11,8 +11,8 @@ use super::disk::{self, Draft, Existing, MAX_FILE_BYTES};
 use super::store::{Entry, Intent};
 use super::writer::{Writer, not_undoable};
 use crate::base::{Site, short_id, text};
-use crate::sandbox;
-use crate::tool::Call;
+use crate::call::Call;
+use crate::host::sandbox;
 
 /// Dropping it uncommitted leaves no trace.
 pub struct Incoming {

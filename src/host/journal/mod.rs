@@ -21,7 +21,8 @@ pub use store::{Entry, Wave, forget};
 pub use writer::{NOT_UNDOABLE, Replacement, Writer};
 
 use crate::base::{Site, text};
-use crate::tool::{Call, Effect, Operation, Services, ToolOutput};
+use crate::call::{Call, Effect};
+use crate::tool::{Operation, Services, ToolOutput};
 
 const MAX_DIFF_BYTES: usize = 1 << 20;
 

@@ -10,7 +10,7 @@ use super::disk::{self, Existing};
 use super::store::{Before, Change, Entry};
 use super::{Writer, diff};
 use crate::base::Site;
-use crate::sandbox;
+use crate::host::sandbox;
 
 pub struct Reversal<'a> {
     entries: &'a [Entry],

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{self, Existing, MAX_FILE_BYTES};
 use crate::base::{Site, files, short_id, text};
+use crate::call::TurnRef;
 use crate::host::shelf::{self, Limits};
-use crate::tool::TurnRef;
 
 const VERSION: u32 = 1;
 const RECORD: &str = "record.json";

@@ -9,7 +9,7 @@ use super::disk::{self, Draft, Existing};
 use super::revert::Reversal;
 use super::store::{Entry, Intent, Wave};
 use crate::base::{Site, files, lock, short_id};
-use crate::tool::Call;
+use crate::call::Call;
 
 pub const NOT_UNDOABLE: &str = "This write cannot be undone";
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::base::{Site, files, short_id, text};
+use crate::call::Call;
 use crate::host::shelf::{self, Limits};
-use crate::tool::Call;
 
 const HEAD_BYTES: usize = 12_000;
 const TAIL_BYTES: usize = 24_000;

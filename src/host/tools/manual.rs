@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::text;
-use crate::tool::{self, Call, Effect, Field, Tool, ToolOutput, ToolSpec};
+use crate::call::{Call, Effect};
+use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 macro_rules! pages {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../../docs/", $name, ".md")))),*] };

@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 pub use self::shell::lacks_bash;
 use super::{journal, wave};
 use crate::base::Site;
-use crate::tool::{Effect, Image, Operation, Services};
+use crate::call::Effect;
+use crate::tool::{Image, Operation, Services};
 
 /// Reads a file or lists a folder that the user attached with `@path`. Long text is clipped.
 #[derive(Serialize, Deserialize)]

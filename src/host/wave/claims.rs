@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Apply, File, Worker, content, paths};
 use crate::base::{Site, files, text};
+use crate::call::Call;
 use crate::host::document::Document;
 use crate::host::journal::{Existing, Replacement, diff};
-use crate::sandbox;
-use crate::tool::Call;
+use crate::host::sandbox;
 
 const MAX_FILES: usize = 200;
 const MAX_BYTES: usize = 8 << 20;

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::{Entry, Reversal, Wave, Writer};
 use crate::base::{Site, short_id, text};
-use crate::tool::{Call, Effect, FileStamp, Operation, Services, ToolOutput};
+use crate::call::{Call, Effect};
+use crate::tool::{FileStamp, Operation, Services, ToolOutput};
 use claims::Landing;
 
 const MAX_DIFF_BYTES: usize = 1 << 20;

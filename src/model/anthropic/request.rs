@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::config::{Effort, Thinking};
-use crate::message::{Answer, Part, Said, Step};
+use crate::model::message::{Answer, Part, Said, Step};
 use crate::model::table::Off;
 use crate::model::wire::{self, Ask, Ephemeral};
 use crate::tool::Image;

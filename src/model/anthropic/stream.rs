@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::message::Usage;
 use crate::model::draft::{self, Piece, RawCall};
+use crate::model::message::Usage;
 use crate::model::wire::{self, Decoder, Fault, Progress};
 use crate::model::{Delta, Reply, Stop};
 

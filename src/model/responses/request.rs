@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::config::{Effort, Thinking};
-use crate::message::{Part, Said, Step};
+use crate::model::message::{Part, Said, Step};
 use crate::model::wire::{self, Ask, DataUrl, Extra};
 
 pub fn head(ask: &Ask) -> Vec<u8> {

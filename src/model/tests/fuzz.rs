@@ -9,7 +9,7 @@ use super::streams::*;
 use super::{data, decode};
 use crate::base::seeds;
 use crate::http::Reader;
-use crate::message::{Block, ToolCall};
+use crate::model::message::{Block, ToolCall};
 use crate::model::wire::{Fault, Wire};
 use crate::model::{Reply, Stop, anthropic, chat, responses};
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::config::Effort::{self, High, Low, Max, Minimal, Xhigh};
 use crate::config::ModelSettings;
-use crate::message::{History, Usage};
+use crate::model::message::{History, Usage};
 use crate::model::table::Traits;
 use crate::model::wire::{Ask, Wire};
 use crate::model::{ModelInfo, Request, anthropic, chat, responses};

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{data, decode};
-use crate::message::{Block, Usage};
+use crate::model::message::{Block, Usage};
 use crate::model::wire::{Fault, Wire};
 use crate::model::{Reply, Stop, anthropic, chat, responses};
 

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::app::Status;
 use crate::base::text;
-use crate::event::{AgentRef, Event, TodoStatus};
+use crate::call::AgentRef;
+use crate::event::{Event, TodoStatus};
 use crate::ui::render::style::{ACCENT, CODE, DIM, PLAIN, WARNING};
 use crate::ui::render::{Call, Line, Page, message};
 

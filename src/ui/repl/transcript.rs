@@ -4,7 +4,7 @@ use std::mem::take;
 use std::time::Duration;
 
 use crate::base::text;
-use crate::message::{Message, ToolCall};
+use crate::model::message::{Message, ToolCall};
 use crate::ui::render::style::DIM;
 use crate::ui::render::{Answer, Call, CallResult, Line, Page, message};
 use crate::ui::terminal::Stream;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::app::Outcome;
 use crate::event::Event;
-use crate::message::Usage;
+use crate::model::message::Usage;
 use crate::session::Spend;
 use crate::ui::ending::Ending;
 

@@ -14,10 +14,11 @@ use rustix::process::Signal;
 use super::leftovers;
 use crate::base::child::{Group, poll_until};
 use crate::base::{Site, text};
+use crate::call::Call;
+use crate::host::sandbox;
 use crate::host::tools::capture::{Capture, Ticker, with_note};
 use crate::host::tools::{pipe, shell};
-use crate::sandbox;
-use crate::tool::{Call, ToolOutput};
+use crate::tool::ToolOutput;
 
 /// How long output is awaited once the shell is gone, since a background child may hold the pipe.
 const DRAIN: Duration = Duration::from_millis(200);

@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use super::shell;
 use crate::base::{Site, lock, short_id, text};
-use crate::event::AgentRef;
-use crate::tool::{self, Call, Effect, Field, Tool, ToolOutput, ToolSpec};
+use crate::call::{AgentRef, Call, Effect};
+use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 use session::{Patience, Session};
 
 const EXEC_TIMEOUT_MS: u64 = 120_000;

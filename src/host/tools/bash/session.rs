@@ -14,10 +14,11 @@ use rustix::process::{Pid, Signal};
 use super::terminal;
 use crate::base::child::{Child, poll_until};
 use crate::base::{Site, lock, text};
+use crate::call::{Call, Confinement};
+use crate::host::sandbox;
 use crate::host::tools::capture::{Capture, MAX_COPY_BYTES, Ticker, with_note};
 use crate::host::tools::{pipe, shell};
-use crate::sandbox;
-use crate::tool::{Call, Confinement, ToolOutput};
+use crate::tool::ToolOutput;
 
 const CTRL_C: &[u8] = b"\x03";
 /// How long the last output of a program that has ended is awaited.

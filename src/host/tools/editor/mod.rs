@@ -15,11 +15,11 @@ use serde_json::Value;
 pub use view::view;
 
 use crate::base::{Site, files, lock, text};
-use crate::event::AgentRef;
+use crate::call::{AgentRef, Call, Effect};
 use crate::host::document::{Document, is_large_shrink, new_placeholder};
 use crate::host::journal::{Existing, MAX_FILE_BYTES, Replacement, Writer, diff};
-use crate::sandbox;
-use crate::tool::{self, Call, EDITOR, Effect, Field, Tool, ToolOutput, ToolSpec};
+use crate::host::sandbox;
+use crate::tool::{self, EDITOR, Field, Tool, ToolOutput, ToolSpec};
 
 const MAX_DIFF_BYTES: usize = 256 << 10;
 

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{Filter, Findings, search_root};
 use crate::base::Site;
-use crate::tool::{self, Call, Effect, Field, Tool, ToolOutput, ToolSpec};
+use crate::call::{Call, Effect};
+use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 const MAX_FILES: usize = 500;
 

@@ -14,7 +14,8 @@ use serde_json::Value;
 
 use super::{Filter, Findings, check_length, search_root};
 use crate::base::{Cancel, Site, text};
-use crate::tool::{self, Call, Effect, Field, Tool, ToolOutput, ToolSpec};
+use crate::call::{Call, Effect};
+use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 const MAX_MATCHES: usize = 250;
 const MAX_SHOWN_BYTES: usize = 300;

@@ -17,8 +17,8 @@ pub use supervisor::supervise;
 use super::capture::Ticker;
 use super::shell;
 use crate::base::{Site, lock, short_id, text};
-use crate::event::AgentRef;
-use crate::tool::{self, Call, Effect, Field, Operation, Services, Tool, ToolOutput, ToolSpec};
+use crate::call::{AgentRef, Call, Effect};
+use crate::tool::{self, Field, Operation, Services, Tool, ToolOutput, ToolSpec};
 use store::Job;
 
 const WAIT_MS: u64 = 3_600_000;

@@ -13,10 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Summary, log};
 use crate::base::{Site, files, short_id, text};
-use crate::event::AgentRef;
+use crate::call::{AgentRef, Confinement};
 use crate::host::shelf::{self, Limits};
 use crate::host::tools::{capture, shell};
-use crate::tool::Confinement;
 
 pub const VERSION: u32 = 1;
 const MAX_RUNNING: usize = 64;

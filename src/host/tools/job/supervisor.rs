@@ -15,9 +15,9 @@ use super::log::Log;
 use super::store::{Job, Record, VERSION};
 use crate::base::Site;
 use crate::base::child::{self, Child, poll_until};
+use crate::call::Call;
+use crate::host::sandbox;
 use crate::host::tools::{pipe, shell};
-use crate::sandbox;
-use crate::tool::Call;
 
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 /// Between TERM and KILL: time to save a checkpoint.

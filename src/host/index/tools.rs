@@ -1,0 +1,114 @@
+//! The tools that add and drop watched roots, and exact search over them.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::catalog::Catalog;
+use super::query::Place;
+use super::{Query, Request, TextIndex};
+use crate::base::lock;
+use crate::call::{Call, Effect};
+use crate::tool::{self, Field, Services, Tool, ToolOutput, ToolSpec};
+
+pub fn install(services: &mut Services, catalog: &Arc<Mutex<Catalog>>) {
+    services.add_tool(AddRoot(catalog.clone()));
+    services.add_tool(DropRoot(catalog.clone()));
+    services.add_tool(ExactSearch { catalog: catalog.clone(), index: Mutex::default() });
+}
+
+struct AddRoot(Arc<Mutex<Catalog>>);
+
+struct DropRoot(Arc<Mutex<Catalog>>);
+
+struct ExactSearch {
+    catalog: Arc<Mutex<Catalog>>,
+    index: Mutex<TextIndex>,
+}
+
+#[derive(Deserialize)]
+struct RootInput {
+    path: String,
+}
+
+impl Tool for AddRoot {
+    fn spec(&self) -> ToolSpec {
+        let description = "Watch a small folder that you will search often; for large code trees use grep. \
+                           Skills, AGENTS.md and CLAUDE.md are indexed already.";
+        ToolSpec::new("index_directory", description).required("path", Field::string())
+    }
+
+    fn effect(&self, _: &Value) -> Effect {
+        Effect::Record
+    }
+
+    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let RootInput { path } = tool::parse(input)?;
+        Ok(lock(&self.0).add_root(&path, &call.cancel)?.into())
+    }
+
+    fn carry_over(&self, _: &Call) -> Option<String> {
+        Some(format!("Indexed for search: {}", lock(&self.0).asked_names()?))
+    }
+}
+
+impl Tool for DropRoot {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("drop_directory_index", "Stop indexing a folder.").required("path", Field::string())
+    }
+
+    fn effect(&self, _: &Value) -> Effect {
+        Effect::Record
+    }
+
+    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let RootInput { path } = tool::parse(input)?;
+        Ok(lock(&self.0).drop_roots(&path, &call.cancel)?.into())
+    }
+}
+
+impl Tool for ExactSearch {
+    fn spec(&self) -> ToolSpec {
+        let description =
+            "Find words, identifiers or their parts in indexed files and paths. No query syntax.";
+        Request::spec("indexed_exact_text_search", description)
+    }
+
+    fn effect(&self, _: &Value) -> Effect {
+        Effect::Read
+    }
+
+    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let request: Request = tool::parse(input)?;
+        let query = Query::new(&request.query)?;
+        let (mut catalog, mut index) = (lock(&self.catalog), lock(&self.index));
+        let scope = catalog.scope(request.path.as_deref(), &call.cancel)?;
+        let load = |id| catalog.document(id);
+        index.sync(&catalog.ids(), &load, call)?;
+        let matches = index.search(&query, &scope.ids, request.limit(), &load)?;
+
+        let mut lines = Vec::new();
+        if matches.partial {
+            lines.push("No file has every word; these have some.".into());
+        }
+        lines.extend(matches.hits.iter().filter_map(|(id, place)| Some(hit(&catalog.path(*id)?, place))));
+        match matches.hits.len() {
+            0 => lines.push(format!("No matches in {}. `index_directory` adds a folder.", scope.description)),
+            shown if shown < matches.total => {
+                lines.push(format!("These are the best {shown} of {} matching files.", matches.total));
+            }
+            _ => {}
+        }
+        lines.extend(scope.gaps);
+        Ok(lines.join("\n").into())
+    }
+}
+
+fn hit(path: &str, Place { lines, snippet }: &Place) -> String {
+    let numbers: Vec<_> = lines.iter().map(usize::to_string).collect();
+    let others =
+        if numbers.len() > 1 { format!(" [also at {}]", numbers[1..].join(", ")) } else { String::new() };
+    format!("{path}:{}: {snippet}{others}", numbers[0])
+}

@@ -1,0 +1,74 @@
+//! A way to a host that is ready for tasks. Nothing above this knows local from remote.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use crossbeam_channel::Receiver;
+use serde::de::DeserializeOwned;
+
+use super::connection::{CANCEL_GRACE, Connection, Sent};
+use crate::base::{Cancel, Cancelled};
+use crate::call::Call;
+use crate::host::HostWorker;
+use crate::host::protocol::{CONFINEMENT, Task};
+use crate::host::sandbox;
+use crate::rpc::Reply;
+use crate::tool::Operation;
+
+#[derive(Clone)]
+pub enum Link {
+    Local(Arc<HostWorker>),
+    Remote(Arc<Connection>),
+}
+
+pub enum InFlight {
+    Local(Receiver<Result<Reply>>),
+    Remote(Sent),
+}
+
+impl Link {
+    pub fn start(&self, task: Task, call: &Call) -> Result<InFlight> {
+        call.cancel.check()?;
+        match self {
+            Self::Local(worker) => {
+                let (finish, outcome) = crossbeam_channel::bounded(1);
+                worker.start(task, call.clone(), move |result| drop(finish.send(result)))?;
+                Ok(InFlight::Local(outcome))
+            }
+            Self::Remote(connection) => connection.start(task, call).map(InFlight::Remote),
+        }
+    }
+
+    pub fn run<T: DeserializeOwned>(&self, task: Task, call: &Call) -> Result<T> {
+        let reply = self.start(task, call)?.wait(&call.cancel)?;
+        serde_json::from_value(reply.result)
+            .context("the host's answer makes no sense; run: myco hosts check")
+    }
+
+    pub fn perform<Op: Operation>(&self, operation: &Op, call: &Call) -> Result<Op::Reply> {
+        self.run(Task::operation(operation)?, call)
+    }
+
+    /// Whether the kernel there can confine commands.
+    pub fn confines(&self) -> bool {
+        match self {
+            Self::Local(_) => sandbox::enforced(),
+            Self::Remote(connection) => connection.hello.can(CONFINEMENT),
+        }
+    }
+}
+
+impl InFlight {
+    /// `cancel` is that of the call it was started with.
+    pub fn wait(self, cancel: &Cancel) -> Result<Reply> {
+        match self {
+            Self::Local(outcome) => {
+                // A task stuck in the kernel is left behind on its thread.
+                let outcome =
+                    cancel.recv(&outcome).unwrap_or_else(|_| outcome.recv_timeout(CANCEL_GRACE).ok());
+                outcome.ok_or(Cancelled)?
+            }
+            Self::Remote(sent) => sent.wait(cancel),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! What the `[hosts]` entries, by name or glob, come to for one host.
+
+use std::collections::BTreeMap;
+
+use globset::{Glob, GlobSet};
+
+use crate::call::{Access, Confinement, Permit};
+use crate::config::HostSettings;
+
+/// A host's name, or a glob of names.
+pub struct Pattern {
+    pub text: String,
+    glob: Option<GlobSet>,
+}
+
+pub struct Policies {
+    entries: Vec<(Pattern, HostSettings)>,
+    ceiling: Permit,
+}
+
+pub struct Policy {
+    /// With the ceiling of `--access` applied.
+    pub permit: Permit,
+    /// Whether any entry covers the host.
+    pub is_configured: bool,
+    pub cwd: Option<String>,
+    pub myco_path: Option<String>,
+}
+
+impl Pattern {
+    /// Text that is no valid glob matches only itself.
+    pub fn new(text: &str) -> Self {
+        let glob = Self::is_glob(text).then(|| GlobSet::new([Glob::new(text).ok()?]).ok());
+        Self { text: text.into(), glob: glob.flatten() }
+    }
+
+    pub fn is_glob(text: &str) -> bool {
+        text.contains(['*', '?', '[', '{'])
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.text == name || self.glob.as_ref().is_some_and(|glob| glob.is_match(name))
+    }
+
+    /// As `web-1` is than `web-*`, and that than `*`.
+    fn is_narrower_than(&self, other: &Self) -> bool {
+        // A `?` that stands for the other's `*` covers less than it, not more.
+        let widened = |pattern: &Self| pattern.text.replace('*', "**");
+        other.matches(&widened(self)) && !self.matches(&widened(other))
+    }
+}
+
+impl Policies {
+    pub fn new(entries: &BTreeMap<String, HostSettings>, ceiling: Permit) -> Self {
+        Self {
+            entries: entries.iter().map(|(key, entry)| (Pattern::new(key), entry.clone())).collect(),
+            ceiling,
+        }
+    }
+
+    /// A second name for a machine is no way round the level of its first, unless an entry names it.
+    pub fn of(&self, name: &str, synonyms: &[&str]) -> Policy {
+        fn access(entry: &HostSettings) -> Option<&Access> {
+            entry.access.as_ref()
+        }
+        let mut levels = self.narrowest(name, access);
+        if levels.iter().all(|(pattern, _)| pattern.text != name) {
+            let theirs = synonyms.iter().flat_map(|synonym| self.narrowest(synonym, access));
+            levels.extend(theirs.filter(|(pattern, _)| !pattern.matches(name)));
+        }
+        let first = |setting: fn(&HostSettings) -> Option<&String>| {
+            let mut values = [name]
+                .into_iter()
+                .chain(synonyms.iter().copied())
+                .flat_map(|name| self.narrowest(name, setting));
+            values.next().map(|(_, value)| value.clone())
+        };
+        Policy {
+            permit: levels.into_iter().map(|(_, level)| *level).fold(self.ceiling, Permit::under),
+            is_configured: self.patterns().any(|pattern| pattern.matches(name)),
+            cwd: first(|entry| entry.cwd.as_ref()),
+            myco_path: first(|entry| entry.myco_path.as_ref()),
+        }
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.entries.iter().map(|(pattern, _)| pattern)
+    }
+
+    /// The values of one setting in the entries that cover `name`, less those that a narrower one overrides.
+    fn narrowest<T>(&self, name: &str, setting: impl Fn(&HostSettings) -> Option<&T>) -> Vec<(&Pattern, &T)> {
+        let covering = self.entries.iter().filter(|(pattern, _)| pattern.matches(name));
+        let set: Vec<_> = covering.filter_map(|(pattern, entry)| Some((pattern, setting(entry)?))).collect();
+        let is_overridden = |own: &Pattern| set.iter().any(|(other, _)| other.is_narrower_than(own));
+        let kept: Vec<_> = set.iter().copied().filter(|(pattern, _)| !is_overridden(pattern)).collect();
+        // Should odd globs override each other in a ring, all of them apply.
+        if kept.is_empty() { set } else { kept }
+    }
+}
+
+/// `full`, `read-only`, `workspace, ask`.
+pub fn describe(permit: Permit) -> String {
+    let level = match permit.confinement {
+        _ if permit.off => return Access::Off.to_string(),
+        Confinement::None => return if permit.asks { Access::Ask } else { Access::Full }.to_string(),
+        Confinement::Workspace => Access::Workspace,
+        Confinement::ReadOnly => Access::ReadOnly,
+    };
+    format!("{level}{}", if permit.asks { ", ask" } else { "" })
+}
+
+/// Both at once: the tighter confinement, and asking if either asks.
+pub fn combine(one: Permit, other: Permit) -> Permit {
+    Permit {
+        confinement: one.confinement.max(other.confinement),
+        asks: one.asks || other.asks,
+        off: one.off || other.off,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_narrower_entry_overrides_and_unrelated_ones_combine() {
+        let entries = [
+            ("*", Access::Ask),
+            ("dev-*", Access::Full),
+            ("prod-*", Access::ReadOnly),
+            ("prod-canary", Access::Workspace),
+            ("*-db", Access::Full),
+            ("gpu-*", Access::Full),
+            ("gpu-?", Access::Off),
+            ("web[12]", Access::Workspace),
+        ];
+        let entry = |access| HostSettings { access: Some(access), ..HostSettings::default() };
+        let entries = entries.map(|(key, access)| (key.to_owned(), entry(access))).into();
+        let policies = Policies::new(&entries, Permit::default());
+        let expected = [
+            ("local", "ask"),
+            ("dev-1", "full"),
+            ("prod-1", "read-only"),
+            ("prod-canary", "workspace"),
+            ("prod-db", "read-only"),
+            ("gpu-1", "off"),
+            ("gpu-10", "full"),
+            ("web2", "workspace"),
+        ];
+        assert_eq!(describe(policies.of("db", &["prod-canary", "prod-1"]).permit), "read-only, ask");
+        assert_eq!(describe(policies.of("dev-1", &["short"]).permit), "full");
+        for (name, level) in expected {
+            assert_eq!(describe(policies.of(name, &[]).permit), level, "{name}");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What the harness remembers for the length of one session.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, Weak};
+
+use super::connection::Connection;
+use super::ledger::Ledger;
+use super::link::Link;
+use crate::base::{Cancel, Site, lock};
+use crate::call::{Access, AgentRef};
+
+pub struct Session {
+    pub id: Arc<str>,
+    /// Cancelled when another session begins, or myco ends.
+    pub over: Cancel,
+    pub ledger: Ledger,
+    /// The answers to the question before an unconfigured remote.
+    pub first_uses: Mutex<HashMap<String, FirstUse>>,
+    /// The hosts for which the user answered "always".
+    pub always_allowed: Mutex<HashSet<String>>,
+    /// The hosts whose jobs are being watched, and whether a job may have started since the last look.
+    pub watched: Mutex<HashMap<String, bool>>,
+    /// Finished jobs that the main agent has not heard of.
+    pub news: Mutex<Vec<String>>,
+    acquaintances: Mutex<HashMap<(Arc<str>, String), Acquaintance>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum FirstUse {
+    Allowed(Access),
+    /// Only for that turn: the user may change their mind.
+    Declined {
+        turn: u32,
+    },
+}
+
+/// What one agent knows of one remote.
+struct Acquaintance {
+    connection: Weak<Connection>,
+    has_guidance: bool,
+}
+
+impl Session {
+    pub fn new(id: Arc<str>, site: &Site, over: Cancel) -> Self {
+        Self {
+            ledger: Ledger::new(site, &id),
+            id,
+            over,
+            first_uses: Mutex::default(),
+            always_allowed: Mutex::default(),
+            watched: Mutex::default(),
+            news: Mutex::default(),
+            acquaintances: Mutex::default(),
+        }
+    }
+
+    /// What `agent` must be told along with a result from `link`: once its directory's guidance,
+    /// and after each reconnection that its shells are gone.
+    pub fn briefing(&self, agent: &AgentRef, link: &Link) -> Vec<String> {
+        let Link::Remote(connection) = link else { return Vec::new() };
+        let now = Acquaintance { connection: Arc::downgrade(connection), has_guidance: true };
+        let before = lock(&self.acquaintances).insert((agent.id.clone(), connection.alias.clone()), now);
+        let mut notes = Vec::new();
+        if before.as_ref().is_some_and(|before| before.connection.as_ptr() != Arc::as_ptr(connection)) {
+            notes.push(
+                "[Reconnected. Shell sessions and indexes on this host were lost; jobs run on.]".into(),
+            );
+        }
+        if before.is_some_and(|before| before.has_guidance) {
+            return notes;
+        }
+        if connection.site.lacks_bash {
+            notes.push("[This host has no bash. Commands run in POSIX sh: no [[, &> or arrays.]".into());
+        }
+        if let Some(guidance) = &connection.site.guidance {
+            notes.push(format!(
+                "[Instructions for work in {} on this host]\n{guidance}",
+                connection.site.cwd.display()
+            ));
+        }
+        notes
+    }
+
+    /// A compaction drops the results that carried the guidance.
+    pub fn forget_guidance(&self, agent: &AgentRef) {
+        let mut acquaintances = lock(&self.acquaintances);
+        let own = acquaintances.iter_mut().filter(|((id, _), _)| *id == agent.id);
+        own.for_each(|(_, acquaintance)| acquaintance.has_guidance = false);
+    }
+}

@@ -1,0 +1,30 @@
+//! What a build without the `semantic` feature answers when asked to search by meaning.
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use crate::call::{Call, Effect};
+use crate::tool::{Tool, ToolOutput, ToolSpec};
+
+/// Offered all the same, since skills and instructions name it.
+pub struct SemanticSearch;
+
+impl SemanticSearch {
+    pub fn new(_: &crate::base::Site, _: std::sync::Arc<crate::remote::Harness>) -> Self {
+        Self
+    }
+}
+
+impl Tool for SemanticSearch {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("indexed_semantic_text_search", "Not in this build of myco; use grep.")
+    }
+
+    fn effect(&self, _: &Value) -> Effect {
+        Effect::Read
+    }
+
+    fn run(&self, _: &Value, _: &Call) -> Result<ToolOutput> {
+        bail!("this myco was built without the `semantic` feature; use `grep`, or install the default build")
+    }
+}
