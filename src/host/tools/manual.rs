@@ -14,7 +14,7 @@ macro_rules! pages {
 
 const PAGES: &[(&str, &str)] = pages!(
     "install" "usage" "repl" "config" "models" "sessions" "tools" "hosts" "access" "undo" "search" "memory"
-    "crew" "waves" "skills" "mcp" "lsp" "performance" "protocol" "architecture" "development"
+    "crew" "waves" "skills" "mcp" "lsp" "performance" "protocol" "architecture" "development" "changelog"
 );
 
 pub struct Manual;
