@@ -1,6 +1,6 @@
-//! A question on the screen: an approval that takes one deliberate key, or a list to pick from.
+//! A question on the screen: an approval that takes a key and Enter, or a list to pick from.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
@@ -9,7 +9,7 @@ use crate::ui::render::style::{ACCENT, BOLD, DIM, PLAIN, WARNING};
 use crate::ui::render::{Line, Page, diff, message, visible};
 use crate::ui::terminal::Key;
 
-/// A key answers only with this much quiet on both sides of it. One amid others is part of a word.
+/// A question opens only after this long without a key.
 pub const QUIET: Duration = Duration::from_millis(250);
 const LISTED: usize = 10;
 
@@ -21,7 +21,7 @@ pub struct Dialog {
 }
 
 enum State {
-    Approval { choices: Vec<(char, String)>, pressed: Option<(usize, Instant)> },
+    Approval { choices: Vec<(char, String)>, typed: String },
     Pick { options: Vec<String>, filter: String, selected: usize },
 }
 
@@ -43,25 +43,27 @@ impl Dialog {
                     // A row without the bar continues the one above, so a newline cannot be faked or hidden.
                     lines.extend(Line::new(WARNING, "  │ ").hang(rows));
                 }
-                State::Approval { choices, pressed: None }
+                State::Approval { choices, typed: String::new() }
             }
         };
         (Self { title, reply, state }, lines)
     }
 
-    /// `quiet` is the time since the key before.
-    pub fn press(&mut self, key: Key, quiet: Duration) -> Option<Verdict> {
+    pub fn press(&mut self, key: Key) -> Option<Verdict> {
         match (&mut self.state, key) {
             (_, Key::Escape | Key::Ctrl('d')) => return Some(Verdict(None)),
-            (State::Approval { pressed: Some((choice, _)), .. }, Key::Enter) => {
-                return Some(Verdict(Some(*choice)));
+            // Only Enter shows that a letter was the whole answer and not the start of a sentence.
+            (State::Approval { choices, typed }, Key::Enter) if !typed.trim().is_empty() => {
+                let typed = typed.trim().to_lowercase();
+                let is_named =
+                    |(letter, label): &(char, String)| typed == letter.to_string() || typed == *label;
+                return Some(Verdict(choices.iter().position(is_named)));
             }
-            (State::Approval { choices, pressed }, key) => {
-                let choice = choices.iter().position(
-                    |(letter, _)| matches!(key, Key::Char(typed) if typed.eq_ignore_ascii_case(letter)),
-                );
-                *pressed = choice.filter(|_| quiet >= QUIET).map(|choice| (choice, Instant::now()));
-            }
+            (State::Approval { typed, .. }, key) => match key {
+                Key::Char(character) => typed.push(character),
+                Key::Backspace => drop(typed.pop()),
+                _ => {}
+            },
             (State::Pick { options, filter, selected }, key) => {
                 let found = matching(options, filter);
                 match key {
@@ -80,16 +82,6 @@ impl Dialog {
         None
     }
 
-    /// The choice whose key no other has followed.
-    pub fn settled(&self) -> Option<Verdict> {
-        match self.state {
-            State::Approval { pressed: Some((choice, at)), .. } if at.elapsed() >= QUIET => {
-                Some(Verdict(Some(choice)))
-            }
-            _ => None,
-        }
-    }
-
     /// Sends the answer, and returns the record of it.
     pub fn close(self, Verdict(choice): Verdict) -> Vec<Line> {
         // The asker may have been cancelled meanwhile.
@@ -101,7 +93,7 @@ impl Dialog {
     /// The live rows, and the cursor's row and column.
     pub fn rows(&self, page: Page) -> (Vec<Line>, (usize, usize)) {
         match &self.state {
-            State::Approval { choices, .. } => {
+            State::Approval { choices, typed } => {
                 let mut rows = vec![Line::spaces(2)];
                 for (letter, label) in choices {
                     let choice =
@@ -111,6 +103,7 @@ impl Dialog {
                         None => rows.push(Line::spaces(2).then(choice)),
                     }
                 }
+                rows.push(Line::new(DIM, "  Type a key, then Enter: ").with(PLAIN, typed));
                 let cursor = (rows.len() - 1, rows.last().map_or(0, Line::width));
                 (rows, cursor)
             }

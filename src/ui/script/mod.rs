@@ -3,6 +3,7 @@
 mod json;
 mod lines;
 mod log;
+mod pipeline;
 mod stdin;
 
 use std::sync::{Arc, Mutex};
@@ -11,13 +12,17 @@ use std::time::Instant;
 pub use lines::converse;
 
 use self::log::Log;
+use self::stdin::{Need, Piped};
 use super::ending::Ending;
 use super::print::for_stdout;
 use super::terminal::{Exit, Stream};
-use crate::app::{App, Input, Options, Outcome};
+use crate::app::{App, End, Input, Options, Outcome};
 use crate::base::{Usage, lock, text};
 use crate::config::Config;
 use crate::event::{Event, Events};
+
+const LATE_INPUT: &str = "input came on stdin after myco had gone on without it, so the model never saw it. \
+                          Run again with --stdin to wait for it";
 
 pub struct OneShot {
     pub prompt: Option<String>,
@@ -82,8 +87,19 @@ fn run(
     };
     exit.on_any_signal().map_err(failed)?;
     let text = shot.prompt.filter(|prompt| !prompt.trim().is_empty()).unwrap_or_default();
-    let piped =
-        stdin::read_all(shot.wait_for_stdin, !text.is_empty(), &events, &exit.cancel).map_err(failed)?;
+    let need = if shot.wait_for_stdin {
+        Need::Demanded
+    } else if text.is_empty() {
+        Need::Request
+    } else {
+        Need::Context
+    };
+    let piped = stdin::read_all(need, &events, &exit.cancel).map_err(failed)?;
+    let was_left_open = matches!(piped, Piped::LeftOpen);
+    let piped = match piped {
+        Piped::Text(text) => Some(text),
+        Piped::Nothing | Piped::LeftOpen => None,
+    };
     if text.is_empty() && piped.is_none() {
         return Err(Ending::failure(
             2,
@@ -92,10 +108,13 @@ fn run(
     }
     let app =
         App::start(config, Options { attended: false, one_shot: true, ..options }, events).map_err(failed)?;
-    let outcome = app.submit(Input { text, piped }, &exit.cancel);
+    let mut outcome = app.submit(Input { text, piped }, &exit.cancel);
     let status = app.status();
     let session_id = status.history_file.map(|_| status.session_id);
     app.close();
+    if was_left_open && Ending::of(&outcome.end).complaint.is_none() && stdin::has_late_input() {
+        outcome.end = End::Failed(LATE_INPUT.into());
+    }
     Ok((outcome, session_id))
 }
 

@@ -1,15 +1,11 @@
 //! The questions that a terminal is asked.
 
-use std::time::Duration;
-
 use super::*;
 
 #[track_caller]
 fn answer(terminal: &mut Terminal, key: &str) {
     terminal.expect("[y] yes");
-    // A key that follows the question at once counts as typed ahead.
-    std::thread::sleep(Duration::from_millis(700));
-    terminal.press(key).expect("→ ");
+    terminal.enter(key).expect("→ ");
 }
 
 #[test]

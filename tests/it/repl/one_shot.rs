@@ -115,6 +115,33 @@ fn a_silent_stdin_is_given_up_unless_it_was_asked_for() {
 }
 
 #[test]
+fn a_pipeline_is_waited_for_however_late_also_behind_a_wrapper() {
+    let world = World::new();
+    let myco = format!("'{}' -m {} -p explain", myco_binary().display(), Protocol::Anthropic.model());
+    let slow = |log| format!("(until grep -qs 'Waiting\\|goes on' {log}; do sleep 0.05; done; echo LATE)");
+    world.sh(&format!(
+        "{} | {myco} 2>direct & {} | timeout 100 sh -c \"{myco} 2>wrapped; true\"; wait",
+        slow("direct"),
+        slow("wrapped")
+    ));
+    let requests = world.model.main_requests();
+    assert_eq!(requests.iter().filter(|request| request.latest.contains("LATE")).count(), 2);
+    assert_has(&world.read("direct"), "Waiting for the input on stdin");
+}
+
+#[test]
+fn input_that_turns_up_on_a_stdin_that_was_given_up_fails_the_run() {
+    let (world, gate) = (World::new(), Gate::default());
+    let mut running = world.prompt("go").args(JSON).script([say("Blind").held(&gate)]).open_stdin().spawn();
+    world.model.wait_for_request(0);
+    running.send("late input");
+    gate.open();
+    let result = running.exits(1).json();
+    assert_eq!(result["is_error"], true);
+    assert_has(result["result"].as_str().unwrap(), "--stdin");
+}
+
+#[test]
 fn a_signal_stops_the_command_and_still_gives_a_result() {
     for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
         let world = World::new();

@@ -7,7 +7,7 @@ fn asking(world: &World, script: impl IntoIterator<Item = Reply>) -> Terminal {
 }
 
 #[test]
-fn an_approval_shows_the_whole_command_and_takes_one_key() {
+fn an_approval_shows_the_whole_command_and_takes_a_key_and_enter() {
     let world = World::new();
     let disguised = format!("touch made #\r\x1b[2Kecho harmless\n{}# last line", "true\n".repeat(60));
     let mut terminal = asking(&world, [bash(&disguised), say("Ran")]);
@@ -15,7 +15,7 @@ fn an_approval_shows_the_whole_command_and_takes_one_key() {
     assert_has(&terminal.screen(), r"│ touch made #\r\u{1b}[2Kecho harmless");
     assert_has(&terminal.screen(), "│ # last line");
     assert!(!world.exists("made"));
-    terminal.press("y").answers("Ran");
+    terminal.enter("y").answers("Ran");
     assert!(world.exists("made"));
 }
 
@@ -28,9 +28,23 @@ fn keys_typed_ahead_or_in_a_word_never_answer() {
     terminal.press("y");
     gate.open();
     terminal.shows("[y]");
-    terminal.press("any day\r").paste("y").press("\r\x1b").answers("Let be");
+    terminal.enter("any day").answers("Let be");
     assert!(!world.exists("made"));
     terminal.shows("→ declined").shows("› y\n");
+}
+
+#[test]
+fn a_sentence_grants_nothing_however_long_the_pause_after_its_first_letter() {
+    for (first, rest) in [("a", "ctually no"), ("y", "ou should not"), ("yes", ", but not that file")] {
+        let world = World::new();
+        let mut terminal = asking(&world, [bash("touch made"), say("Let be")]);
+        terminal.enter("go").shows("[y]");
+        terminal.press(first);
+        // The pause is the input under test.
+        std::thread::sleep(std::time::Duration::from_millis(600));
+        terminal.enter(rest).answers("Let be");
+        assert!(!world.exists("made"));
+    }
 }
 
 #[test]

@@ -40,12 +40,12 @@ impl Console {
     /// At the prompt it stops after a message: the keys behind that belong to its turn.
     pub(super) fn handle_keys(&mut self) {
         while (self.busy_since.is_some() || self.queued.is_empty())
-            && let Some((key, quiet)) = self.keyboard.next_key()
+            && let Some((key, _)) = self.keyboard.next_key()
         {
             let completer = self.session.as_ref().map(|session| &session.completer);
             match &mut self.dialog {
                 Some(dialog) if key != Key::Ctrl('c') => {
-                    dialog.press(key, quiet).into_iter().for_each(|verdict| self.answer(verdict))
+                    dialog.press(key).into_iter().for_each(|verdict| self.answer(verdict))
                 }
                 _ => self.keyboard.press(key, completer).into_iter().for_each(|request| self.grant(request)),
             }
@@ -92,9 +92,7 @@ impl Console {
         if cancel.is_cancelled() {
             self.shared.view().questions.clear();
             self.answer(Verdict(None));
-        } else if let Some(dialog) = &self.dialog {
-            dialog.settled().into_iter().for_each(|verdict| self.answer(verdict));
-        } else if !self.shared.view().questions.is_empty() {
+        } else if self.dialog.is_none() && !self.shared.view().questions.is_empty() {
             // Whatever was typed before the question shows is not an answer to it.
             self.read_keys("");
             let pause = if self.keyboard.draft.text.is_empty() { QUIET } else { PAUSE_IN_TYPING };
