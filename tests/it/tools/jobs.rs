@@ -71,14 +71,16 @@ fn the_end_of_a_job_is_told_until_it_is_heard_and_only_to_its_session() {
 }
 
 #[test]
-fn the_log_is_capped_and_keeps_the_newest_output() {
+fn the_log_is_capped_and_keeps_its_start_and_the_newest_output() {
     let world = World::new();
     let mut host = Host::start(&world);
-    start(&mut host, "j", "yes | head -c 50000000; echo newest").ok();
+    start(&mut host, "j", "echo settings; yes | head -c 50000000; echo newest").ok();
     let report = act(&mut host, "wait", "j").ok();
     assert!(report.contains("exit code 0") && report.ends_with("y\nnewest"), "{report}");
     let kept: u64 = world.files("~/.myco/jobs").iter().map(|file| file.metadata().unwrap().len()).sum();
-    assert!(kept < 17 << 20, "{kept}");
+    assert!(kept < 25 << 20, "{kept}");
+    assert_has(&report, "the first 8 MiB are in log.start");
+    assert!(world.read("~/.myco/jobs/j/log.start").starts_with("settings\n"));
 }
 
 #[test]

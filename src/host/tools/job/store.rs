@@ -25,7 +25,9 @@ const REPORT_LINES: usize = 60;
 const RECORD: &str = "job.json";
 const END: &str = "end.json";
 const LOCK: &str = "lock";
+/// Its presence asks the supervisor to stop the job.
 const STOP: &str = "stop";
+/// Its presence says that an agent has been told how the job ended.
 const TOLD: &str = "told";
 
 pub struct Job {
@@ -56,10 +58,11 @@ struct End {
 }
 
 impl Job {
-    /// An ended job of the same name gets another. Returns the lock, for the supervisor to hold.
+    /// Makes the job's folder, and returns its lock for the supervisor to hold. An ended job with the
+    /// same id is renamed, so that its log is not lost.
     pub fn create(site: &Site, id: &str, record: Record) -> Result<(Self, File)> {
         let dir = dir_of(site, id)?;
-        let (running, ended): (Vec<_>, _) =
+        let (running, ended): (Vec<_>, Vec<_>) =
             shelf::list(&root(site)).into_iter().partition(|dir| is_locked(dir));
         let taken = || format!("job {id} is still running; wait for it, kill it, or choose another job_id");
         ensure!(!running.contains(&dir), taken());
@@ -69,7 +72,9 @@ impl Job {
         );
         shelf::prune(ended, &ENDED);
         if dir.exists() {
-            fs::rename(&dir, dir_of(site, &format!("{}.{}", text::head(id, 55), short_id()))?)?;
+            // The id is cut so that it stays within 64 bytes with its suffix.
+            let new_id = format!("{}.{}", text::head(id, 55), short_id());
+            fs::rename(&dir, dir_of(site, &new_id)?)?;
         }
         let lock = files::append_private(&dir.join(LOCK))
             .with_context(|| format!("cannot write to {}", dir.display()))?;
@@ -85,13 +90,18 @@ impl Job {
 
     pub fn load(dir: PathBuf) -> Result<Option<Self>> {
         let id = dir.file_name().unwrap_or_default().to_string_lossy().into();
-        Ok(shelf::read_record(&dir.join(RECORD), VERSION)?.map(|record| Self { id, dir, record }))
+        let record = shelf::read_record(&dir.join(RECORD), VERSION)?;
+        Ok(record.map(|record| Self { id, dir, record }))
     }
 
-    /// Newest first.
+    /// Every job whose record can be read, newest first.
     pub fn all(site: &Site) -> Vec<Self> {
-        let mut jobs: Vec<_> =
-            shelf::list(&root(site)).into_iter().filter_map(|dir| Self::load(dir).ok()?).collect();
+        let mut jobs = Vec::new();
+        for dir in shelf::list(&root(site)) {
+            if let Ok(Some(job)) = Self::load(dir) {
+                jobs.push(job);
+            }
+        }
         jobs.sort_by_key(|job| std::cmp::Reverse(job.record.started));
         jobs
     }
@@ -101,7 +111,8 @@ impl Job {
     }
 
     pub fn ask_to_stop(&self) -> Result<()> {
-        files::append_private(&self.dir.join(STOP)).map(drop).context("cannot ask the job to stop")
+        files::append_private(&self.dir.join(STOP)).context("cannot ask the job to stop")?;
+        Ok(())
     }
 
     pub fn is_asked_to_stop(&self) -> bool {
@@ -109,7 +120,8 @@ impl Job {
     }
 
     pub fn mark_told(&self) -> std::io::Result<()> {
-        File::create(self.dir.join(TOLD)).map(drop)
+        File::create(self.dir.join(TOLD))?;
+        Ok(())
     }
 
     pub fn was_told(&self) -> bool {
@@ -123,25 +135,32 @@ impl Job {
 
     pub fn summary(&self) -> Summary {
         let running = self.is_running();
-        let (state, until) = match shelf::read_record::<End>(&self.dir.join(END), VERSION).ok().flatten() {
-            _ if running => ("running".into(), Some(Timestamp::now())),
-            Some(End { killed: true, ended, .. }) => ("killed".into(), Some(ended)),
-            Some(End { exit_code, ended, .. }) => (shell::ending(exit_code), Some(ended)),
-            None => ("lost (a restart, a full disk, or its supervisor was killed)".into(), None),
+        let (state, elapsed) = if running {
+            ("running".into(), self.time_until(Timestamp::now()))
+        } else {
+            match shelf::read_record::<End>(&self.dir.join(END), VERSION) {
+                Ok(Some(end)) if end.killed => ("killed".into(), self.time_until(end.ended)),
+                Ok(Some(end)) => (shell::ending(end.exit_code), self.time_until(end.ended)),
+                _ => ("lost (a restart, a full disk, or its supervisor was killed)".into(), "unknown".into()),
+            }
         };
-        let elapsed = until.map_or("unknown".into(), |until| {
-            text::duration(until.duration_since(self.record.started).unsigned_abs())
-        });
         Summary { id: self.id.clone(), state, running, command: self.record.command.clone(), elapsed }
     }
 
+    /// The job's state, where its log is, and the log's last lines.
     pub fn report(&self) -> String {
         let Summary { id, state, elapsed, .. } = self.summary();
-        let (bytes, is_cut) = log::tail(&self.dir);
-        let output = capture::readable(if is_cut { capture::from_line_start(&bytes) } else { &bytes });
-        let tail = text::last_lines(&output, REPORT_LINES);
-        let gap = if is_cut || tail.len() < output.len() { "[…]\n" } else { "" };
-        format!("Job {id}: {state}, {elapsed}. Log: {}\n{gap}{tail}", log::path(&self.dir).display())
+        let (tail, is_cut) = log::tail(&self.dir);
+        let whole_lines = if is_cut { capture::from_line_start(&tail) } else { &tail };
+        let output = capture::readable(whole_lines);
+        let shown = text::last_lines(&output, REPORT_LINES);
+        let gap = if is_cut || shown.len() < output.len() { "[…]\n" } else { "" };
+        format!("Job {id}: {state}, {elapsed}. Log: {}\n{gap}{shown}", log::location(&self.dir))
+    }
+
+    /// How long the job had run at `moment`.
+    fn time_until(&self, moment: Timestamp) -> String {
+        text::duration(moment.duration_since(self.record.started).unsigned_abs())
     }
 }
 
@@ -157,7 +176,8 @@ fn dir_of(site: &Site, id: &str) -> Result<PathBuf> {
     Ok(root(site).join(id))
 }
 
-/// Where that cannot be found out, the job counts as running, so that it is not cleared away.
+/// Whether a supervisor holds the job's lock. If that cannot be found out the job counts as running,
+/// so that it is not cleared away.
 fn is_locked(dir: &Path) -> bool {
     match File::open(dir.join(LOCK)) {
         Ok(lock) => matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)),
