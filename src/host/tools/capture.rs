@@ -13,17 +13,19 @@ use crate::host::shelf::{self, Limits};
 const HEAD_BYTES: usize = 12_000;
 const TAIL_BYTES: usize = 24_000;
 pub const MAX_COPY_BYTES: u64 = 64 << 20;
+/// Older copies are pruned to this before a new one is begun, which leaves room for it in 256 MiB.
 const COPIES: Limits = Limits { items: 100, bytes: 192 << 20, age: Duration::from_secs(7 * 24 * 3600) };
 
-const GLIMPSE_BYTES: usize = 2000;
-const GLIMPSE_LINES: usize = 10;
+/// How much of a running command's output the user is shown.
+const LIVE_BYTES: usize = 2000;
+const LIVE_LINES: usize = 10;
 
 pub struct Capture {
     site: Arc<Site>,
     head: Vec<u8>,
     tail: Vec<u8>,
     total: u64,
-    copy: Copy,
+    copy: SavedCopy,
 }
 
 /// Shows the user a running command's last lines, ten times a second at most.
@@ -33,77 +35,78 @@ pub struct Ticker<'a> {
     shown: String,
 }
 
-enum Copy {
+enum SavedCopy {
+    /// The head and the tail still hold all of the output.
     NotNeeded,
-    Saved {
+    Open {
         path: PathBuf,
         file: File,
         bytes: u64,
     },
-    /// A full disk must not stop the commands that would find out why it is full.
+    /// The command goes on, since a full disk must not stop the commands that would find out why it is full.
     Failed(std::io::Error),
 }
 
 impl Capture {
     pub fn new(site: Arc<Site>) -> Self {
-        Self { site, head: Vec::new(), tail: Vec::new(), total: 0, copy: Copy::NotNeeded }
+        Self { site, head: Vec::new(), tail: Vec::new(), total: 0, copy: SavedCopy::NotNeeded }
     }
 
+    /// How many bytes have been pushed.
     pub fn total(&self) -> u64 {
         self.total
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
-        if self.is_cut() && matches!(self.copy, Copy::NotNeeded) {
-            self.copy = Copy::begin(&self.site);
+        if self.is_cut() && matches!(self.copy, SavedCopy::NotNeeded) {
+            self.copy = SavedCopy::begin(&self.site);
             self.copy.append(&self.head);
             self.copy.append(&self.tail);
         }
         self.copy.append(bytes);
-        let (for_head, rest) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
+
+        let room_in_head = HEAD_BYTES - self.head.len();
+        let (for_head, rest) = bytes.split_at(bytes.len().min(room_in_head));
         self.head.extend_from_slice(for_head);
-        let rest = last(rest, TAIL_BYTES);
-        self.tail.drain(..(self.tail.len() + rest.len()).saturating_sub(TAIL_BYTES));
-        self.tail.extend_from_slice(rest);
+
+        let for_tail = last(rest, TAIL_BYTES);
+        let excess = (self.tail.len() + for_tail.len()).saturating_sub(TAIL_BYTES);
+        self.tail.drain(..excess);
+        self.tail.extend_from_slice(for_tail);
     }
 
-    /// The newest bytes.
+    /// The newest bytes, for the user to watch.
     pub fn recent(&self) -> Vec<u8> {
-        let from_tail = last(&self.tail, GLIMPSE_BYTES);
-        [last(&self.head, GLIMPSE_BYTES - from_tail.len()), from_tail].concat()
+        let from_tail = last(&self.tail, LIVE_BYTES);
+        let from_head = last(&self.head, LIVE_BYTES - from_tail.len());
+        [from_head, from_tail].concat()
     }
 
-    /// Takes what has come so far, but for the start of a character whose end is still to come.
+    /// Takes what has come so far. The first bytes of a character whose end is still to come stay behind.
     pub fn take(&mut self) -> String {
         let mut taken = std::mem::replace(self, Self::new(self.site.clone()));
-        let end = if taken.tail.is_empty() { &mut taken.head } else { &mut taken.tail };
-        self.push(&end.split_off(end.len() - unfinished_character(end)));
+        let newest = if taken.tail.is_empty() { &mut taken.head } else { &mut taken.tail };
+        let unfinished = newest.split_off(newest.len() - unfinished_character(newest));
+        self.push(&unfinished);
         taken.finish()
     }
 
+    /// The output as the model is to see it.
     pub fn finish(self) -> String {
         if !self.is_cut() {
-            return text::clip(&readable(&[self.head, self.tail].concat()), HEAD_BYTES + TAIL_BYTES).into();
+            let whole = readable(&[self.head, self.tail].concat());
+            return text::clip(&whole, HEAD_BYTES + TAIL_BYTES).into();
         }
-        let head = memchr::memrchr(b'\n', &self.head).filter(|end| *end > HEAD_BYTES / 2);
-        let head = &self.head[..head.unwrap_or_else(|| self.head.len() - unfinished_character(&self.head))];
+        let head = to_line_end(&self.head);
         let tail = from_line_start(&self.tail);
         let left_out = self.total - (head.len() + tail.len()) as u64;
-        let copy = match &self.copy {
-            Copy::Saved { path, bytes, .. } if *bytes < self.total => {
-                format!("the first {} are in {}", text::size(*bytes), path.display())
-            }
-            Copy::Saved { path, .. } => format!("the whole output is in {}", path.display()),
-            Copy::Failed(error) => format!("no copy could be saved: {error}"),
-            Copy::NotNeeded => String::new(),
-        };
-        // Bad bytes grow threefold when they are replaced.
-        let (head, tail) = (readable(head), readable(tail));
+        // Each bad byte becomes a character of three bytes, so both ends are cut to size once more.
         format!(
-            "{}\n[… {left_out} bytes left out; {copy} …]\n{}",
-            text::head(&head, HEAD_BYTES),
-            text::tail(&tail, TAIL_BYTES)
+            "{}\n[… {left_out} bytes left out; {} …]\n{}",
+            text::head(&readable(head), HEAD_BYTES),
+            self.copy.describe(self.total),
+            text::tail(&readable(tail), TAIL_BYTES)
         )
     }
 
@@ -119,34 +122,52 @@ impl<'a> Ticker<'a> {
         Self { call, due: Instant::now() + Self::PERIOD, shown: String::new() }
     }
 
-    /// `recent` gives the newest output, and is called only when that is due.
+    /// `recent` gives the newest output, and is called only when an update is due.
     pub fn tick(&mut self, recent: impl FnOnce() -> Vec<u8>) {
-        if Instant::now() >= self.due {
-            self.due = Instant::now() + Self::PERIOD;
-            let glimpse = text::last_lines(&readable(last(&recent(), GLIMPSE_BYTES)), GLIMPSE_LINES);
-            if glimpse != self.shown {
-                (self.call.progress)(&glimpse);
-                self.shown = glimpse;
-            }
+        if Instant::now() < self.due {
+            return;
+        }
+        self.due = Instant::now() + Self::PERIOD;
+        let output = readable(last(&recent(), LIVE_BYTES));
+        let lines = text::last_lines(&output, LIVE_LINES);
+        if lines != self.shown {
+            (self.call.progress)(&lines);
+            self.shown = lines;
         }
     }
 }
 
-impl Copy {
+impl SavedCopy {
     fn begin(site: &Site) -> Self {
         let dir = site.state_dir().join("output");
         shelf::prune(shelf::list(&dir), &COPIES);
         let path = dir.join(format!("{}.log", short_id()));
-        files::append_private(&path).map_or_else(Self::Failed, |file| Self::Saved { path, file, bytes: 0 })
+        match files::append_private(&path) {
+            Ok(file) => Self::Open { path, file, bytes: 0 },
+            Err(error) => Self::Failed(error),
+        }
     }
 
     fn append(&mut self, more: &[u8]) {
-        let Self::Saved { path, file, bytes } = self else { return };
-        let more = &more[..more.len().min((MAX_COPY_BYTES - *bytes) as usize)];
+        let Self::Open { path, file, bytes } = self else { return };
+        let room = (MAX_COPY_BYTES - *bytes) as usize;
+        let more = &more[..more.len().min(room)];
         *bytes += more.len() as u64;
         if let Err(error) = file.write_all(more) {
             let _ = std::fs::remove_file(path);
             *self = Self::Failed(error);
+        }
+    }
+
+    /// Tells the model where to find an output of `total` bytes.
+    fn describe(&self, total: u64) -> String {
+        match self {
+            Self::Open { path, bytes, .. } if *bytes < total => {
+                format!("the first {} are in {}", text::size(*bytes), path.display())
+            }
+            Self::Open { path, .. } => format!("the whole output is in {}", path.display()),
+            Self::Failed(error) => format!("no copy could be saved: {error}"),
+            Self::NotNeeded => String::new(),
         }
     }
 }
@@ -154,15 +175,29 @@ impl Copy {
 /// Output as a terminal would leave it: no escapes, and of a redrawn line only its last state.
 pub fn readable(bytes: &[u8]) -> String {
     let decoded = String::from_utf8_lossy(bytes);
-    let is_noise = |c: &char| *c == '\u{fffd}' || (c.is_control() && !"\n\t\r\x07\x08\x1b".contains(*c));
-    if decoded.chars().filter(is_noise).count() > 8 + bytes.len() / 4 {
+    if decoded.chars().filter(|character| is_binary_noise(*character)).count() > 8 + bytes.len() / 4 {
         return "[binary output; look at it with xxd or file]".into();
     }
-    let last_state = |line: &str| {
-        let mut states = line.rsplit('\r').map(|state| text::plain(&state.replace('\0', "␀")));
-        states.find(|state| !state.is_empty()).unwrap_or_default()
-    };
-    decoded.split('\n').map(last_state).collect::<Vec<_>>().join("\n").trim_end_matches('\n').into()
+    let lines: Vec<String> = decoded.split('\n').map(last_state).collect();
+    lines.join("\n").trim_end_matches('\n').into()
+}
+
+/// Whether `character` is a bad byte, or a control character that programs do not print in text.
+fn is_binary_noise(character: char) -> bool {
+    const USUAL_CONTROLS: &str = "\n\t\r\x07\x08\x1b";
+    character == char::REPLACEMENT_CHARACTER
+        || (character.is_control() && !USUAL_CONTROLS.contains(character))
+}
+
+/// A progress bar redraws its line after each carriage return. This is the last thing that it drew.
+fn last_state(line: &str) -> String {
+    for state in line.rsplit('\r') {
+        let state = text::plain(&state.replace('\0', "␀"));
+        if !state.is_empty() {
+            return state;
+        }
+    }
+    String::new()
 }
 
 /// `output`, then `note` in brackets on a line of its own.
@@ -170,10 +205,23 @@ pub fn with_note(output: &str, note: &str) -> String {
     if output.is_empty() { format!("[{note}]") } else { format!("{output}\n[{note}]") }
 }
 
-/// The end of some output without its broken first line, or at least without a broken character.
+/// The end of some output without its broken first line. If that line is most of it, only a broken
+/// character is dropped.
 pub fn from_line_start(tail: &[u8]) -> &[u8] {
-    let line = memchr::memchr(b'\n', &tail[..tail.len() / 2]).map(|end| end + 1);
-    &tail[line.unwrap_or_else(|| tail.iter().take(3).take_while(|byte| **byte & 0xc0 == 0x80).count())..]
+    if let Some(newline) = memchr::memchr(b'\n', &tail[..tail.len() / 2]) {
+        return &tail[newline + 1..];
+    }
+    let is_inside_character = |byte: &&u8| **byte & 0xc0 == 0x80;
+    let broken = tail.iter().take(3).take_while(is_inside_character).count();
+    &tail[broken..]
+}
+
+/// The start of some output without its broken last line, in the same way.
+fn to_line_end(head: &[u8]) -> &[u8] {
+    match memchr::memrchr(b'\n', head) {
+        Some(newline) if newline > head.len() / 2 => &head[..newline],
+        _ => &head[..head.len() - unfinished_character(head)],
+    }
 }
 
 fn last(bytes: &[u8], count: usize) -> &[u8] {
@@ -182,11 +230,15 @@ fn last(bytes: &[u8], count: usize) -> &[u8] {
 
 /// How many bytes at the end begin a character without completing it.
 fn unfinished_character(bytes: &[u8]) -> usize {
-    let is_unfinished = |count: &usize| {
-        str::from_utf8(last(bytes, *count))
-            .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
-    };
-    (1..=bytes.len().min(3)).find(is_unfinished).unwrap_or(0)
+    for count in 1..=bytes.len().min(3) {
+        if let Err(error) = str::from_utf8(last(bytes, count))
+            && error.valid_up_to() == 0
+            && error.error_len().is_none()
+        {
+            return count;
+        }
+    }
+    0
 }
 
 #[cfg(test)]
@@ -200,7 +252,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(18);
         for _ in 0..20 {
             let output = "é日🦀".repeat(random.usize(1..9000));
-            let (mut taken, mut whole) = (Capture::new(site.clone()), Capture::new(site.clone()));
+            let mut taken = Capture::new(site.clone());
+            let mut whole = Capture::new(site.clone());
             let mut pieces = String::new();
             for piece in output.as_bytes().chunks(random.usize(50..5000)) {
                 whole.push(piece);

@@ -10,13 +10,13 @@ use anyhow::{Result, ensure};
 
 use crate::base::{Site, files, text};
 
-/// Between TERM and KILL.
+/// The time between TERM and KILL.
 pub const GRACE: Duration = Duration::from_secs(1);
 
-/// Linux passes no longer argument.
+/// The command is one argument of the shell, and Linux limits an argument to 128 KiB.
 const MAX_COMMAND_BYTES: usize = 127 << 10;
 
-/// Set over the user's own values: nobody is there to page, edit or type a password.
+/// These replace the user's own values, because nobody is there to page, edit or type a password.
 const UNATTENDED: [(&str, &str); 14] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
@@ -24,9 +24,10 @@ const UNATTENDED: [(&str, &str); 14] = [
     ("MANPAGER", "cat"),
     ("SYSTEMD_PAGER", "cat"),
     ("AWS_PAGER", ""),
-    // Failing, so that an unedited file is not taken for an answer. For git, the proposed message is one.
+    // The editor fails, so that a program does not take an unedited file for the user's answer.
     ("EDITOR", "false"),
     ("VISUAL", "false"),
+    // Git's succeeds, since the message that git proposes for a merge or a rebase is fine as it is.
     ("GIT_EDITOR", "true"),
     ("GIT_SEQUENCE_EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
@@ -84,7 +85,10 @@ pub fn directory(site: &Site, cwd: Option<&str>) -> Result<PathBuf> {
 
 /// What a user who must approve `script` is shown.
 pub fn preview(script: &str, cwd: Option<&str>) -> String {
-    cwd.map_or_else(|| script.into(), |cwd| format!("# in {cwd:?}\n{script}"))
+    match cwd {
+        Some(cwd) => format!("# in {cwd:?}\n{script}"),
+        None => script.into(),
+    }
 }
 
 /// As a shell would report it: 128 more than a fatal signal's number.
@@ -92,6 +96,7 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
 
+/// An exit code in words, with its likely cause where a model would not know it.
 pub fn ending(code: i32) -> String {
     let hint = match code {
         127 if BASH.is_none() => "; this host has sh but no bash",
@@ -102,6 +107,7 @@ pub fn ending(code: i32) -> String {
     format!("exit code {code}{hint}")
 }
 
+/// The shell, set to run in `dir` with nobody attending.
 fn bare(dir: &Path) -> Command {
     let mut command = Command::new(BASH.as_deref().unwrap_or(Path::new("/bin/sh")));
     if BASH.is_some() {

@@ -52,10 +52,18 @@ pub fn run(
     let (their_input, input) = input_for(stdin)?;
     let streams = [their_input.as_fd(), writer.as_fd(), writer.as_fd()];
     let child = sandbox::launch(command, streams, call.permit.confinement, site)?;
-    drop((their_input, writer));
-    let (capture, buffer) = (Capture::new(site.clone()), vec![0; pipe::CHUNK_BYTES]);
-    let mut running = Running { child, output: Some(reader), capture, buffer };
-    Ok(match running.watch(input, stdin.as_bytes(), Instant::now() + timeout, call)? {
+    // While we hold the command's ends of the pipes, neither side would ever see an end of file.
+    drop(their_input);
+    drop(writer);
+
+    let mut running = Running {
+        child,
+        output: Some(reader),
+        capture: Capture::new(site.clone()),
+        buffer: vec![0; pipe::CHUNK_BYTES],
+    };
+    let end = running.watch(input, stdin.as_bytes(), Instant::now() + timeout, call)?;
+    Ok(match end {
         End::Exited(code) => running.conclude(code),
         End::Cancelled => running.stop(CANCEL_GRACE, "interrupted by the user, and killed"),
         End::TimedOut => {
@@ -80,6 +88,7 @@ fn input_for(stdin: &str) -> io::Result<(OwnedFd, Option<PipeWriter>)> {
 }
 
 impl Running {
+    /// Feeds `pending` to the command and collects its output, until it exits or must be stopped.
     fn watch(
         &mut self,
         mut input: Option<PipeWriter>,
@@ -87,12 +96,17 @@ impl Running {
         deadline: Instant,
         call: &Call,
     ) -> io::Result<End> {
-        let (exit, (cancelled, _hook)) = (self.child.exit_signal()?, pipe::cancel_signal(&call.cancel)?);
+        let exit = self.child.exit_signal()?;
+        let (cancelled, _hook) = pipe::cancel_signal(&call.cancel)?;
         let mut ticker = Ticker::new(call);
         loop {
             let mut watched = vec![PollFd::new(&exit, PollFlags::IN), PollFd::new(&cancelled, PollFlags::IN)];
-            watched.extend(self.output.iter().map(|output| PollFd::new(output, PollFlags::IN)));
-            watched.extend(input.iter().map(|input| PollFd::new(input, PollFlags::OUT)));
+            if let Some(output) = &self.output {
+                watched.push(PollFd::new(output, PollFlags::IN));
+            }
+            if let Some(input) = &input {
+                watched.push(PollFd::new(input, PollFlags::OUT));
+            }
             poll_until(&mut watched, deadline.min(Instant::now() + Ticker::PERIOD))?;
             let has_exited = !watched[0].revents().is_empty();
             self.read();
@@ -102,17 +116,25 @@ impl Running {
                     .status()
                     .ok_or_else(|| io::Error::other("the command's exit status was lost"))?;
                 return Ok(End::Exited(shell::exit_code(status)));
-            } else if call.cancel.is_cancelled() {
+            }
+            if call.cancel.is_cancelled() {
                 return Ok(End::Cancelled);
-            } else if Instant::now() >= deadline {
+            }
+            if Instant::now() >= deadline {
                 return Ok(End::TimedOut);
             }
-            input.iter().for_each(|input| pipe::write(input, &mut pending));
-            input.take_if(|_| pending.is_empty());
+            if let Some(input) = &input {
+                pipe::write(input, &mut pending);
+            }
+            if pending.is_empty() {
+                // Closing the pipe gives the command its end of file.
+                input = None;
+            }
             ticker.tick(|| self.capture.recent());
         }
     }
 
+    /// The result of a command whose shell exited by itself.
     fn conclude(mut self, code: i32) -> ToolOutput {
         self.drain(DRAIN);
         let mut text = self.capture.finish();
@@ -128,6 +150,7 @@ impl Running {
         ToolOutput { exit_code: Some(code), ..text.into() }
     }
 
+    /// Sends TERM, and KILL after `grace`. The result is the output so far, with `note`.
     fn stop(mut self, grace: Duration, note: &str) -> ToolOutput {
         let deadline = Instant::now() + grace;
         self.child.signal(Signal::TERM);
@@ -149,7 +172,8 @@ impl Running {
     }
 
     fn read(&mut self) {
-        match self.output.as_ref().and_then(|output| pipe::read(output, &mut self.buffer)) {
+        let Some(output) = &self.output else { return };
+        match pipe::read(output, &mut self.buffer) {
             Some(bytes) => self.capture.push(bytes),
             None => self.output = None,
         }

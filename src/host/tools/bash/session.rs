@@ -23,6 +23,8 @@ use crate::tool::ToolOutput;
 const CTRL_C: &[u8] = b"\x03";
 /// How long the last output of a program that has ended is awaited.
 const DRAIN: Duration = Duration::from_millis(200);
+/// The wait between attempts to type into a terminal whose buffer is full.
+const WRITE_PAUSE: Duration = Duration::from_millis(2);
 
 pub struct Session {
     /// `None` for a plain shell.
@@ -31,32 +33,41 @@ pub struct Session {
     child: Child,
     terminal: Arc<File>,
     capture: Arc<Mutex<Capture>>,
-    /// Rings when output comes, and disconnects when no more can.
+    /// Gets a message when output comes, and disconnects when no more can come.
     activity: Receiver<()>,
     /// Closing it ends the reading thread.
     _keep_reading: PipeWriter,
 }
 
+/// How long a call waits for a session's output.
 #[derive(Clone, Copy)]
 pub struct Patience {
+    /// The wait ends once there has been no output for this long.
     pub idle: Duration,
+    /// The wait ends after this in any case.
     pub limit: Duration,
 }
 
 impl Session {
     pub fn start(script: Option<&str>, dir: &Path, site: &Arc<Site>, call: &Call) -> Result<Self> {
-        let mut command =
-            script.map_or_else(|| Ok(shell::interactive(dir)), |script| shell::command(script, dir))?;
+        let mut command = match script {
+            Some(script) => shell::command(script, dir)?,
+            None => shell::interactive(dir),
+        };
         let terminal = terminal::attach(&mut command)
             .context("cannot open a pseudo-terminal; use `exec` on this host")?;
-        let (terminal, confinement) = (Arc::new(terminal), call.permit.confinement);
+        let terminal = Arc::new(terminal);
+        let confinement = call.permit.confinement;
         let child = sandbox::spawn(&mut command, confinement, site)?;
         let capture = Arc::new(Mutex::new(Capture::new(site.clone())));
-        let ((ring, activity), (stop, _keep_reading)) = (crossbeam_channel::bounded(1), io::pipe()?);
-        let (source, sink) = (terminal.clone(), capture.clone());
-        std::thread::Builder::new()
-            .name("session".into())
-            .spawn(move || keep_reading(&source, &sink, &ring, &stop))?;
+        let (announce, activity) = crossbeam_channel::bounded(1);
+        let (stop, _keep_reading) = io::pipe()?;
+        let read = {
+            let terminal = terminal.clone();
+            let capture = capture.clone();
+            move || keep_reading(&terminal, &capture, &announce, &stop)
+        };
+        std::thread::Builder::new().name("session".into()).spawn(read)?;
         Ok(Self {
             script: script.map(String::from),
             confinement,
@@ -73,8 +84,10 @@ impl Session {
     }
 
     pub fn describe(&self) -> String {
-        let state =
-            self.child.status().map_or("running".into(), |status| shell::ending(shell::exit_code(status)));
+        let state = match self.child.status() {
+            Some(status) => shell::ending(shell::exit_code(status)),
+            None => "running".into(),
+        };
         let unread = text::size(lock(&self.capture).total());
         format!(
             "{} ({state}, {unread} unread)",
@@ -88,12 +101,14 @@ impl Session {
             typed.is_empty() || self.confinement >= call.permit.confinement,
             "this session was opened under wider access than applies now, so it takes no more input; start another"
         );
-        let line =
-            if typed.ends_with(|c: char| !c.is_control()) { format!("{typed}\n") } else { typed.into() };
+        // Models often leave out the final newline. A control key such as Ctrl-C takes none.
+        let lacks_newline = typed.ends_with(|last: char| !last.is_control());
+        let line = if lacks_newline { format!("{typed}\n") } else { typed.into() };
         let unsent = self.wait_for_quiet(line.as_bytes(), patience, call);
         if call.cancel.is_cancelled() {
             if !typed.is_empty() {
-                pipe::write(&self.terminal, &mut { CTRL_C });
+                let mut interrupt = CTRL_C;
+                pipe::write(&self.terminal, &mut interrupt);
             }
             let note = "interrupted by the user; the session is still open";
             return Ok(ToolOutput::error(with_note(&lock(&self.capture).take(), note)));
@@ -121,25 +136,32 @@ impl Session {
         with_note(&lock(&self.capture).take(), "closed")
     }
 
-    /// Returns how much of `pending` the program never took.
-    fn wait_for_quiet(&self, mut pending: &[u8], Patience { idle, limit }: Patience, call: &Call) -> usize {
-        let (deadline, mut quiet_from) = (Instant::now() + limit, Instant::now());
+    /// Sends `pending` and waits for the output to go quiet. Returns how many bytes the program never took.
+    fn wait_for_quiet(&self, mut pending: &[u8], patience: Patience, call: &Call) -> usize {
+        let deadline = Instant::now() + patience.limit;
+        let mut quiet_since = Instant::now();
         let mut ticker = Ticker::new(call);
         while self.is_running() && !call.cancel.is_cancelled() {
             let mut pause = Ticker::PERIOD;
             if !pending.is_empty() {
                 pipe::write(&self.terminal, &mut pending);
-                (quiet_from, pause) = (Instant::now(), Duration::from_millis(2));
+                quiet_since = Instant::now();
+                pause = WRITE_PAUSE;
             }
-            let end = if pending.is_empty() { deadline.min(quiet_from + idle) } else { deadline };
+            let end = if pending.is_empty() { deadline.min(quiet_since + patience.idle) } else { deadline };
             let Some(left) = end.checked_duration_since(Instant::now()) else { break };
+            let pause = pause.min(left);
             select! {
                 recv(call.cancel.signal()) -> _ => {}
-                recv(self.activity) -> rung => match rung {
-                    Ok(()) => quiet_from = Instant::now(),
-                    Err(_) => _ = self.child.wait(left.min(pause)),
-                },
-                default(left.min(pause)) => {}
+                recv(self.activity) -> message => {
+                    if message.is_ok() {
+                        quiet_since = Instant::now();
+                    } else {
+                        // The terminal is closed, so only the program's exit is left to wait for.
+                        self.child.wait(pause);
+                    }
+                }
+                default(pause) => {}
             }
             ticker.tick(|| lock(&self.capture).recent());
         }
@@ -157,21 +179,26 @@ impl Session {
         self.child.signal(if self.script.is_some() { Signal::TERM } else { Signal::HUP });
         self.child.wait(shell::GRACE);
         self.child.signal(Signal::KILL);
+        // The channel disconnects once the reading thread has the last of the output.
         let deadline = Instant::now() + DRAIN;
         while Instant::now() < deadline && self.activity.recv_deadline(deadline).is_ok() {}
     }
 }
 
-fn keep_reading(terminal: &File, capture: &Mutex<Capture>, ring: &Sender<()>, stop: &PipeReader) {
+/// Moves the terminal's output into `capture`, until the terminal closes or `stop` does.
+fn keep_reading(terminal: &File, capture: &Mutex<Capture>, announce: &Sender<()>, stop: &PipeReader) {
     let mut buffer = vec![0; pipe::CHUNK_BYTES];
     loop {
         let mut watched = [PollFd::new(stop, PollFlags::IN), PollFd::new(terminal, PollFlags::IN)];
         let polled = poll_until(&mut watched, Instant::now() + Duration::from_secs(3600));
-        let is_wanted = polled.is_ok() && watched[0].revents().is_empty();
-        let Some(bytes) = pipe::read(terminal, &mut buffer).filter(|_| is_wanted) else { return };
+        let is_stopped = !watched[0].revents().is_empty();
+        if polled.is_err() || is_stopped {
+            return;
+        }
+        let Some(bytes) = pipe::read(terminal, &mut buffer) else { return };
         lock(capture).push(bytes);
-        let _ = ring.try_send(());
-        // A flood that nobody reads must not cost a core.
+        let _ = announce.try_send(());
+        // Slow down a flood that nobody reads, or it would take a whole core.
         if lock(capture).total() > MAX_COPY_BYTES {
             std::thread::sleep(Duration::from_millis(5));
         }

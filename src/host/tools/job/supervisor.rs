@@ -20,24 +20,33 @@ use crate::host::sandbox;
 use crate::host::tools::{pipe, shell};
 
 const CHECK_EVERY: Duration = Duration::from_millis(100);
-/// Between TERM and KILL: time to save a checkpoint.
+/// The time between TERM and KILL, in which a program can save a checkpoint.
 const GRACE: Duration = Duration::from_secs(5);
 /// What a shell reports for a command that it could not start.
 const CANNOT_START: i32 = 126;
+
+/// How a job's command ended.
+struct Ending {
+    exit_code: i32,
+    was_asked_to_stop: bool,
+}
 
 /// Runs the job in `dir` to its end. Standard input is the job's lock, which our exit releases.
 pub fn supervise(dir: &Path) -> Result<()> {
     let job = Job::load(dir.into())?.with_context(|| format!("there is no job in {}", dir.display()))?;
     let mut log = Log::new(dir);
-    let (exit_code, killed) = run(&job, &mut log).unwrap_or_else(|error| {
-        log.append(format!("myco: {error:#}\n").as_bytes());
-        (CANNOT_START, false)
-    });
-    job.record_end(exit_code, killed)
+    match run(&job, &mut log) {
+        Ok(ending) => job.record_end(ending.exit_code, ending.was_asked_to_stop),
+        Err(error) => {
+            log.append(format!("myco: {error:#}\n").as_bytes());
+            job.record_end(CANNOT_START, false)
+        }
+    }
 }
 
+/// Records a new job and starts its supervisor.
 pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Call) -> Result<()> {
-    // What the supervisor would fail on is better said now.
+    // A bad command, or confinement that this host cannot give, fails here, where the model is told at once.
     sandbox::restriction(&mut shell::command(script, cwd)?, call.permit.confinement, site)?;
     let record = Record {
         version: VERSION,
@@ -50,7 +59,7 @@ pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Cal
         started: jiff::Timestamp::now(),
     };
     let (job, lock) = Job::create(site, id, record)?;
-    // This name works even after an update has replaced the file.
+    // /proc/self/exe works even after an update has replaced the binary.
     let myself = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut supervisor = Command::new(myself);
     supervisor.arg0("myco").args(["--mode", "job"]).arg(&job.dir).current_dir("/");
@@ -58,40 +67,47 @@ pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Cal
     child::spawn_detached(&mut supervisor).context("cannot start the job's supervisor")
 }
 
-/// The exit code, and whether the job was asked to stop.
-fn run(job: &Job, log: &mut Log) -> Result<(i32, bool)> {
+/// Copies the command's output to the log until the command has ended.
+fn run(job: &Job, log: &mut Log) -> Result<Ending> {
     let (child, output) = start(&job.record)?;
-    let (mut output, mut buffer) = (Some(output), vec![0; pipe::CHUNK_BYTES]);
-    let (mut kill_at, mut next_check) = (None, Instant::now());
+    let mut output = Some(output);
+    let mut buffer = vec![0; pipe::CHUNK_BYTES];
+    // Set once TERM has been sent.
+    let mut kill_at: Option<Instant> = None;
+    let mut next_check = Instant::now();
     loop {
         let mut watched: Vec<_> = output.iter().map(|output| PollFd::new(output, PollFlags::IN)).collect();
         poll_until(&mut watched, next_check)?;
-        let bytes = output.as_ref().and_then(|output| pipe::read(output, &mut buffer));
-        match bytes {
-            Some(bytes) => log.append(bytes),
-            None => output = None,
+        if let Some(reader) = &output {
+            match pipe::read(reader, &mut buffer) {
+                Some(bytes) => log.append(bytes),
+                None => output = None,
+            }
         }
         if Instant::now() < next_check {
             continue;
         }
         next_check = Instant::now() + CHECK_EVERY;
+
+        let was_asked_to_stop = kill_at.is_some();
         let is_overdue = kill_at.is_some_and(|time| Instant::now() >= time);
-        // What the shell left in the background is part of the job while it holds the log.
-        let status = child.status().filter(|_| output.is_none() || is_overdue);
-        if is_overdue || (status.is_some() && kill_at.is_some()) {
+        // Whatever the shell left in the background is part of the job for as long as it holds the log.
+        let status = if output.is_none() || is_overdue { child.status() } else { None };
+        if is_overdue || (status.is_some() && was_asked_to_stop) {
             child.signal(Signal::KILL);
         }
         if let Some(status) = status {
             child.set_free();
-            return Ok((shell::exit_code(status), kill_at.is_some()));
+            return Ok(Ending { exit_code: shell::exit_code(status), was_asked_to_stop });
         }
-        if kill_at.is_none() && job.is_asked_to_stop() {
+        if !was_asked_to_stop && job.is_asked_to_stop() {
             child.signal(Signal::TERM);
             kill_at = Some(Instant::now() + GRACE);
         }
     }
 }
 
+/// Starts the command, and returns it with the pipe that carries its output and its errors.
 fn start(record: &Record) -> Result<(Child, PipeReader)> {
     let site = Site { cwd: record.workspace.clone(), ..Site::current()? };
     let (reader, writer) = io::pipe()?;
