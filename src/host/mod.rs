@@ -7,13 +7,14 @@ pub mod journal;
 pub mod lsp;
 mod pool;
 pub mod protocol;
+mod retention;
 pub mod sandbox;
 mod serve;
-mod shelf;
 pub mod tools;
 pub mod transfer;
 pub mod wave;
 mod worker;
 
+use retention as shelf;
 pub use serve::serve;
 pub use worker::HostWorker;

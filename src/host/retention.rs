@@ -21,12 +21,11 @@ pub struct Limits {
 
 /// Removes the oldest of `items`, each a file or a flat folder, until the rest are within `limits`.
 pub fn prune(items: Vec<PathBuf>, limits: &Limits) {
-    let mut bytes = 0;
-    for (newer, item) in newest_first(items).into_iter().enumerate() {
-        let parts = if item.is_dir() { list(&item) } else { vec![item.clone()] };
-        bytes += parts.iter().flat_map(|part| part.metadata()).map(|part| part.len()).sum::<u64>();
-        let is_old = modified(&item).and_then(|time| time.elapsed().ok()).is_some_and(|age| age > limits.age);
-        if newer >= limits.items || bytes > limits.bytes || is_old {
+    let mut total_bytes = 0;
+    for (index, item) in newest_first(items).into_iter().enumerate() {
+        total_bytes += size(&item);
+        let age = modified(&item).and_then(|time| time.elapsed().ok()).unwrap_or_default();
+        if index >= limits.items || total_bytes > limits.bytes || age > limits.age {
             let _ = fs::remove_dir_all(&item).or_else(|_| fs::remove_file(&item));
         }
     }
@@ -34,7 +33,8 @@ pub fn prune(items: Vec<PathBuf>, limits: &Limits) {
 
 /// What `dir` holds; nothing if it is missing.
 pub fn list(dir: &Path) -> Vec<PathBuf> {
-    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    let Ok(entries) = fs::read_dir(dir) else { return Vec::new() };
+    entries.flatten().map(|entry| entry.path()).collect()
 }
 
 pub fn newest_first(mut items: Vec<PathBuf>) -> Vec<PathBuf> {
@@ -59,6 +59,11 @@ pub fn read_record<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Opt
     let found: Versioned = serde_json::from_str(&text).with_context(damaged)?;
     ensure!(found.version <= version, "{} was written by a newer myco; update this one", path.display());
     serde_json::from_str(&text).with_context(damaged)
+}
+
+fn size(item: &Path) -> u64 {
+    let files = if item.is_dir() { list(item) } else { vec![item.into()] };
+    files.iter().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
 }
 
 fn modified(item: &Path) -> Option<SystemTime> {
