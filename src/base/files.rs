@@ -1,39 +1,51 @@
 //! Reading people's text files, and writing myco's own so that a crash leaves the old or the new.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::text;
 
+/// The mode of a file that only its owner can read.
+pub const PRIVATE: u32 = 0o600;
+
+/// Whether [`replace`] waits for the disk.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flush {
+    /// The new content survives a power cut.
+    Now,
+    /// Much quicker. The file survives a kill, but a power cut may leave it empty.
+    Later,
+}
+
 /// The bytes of a regular file of at most `limit` bytes. Pipes and devices are refused unopened.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let read = || {
         let metadata = fs::metadata(path)?;
         ensure!(metadata.is_file(), "it is not a regular file");
+        ensure!(metadata.len() <= limit, "it is over {}", text::size(limit));
+        // The size is checked twice, because the file may grow, and those in /proc claim to be empty.
         let mut bytes = Vec::new();
-        if metadata.len() <= limit {
-            File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-        }
-        ensure!(metadata.len().max(bytes.len() as u64) <= limit, "it is over {}", text::size(limit));
+        File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= limit, "it is over {}", text::size(limit));
         Ok(bytes)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// A UTF-8 file with its BOM dropped and every line end turned into LF, or `None` if there is no such file.
+/// A text file, decoded and with every line end turned into LF, or `None` if there is no such file.
 pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
     let bytes = match read_bytes(path, limit) {
         Err(error) if is_missing(&error) => return Ok(None),
         other => other?,
     };
-    let Ok(text) = String::from_utf8(bytes) else {
+    let Some(text) = text::decode_strictly(&bytes) else {
         bail!("cannot read {}: it is not UTF-8; save it again in that encoding", path.display());
     };
-    Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")))
+    Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
 }
 
 /// [`read_text`], unless links lead out of `root`: a cloned repository could otherwise send any of the
@@ -58,22 +70,39 @@ pub fn is_missing(error: &anyhow::Error) -> bool {
 
 /// Replaces `path` whole with a synced file that only its owner can read, making missing folders.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let dir = path.parent().unwrap_or(Path::new("."));
-        create_private_dir(dir)?;
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_data()?;
-        file.persist(path)?;
-        Ok(())
+    let write = || {
+        create_private_dir(parent_of(path))?;
+        replace(path, PRIVATE, Flush::Now, |file| file.write_all(bytes))
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Has `fill` write a temporary file, and renames that to `path`, so that nobody ever sees a part of
+/// it. The umask applies to `mode`. A link at `path` is replaced, not followed.
+pub fn replace(
+    path: &Path,
+    mode: u32,
+    flush: Flush,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    let permissions = Permissions::from_mode(mode);
+    let mut temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(parent_of(path))?;
+    fill(temporary.as_file_mut())?;
+    if flush == Flush::Now {
+        temporary.as_file().sync_data()?;
+    }
+    temporary.persist(path)?;
+    Ok(())
+}
+
+fn parent_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}
+
 /// Opens a file that only its owner can read for appending, making it and missing folders.
 pub fn append_private(path: &Path) -> io::Result<File> {
-    create_private_dir(path.parent().unwrap_or(Path::new(".")))?;
-    OpenOptions::new().create(true).append(true).mode(0o600).custom_flags(libc::O_NOFOLLOW).open(path)
+    create_private_dir(parent_of(path))?;
+    OpenOptions::new().create(true).append(true).mode(PRIVATE).custom_flags(libc::O_NOFOLLOW).open(path)
 }
 
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {

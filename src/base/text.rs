@@ -1,7 +1,60 @@
-//! Cutting, cleaning and labelling text. No cut ever falls inside a character.
+//! Decoding, cutting, cleaning and labelling text. No cut ever falls inside a character.
 
 use std::borrow::Cow;
 use std::time::Duration;
+
+use encoding_rs::UTF_8;
+use serde::de::DeserializeOwned;
+
+/// The text in `bytes`: UTF-8, or UTF-16 if a byte order mark says so. The mark is dropped, and
+/// invalid bytes become U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let (text, _encoding, _has_errors) = UTF_8.decode(bytes);
+    text
+}
+
+/// Like [`decode`], but `None` if any byte is invalid.
+pub fn decode_strictly(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, _encoding, has_errors) = UTF_8.decode(bytes);
+    if has_errors { None } else { Some(text) }
+}
+
+/// For text that is decoded already, and may still begin with a byte order mark.
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+/// Parses JSON from another program. Servers written in JavaScript leave half a surrogate pair where
+/// they cut a string inside an emoji. That half becomes U+FFFD, so the message is not lost.
+pub fn from_json<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json)))
+}
+
+fn without_lone_surrogates(json: &str) -> String {
+    const ESCAPE_BYTES: usize = r"\ud83e".len();
+    let escaped_unit = |text: &str| u16::from_str_radix(text.strip_prefix(r"\u")?.get(..4)?, 16).ok();
+
+    let mut mended = String::new();
+    let mut rest = json;
+    while let Some(start) = rest.find('\\') {
+        mended += &rest[..start];
+        rest = &rest[start..];
+        let next_unit = rest.get(ESCAPE_BYTES..).and_then(escaped_unit);
+        let length = match (escaped_unit(rest), next_unit) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 2 * ESCAPE_BYTES,
+            (Some(0xd800..=0xdfff), _) => {
+                mended.push(char::REPLACEMENT_CHARACTER);
+                rest = &rest[ESCAPE_BYTES..];
+                continue;
+            }
+            // The escaped character is skipped too, since it may be another backslash.
+            _ => rest.ceil_char_boundary(2),
+        };
+        mended += &rest[..length];
+        rest = &rest[length..];
+    }
+    mended + rest
+}
 
 /// At most the first `limit` bytes.
 pub fn head(text: &str, limit: usize) -> &str {
@@ -15,7 +68,10 @@ pub fn tail(text: &str, limit: usize) -> &str {
 
 /// At most the last `count` lines.
 pub fn last_lines(text: &str, count: usize) -> String {
-    text.rmatch_indices('\n').nth(count - 1).map_or(text, |(index, _)| &text[index + 1..]).into()
+    match text.rmatch_indices('\n').nth(count - 1) {
+        Some((newline, _)) => text[newline + 1..].into(),
+        None => text.into(),
+    }
 }
 
 /// Both ends of `text` in at most `limit` bytes, with a note on what was left out.
@@ -25,14 +81,24 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
         return text.into();
     }
     let half = limit.saturating_sub(NOTE_BYTES) / 2;
-    let (head, tail) = (head(text, half), tail(text, half));
-    format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len()).into()
+    let head = head(text, half);
+    let tail = tail(text, half);
+    let left_out = text.len() - head.len() - tail.len();
+    format!("{head}\n[… {left_out} bytes left out …]\n{tail}").into()
 }
 
 /// `text` on one line of at most `limit` characters, for titles and previews.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
-    let mut line: Vec<char> = words.skip(1).take(limit + 1).collect();
+    let mut line: Vec<char> = Vec::new();
+    for word in text.split_whitespace() {
+        if line.len() > limit {
+            break;
+        }
+        if !line.is_empty() {
+            line.push(' ');
+        }
+        line.extend(word.chars().take(limit + 1));
+    }
     if line.len() > limit {
         line.truncate(limit.saturating_sub(1));
         line.push('…');
@@ -57,13 +123,13 @@ pub fn literal_cell(text: &str, limit: usize) -> String {
     literal(&one_line(text, limit)).replace('|', "\\|")
 }
 
-/// `text` as Markdown that shows it as it is, within a line. Marks that can have no effect are left
-/// alone, since a pipe gets the source.
+/// `text` as Markdown that shows it as it is, within a line. A mark is escaped only where it could
+/// have an effect, because output to a pipe is not rendered and would show every backslash.
 pub fn literal(text: &str) -> String {
     let is_paired = |mark| text.find(mark) != text.rfind(mark);
     let mut escaped = String::new();
     for (at, mark) in text.char_indices() {
-        let is_live = match mark {
+        let needs_escape = match mark {
             '\\' => text[at + 1..].chars().next().is_none_or(|next| next.is_ascii_punctuation()),
             '*' | '`' | '~' => is_paired(mark),
             '_' => is_paired(mark) && !text[..at].ends_with(char::is_alphanumeric),
@@ -72,7 +138,10 @@ pub fn literal(text: &str) -> String {
             '&' => text[at..].contains(';'),
             _ => false,
         };
-        escaped.extend(is_live.then_some('\\').into_iter().chain([mark]));
+        if needs_escape {
+            escaped.push('\\');
+        }
+        escaped.push(mark);
     }
     escaped
 }
@@ -111,11 +180,13 @@ pub struct Plain(anstyle_parse::Parser);
 
 impl Plain {
     pub fn feed(&mut self, text: &str) -> String {
+        /// The control character that makes a terminal give up the sequence it is reading.
+        const CANCEL: u8 = 0x18;
         let mut kept = Printable(String::with_capacity(text.len()));
         for byte in text.bytes() {
             // No real sequence spans lines, and one left open must not swallow the rest.
             if byte == b'\n' {
-                self.0.advance(&mut kept, 0x18);
+                self.0.advance(&mut kept, CANCEL);
             }
             self.0.advance(&mut kept, byte);
         }
@@ -150,6 +221,13 @@ mod tests {
             assert!(clip(&text, limit).len() <= limit);
         }
         assert_eq!(one_line(" 日本\n語 🦀🦀", 5), "日本 語…");
+    }
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        let text: String = from_json(r#""\ud83e \ud83e\udd80 \udd80 \\ud83e é\ud83e""#).unwrap();
+        assert_eq!(text, "\u{fffd} 🦀 \u{fffd} \\ud83e é\u{fffd}");
+        assert!(from_json::<String>("\"\\é\\").is_err());
     }
 
     #[test]

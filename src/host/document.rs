@@ -1,63 +1,54 @@
 //! A text file as the editor and waves see it: its encoding and line endings, which a write keeps,
 //! and the signs that new content is an abbreviation of the old.
 
-/// A file of this size counts as substantial.
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+
+use crate::base::text;
+
+/// Below this size, losing half of a file is an ordinary edit.
 const SUBSTANTIAL_BYTES: usize = 512;
 
 pub struct Document {
-    mark: Mark,
+    /// What the file's byte order mark says, if it has one.
+    marked_encoding: Option<&'static Encoding>,
     /// Without the byte order mark. UTF-16 is turned into UTF-8; all else is the file's own bytes.
     pub body: Vec<u8>,
 }
 
-#[derive(Clone, Copy)]
-enum Mark {
-    None,
-    Utf8,
-    Utf16Little,
-    Utf16Big,
-}
-
 impl Document {
+    /// Nothing is lost: [`Document::encode`] turns `body` back into the same bytes.
     pub fn decode(bytes: &[u8]) -> Self {
-        let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
-            (pairs, []) => {
-                char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok()
+        if let Some((encoding, mark_length)) = Encoding::for_bom(bytes) {
+            let marked_encoding = Some(encoding);
+            if encoding == UTF_8 {
+                return Self { marked_encoding, body: bytes[mark_length..].to_vec() };
             }
-            _ => None,
-        };
-        let decoded = match bytes {
-            [0xef, 0xbb, 0xbf, rest @ ..] => Some((Mark::Utf8, rest.to_vec())),
-            [0xff, 0xfe, rest @ ..] => {
-                utf16(rest, u16::from_le_bytes).map(|text| (Mark::Utf16Little, text.into()))
+            // Invalid UTF-16 could not be written back as it was, so it is treated as plain bytes.
+            if let Some(text) = text::decode_strictly(bytes) {
+                return Self { marked_encoding, body: text.into_owned().into_bytes() };
             }
-            [0xfe, 0xff, rest @ ..] => {
-                utf16(rest, u16::from_be_bytes).map(|text| (Mark::Utf16Big, text.into()))
-            }
-            _ => None,
-        };
-        let (mark, body) = decoded.unwrap_or_else(|| (Mark::None, bytes.to_vec()));
-        Self { mark, body }
+        }
+        Self { marked_encoding: None, body: bytes.to_vec() }
     }
 
     /// The file's bytes with `body` in place of its own.
     pub fn encode(&self, body: &[u8]) -> Vec<u8> {
-        let utf16 = |bytes: fn(u16) -> [u8; 2]| {
-            [0xfeff].into_iter().chain(String::from_utf8_lossy(body).encode_utf16()).flat_map(bytes).collect()
-        };
-        match self.mark {
-            Mark::None => body.to_vec(),
-            Mark::Utf8 => ["\u{feff}".as_bytes(), body].concat(),
-            Mark::Utf16Little => utf16(u16::to_le_bytes),
-            Mark::Utf16Big => utf16(u16::to_be_bytes),
+        let Some(encoding) = self.marked_encoding else { return body.to_vec() };
+        let marked = ["\u{feff}".as_bytes(), body].concat();
+        if encoding == UTF_8 {
+            return marked;
         }
+        // encoding_rs reads UTF-16 but does not write it.
+        let to_bytes = if encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+        String::from_utf8_lossy(&marked).encode_utf16().flat_map(to_bytes).collect()
     }
 
     /// The file's bytes with `text` as its whole content, in CRLF if most of its lines were.
     pub fn rewritten(&self, text: &str) -> Vec<u8> {
-        let text = if matches!(self.mark, Mark::None) { text } else { text.trim_start_matches('\u{feff}') };
-        let crlf = memchr::memmem::find_iter(&self.body, "\r\n").count();
-        if crlf * 2 > memchr::memchr_iter(b'\n', &self.body).count() && !text.contains('\r') {
+        let text = if self.marked_encoding.is_some() { text::without_bom(text) } else { text };
+        let lines = memchr::memchr_iter(b'\n', &self.body).count();
+        let crlf_lines = memchr::memmem::find_iter(&self.body, "\r\n").count();
+        if crlf_lines * 2 > lines && !text.contains('\r') {
             return self.encode(text.replace('\n', "\r\n").as_bytes());
         }
         self.encode(text.as_bytes())
@@ -65,13 +56,18 @@ impl Document {
 
     /// Whether it is in an encoding such as Latin-1, into which UTF-8 must not be mixed.
     pub fn is_legacy(&self) -> bool {
-        let count =
-            |measure: fn(std::str::Utf8Chunk) -> usize| self.body.utf8_chunks().map(measure).sum::<usize>();
-        count(|chunk| chunk.invalid().len())
-            > count(|chunk| chunk.valid().chars().filter(|c| !c.is_ascii()).count())
+        // A UTF-8 file with a stray byte still has more good characters beyond ASCII than bad bytes.
+        let mut invalid_bytes = 0;
+        let mut valid_beyond_ascii = 0;
+        for chunk in self.body.utf8_chunks() {
+            invalid_bytes += chunk.invalid().len();
+            valid_beyond_ascii += chunk.valid().chars().filter(|character| !character.is_ascii()).count();
+        }
+        invalid_bytes > valid_beyond_ascii
     }
 }
 
+/// Whether `new` has less than half the size of a substantial `old`.
 pub fn is_large_shrink(old: &str, new: &str) -> bool {
     old.len() >= SUBSTANTIAL_BYTES && new.len() * 2 < old.len()
 }
@@ -86,6 +82,7 @@ pub fn new_placeholder(old: &str, new: &str) -> Option<usize> {
 }
 
 fn is_placeholder(line: &str) -> bool {
+    /// How a comment begins, in the usual languages.
     const OPENERS: [&str; 12] = ["//", "/*", "{/*", "#", "<!--", "--", ";", "%", "(", "[", "...", "…"];
     /// These mean an omission only beside an ellipsis.
     const HINTS: [&str; 9] = [
@@ -99,6 +96,7 @@ fn is_placeholder(line: &str) -> bool {
         "previous code",
         "truncated",
     ];
+    /// A comment that starts with one of these and ends with a verdict needs no ellipsis.
     const SUBJECTS: [&str; 5] = ["rest", "the rest", "existing code", "remaining code", "everything else"];
     const VERDICTS: [&str; 6] = ["unchanged", "the same", "as before", "omitted", "here", "as is"];
     if line.len() > 100 || !OPENERS.iter().any(|opener| line.starts_with(opener)) {
@@ -109,12 +107,15 @@ fn is_placeholder(line: &str) -> bool {
     // `...existing,` is a spread, not a remark.
     let has_ellipsis = line.contains("... ") || line.ends_with("...");
     let is_prose = words.chars().all(|c| c.is_alphanumeric() || " ,.-_'()".contains(c));
+    if !is_prose {
+        return false;
+    }
+    let has_hint = HINTS.iter().any(|hint| words.contains(hint));
     let starts_with_subject = SUBJECTS.iter().any(|subject| words.starts_with(&format!("{subject} ")));
-    is_prose
-        && ((has_ellipsis && HINTS.iter().any(|hint| words.contains(hint)))
-            || (starts_with_subject
-                && VERDICTS.iter().any(|verdict| words.ends_with(&format!(" {verdict}"))))
-            || words.ends_with("omitted for brevity"))
+    let ends_with_verdict = VERDICTS.iter().any(|verdict| words.ends_with(&format!(" {verdict}")));
+    (has_ellipsis && has_hint)
+        || (starts_with_subject && ends_with_verdict)
+        || words.ends_with("omitted for brevity")
 }
 
 #[cfg(test)]

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::base::text;
+
 /// Null `params` are left out. Ids are numbers or strings.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Message {
@@ -47,7 +49,7 @@ impl Message {
     }
 
     pub fn to_json(&self) -> Vec<u8> {
-        self.to_json_announcing(None)
+        self.to_json_announcing(0)
     }
 
     /// Whether the other side would read a message around `body`, or skip it as too long.
@@ -58,7 +60,8 @@ impl Message {
 
     pub(super) fn from_fields(mut fields: Map<String, Value>) -> Option<Self> {
         let mut take = |name| fields.get_mut(name).map(Value::take);
-        let (id, params) = (take("id"), take("params").unwrap_or_default());
+        let id = take("id");
+        let params = take("params").unwrap_or_default();
         if let Some(Value::String(method)) = take("method") {
             return Some(match id {
                 None | Some(Value::Null) => Self::Notification { method, params },
@@ -72,7 +75,9 @@ impl Message {
         Some(Self::Response { id: id?, outcome })
     }
 
-    pub(super) fn to_json_announcing(&self, payload: Option<usize>) -> Vec<u8> {
+    /// The JSON, with a `payload` member if raw bytes are to follow it.
+    pub(super) fn to_json_announcing(&self, payload_length: usize) -> Vec<u8> {
+        let payload = (payload_length > 0).then_some(payload_length);
         let mut wire = Wire { jsonrpc: "2.0", payload, ..Wire::default() };
         if let Self::Request { id, .. } | Self::Response { id, .. } = self {
             wire.id = Some(id);
@@ -108,26 +113,7 @@ impl fmt::Display for Fault {
 
 /// A message with bytes that are not Unicode is still worth having, so those are replaced.
 pub(super) fn parse_object(json: &[u8]) -> Option<Map<String, Value>> {
-    let repaired = || serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(json))).ok();
-    serde_json::from_slice(json).ok().or_else(repaired)
-}
-
-/// JavaScript servers write half a pair when they cut a string inside an emoji.
-fn without_lone_surrogates(json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut repaired, mut rest) = (String::with_capacity(json.len()), json);
-    while let Some(start) = rest.find('\\') {
-        repaired.push_str(&rest[..start]);
-        rest = &rest[start..];
-        let (length, lone) = match unit(rest) {
-            Some(0xD800..0xDC00) if matches!(unit(&rest[6..]), Some(0xDC00..0xE000)) => (12, false),
-            Some(0xD800..0xE000) => (6, true),
-            _ => (if rest.starts_with("\\\\") { 2 } else { 1 }, false),
-        };
-        repaired.push_str(if lone { "\u{fffd}" } else { &rest[..length] });
-        rest = &rest[length..];
-    }
-    repaired + rest
+    text::from_json(&String::from_utf8_lossy(json)).ok()
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail};
 pub use check::check_in_background;
 
 use crate::base::VERSION;
+use crate::base::files::{self, Flush};
 use crate::config::Config;
 use crate::event::Events;
 use origin::{Installation, Release, Source, Version};
@@ -104,8 +105,10 @@ fn install(
 }
 
 fn replace(binary: &Path, built: &Path) -> Result<()> {
-    let copy = tempfile::NamedTempFile::new_in(binary.parent().unwrap_or(binary))?.into_temp_path();
-    fs::copy(built, &copy)?;
-    File::open(&copy)?.sync_all()?;
-    Ok(copy.persist(binary)?)
+    let mut new = File::open(built)?;
+    let copy = |file: &mut File| {
+        std::io::copy(&mut new, file)?;
+        file.set_permissions(fs::metadata(built)?.permissions())
+    };
+    Ok(files::replace(binary, files::PRIVATE, Flush::Now, copy)?)
 }

@@ -2,11 +2,12 @@
 //! the same thing and readers check what they get, so processes share the folder without locks.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Key, Vector};
-use crate::base::{Site, files};
+use crate::base::Site;
+use crate::base::files::{self, Flush};
 
 /// Names the model and the file format: little-endian `f32`s. A change to either takes a new name.
 const FOLDER: &str = "vectors/minilm-v1";
@@ -48,9 +49,8 @@ impl Cache {
         let path = self.path(key);
         let shard = path.parent().unwrap_or(&self.folder);
         files::create_private_dir(shard)?;
-        let file = tempfile::NamedTempFile::new_in(shard)?;
-        fs::write(&file, vector.map(f32::to_le_bytes).as_flattened())?;
-        file.persist(&path)?;
+        let bytes = vector.map(f32::to_le_bytes);
+        files::replace(&path, files::PRIVATE, Flush::Later, |file| file.write_all(bytes.as_flattened()))?;
         // Listing the shard at one write in sixteen keeps it near enough to its limit.
         if key.0.as_bytes()[1].is_multiple_of(16) { drop_oldest(shard) } else { Ok(()) }
     }

@@ -21,7 +21,7 @@ fn guidance_comes_from_the_user_then_from_the_root_down() {
 fn guidance_that_cannot_be_used_is_named_and_left_out() {
     let world = World::new();
     std::os::unix::fs::symlink(world.write("~/private", "PRIVATE-WORDS"), world.path("AGENTS.md")).unwrap();
-    world.write("~/.myco/AGENTS.md", b"\xff\xfeR\0");
+    world.write("~/.myco/AGENTS.md", b"caf\xe9");
     let run = world.run([]);
     assert_lacks(&run.requests[0].raw, "PRIVATE-WORDS");
     assert_has(&run.stderr, "outside the project");

@@ -1,22 +1,17 @@
 //! A pseudo-terminal for a session, so that programs prompt, flush each line and heed Ctrl-C.
 
-use std::ffi::{CStr, OsStr};
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::Mutex;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::path::Arg;
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Winsize};
-
-use crate::base::lock;
 
 /// Gives `command` a terminal of its own, and returns our end of it, which never blocks.
 pub fn attach(command: &mut Command) -> io::Result<File> {
-    let ours = open(OsStr::new("/dev/ptmx"))?;
+    let ours = open("/dev/ptmx")?;
     let theirs = open_other_end(&ours)?;
     let mut modes = termios::tcgetattr(&theirs)?;
     // No echo of what the model wrote, and no line editing, which would cut lines at 4096 bytes.
@@ -37,21 +32,14 @@ pub fn attach(command: &mut Command) -> io::Result<File> {
     Ok(ours)
 }
 
-fn open(device: &OsStr) -> io::Result<File> {
-    OpenOptions::new().read(true).write(true).custom_flags(libc::O_NOCTTY).open(device)
+/// Both ends are opened here and not by `openpty`, whose descriptors another thread's child could inherit.
+fn open(device: impl Arg) -> io::Result<File> {
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(device, flags, Mode::empty())?.into())
 }
 
-/// `openpty` would hand out descriptors that another thread's child could inherit.
 fn open_other_end(ours: &File) -> io::Result<File> {
-    static NAME_BUFFER: Mutex<()> = Mutex::new(());
-    let (_alone, descriptor) = (lock(&NAME_BUFFER), ours.as_raw_fd());
-    // SAFETY: the descriptor is open, and the lock guards the static buffer that ptsname returns.
-    unsafe {
-        let is_ready = libc::grantpt(descriptor) == 0 && libc::unlockpt(descriptor) == 0;
-        let name = if is_ready { libc::ptsname(descriptor) } else { std::ptr::null_mut() };
-        if name.is_null() {
-            return Err(io::Error::last_os_error());
-        }
-        open(OsStr::from_bytes(CStr::from_ptr(name).to_bytes()))
-    }
+    rustix::pty::grantpt(ours)?;
+    rustix::pty::unlockpt(ours)?;
+    open(rustix::pty::ptsname(ours, Vec::new())?)
 }
