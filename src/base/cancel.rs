@@ -30,16 +30,18 @@ struct Node {
 }
 
 struct Live {
-    _connected: Sender<Infallible>,
+    /// Nothing is ever sent. Dropping it is what wakes those who wait on `signal`.
+    connected: Sender<Infallible>,
     hooks: Vec<(u64, Box<dyn FnOnce() + Send>)>,
     next_hook: u64,
+    /// Keeps this token registered with its parent.
     parent: Option<Hook>,
 }
 
 impl Cancel {
     pub fn new() -> Self {
         let (connected, signal) = crossbeam_channel::bounded(0);
-        let live = Live { _connected: connected, hooks: Vec::new(), next_hook: 0, parent: None };
+        let live = Live { connected, hooks: Vec::new(), next_hook: 0, parent: None };
         Self(Arc::new(Node { live: Mutex::new(Some(live)), signal }))
     }
 
@@ -47,7 +49,11 @@ impl Cancel {
     pub fn child(&self) -> Self {
         let child = Self::new();
         let weak = Arc::downgrade(&child.0);
-        let hook = self.on_cancel(move || weak.upgrade().into_iter().for_each(|node| Self(node).cancel()));
+        let hook = self.on_cancel(move || {
+            if let Some(node) = weak.upgrade() {
+                Self(node).cancel();
+            }
+        });
         if let Some(live) = lock(&child.0.live).as_mut() {
             live.parent = Some(hook);
         }
@@ -55,8 +61,9 @@ impl Cancel {
     }
 
     pub fn cancel(&self) {
-        let live = lock(&self.0.live).take();
-        for (_, hook) in live.map(|live| live.hooks).unwrap_or_default() {
+        let Some(Live { hooks, connected, .. }) = lock(&self.0.live).take() else { return };
+        drop(connected);
+        for (_, hook) in hooks {
             hook();
         }
     }
@@ -112,11 +119,13 @@ impl Default for Cancel {
 
 impl Drop for Hook {
     fn drop(&mut self) {
-        // Dropped after the lock is released: the closure may own a token that unhooks itself here.
-        let _removed = lock(&self.token.0.live).as_mut().and_then(|live| {
-            let position = live.hooks.iter().position(|(id, _)| *id == self.id)?;
-            Some(live.hooks.swap_remove(position))
-        });
+        let mut guard = lock(&self.token.0.live);
+        let Some(live) = guard.as_mut() else { return };
+        let Some(position) = live.hooks.iter().position(|(id, _)| *id == self.id) else { return };
+        let removed = live.hooks.swap_remove(position);
+        // The closure may own a token whose own hook needs this lock, so the lock goes first.
+        drop(guard);
+        drop(removed);
     }
 }
 

@@ -36,6 +36,7 @@ pub struct Reader<R> {
     leftover: Option<Leftover>,
 }
 
+/// The unread rest of something that was too long.
 enum Leftover {
     Line,
     Bytes(u64),
@@ -43,7 +44,7 @@ enum Leftover {
 
 impl Framing {
     pub fn write(self, output: &mut impl Write, message: &Message, payload: &[u8]) -> io::Result<()> {
-        let mut json = message.to_json_announcing(Some(payload.len()).filter(|&length| length > 0));
+        let mut json = message.to_json_announcing(payload.len());
         match self {
             Self::ContentLength => {
                 json = [format!("Content-Length: {}\r\n\r\n", json.len()).into_bytes(), json].concat();
@@ -62,14 +63,8 @@ impl<R: Read> Reader<R> {
 
     /// `None` at the end of input.
     pub fn read(&mut self) -> io::Result<Option<Frame>> {
-        match self.leftover.take() {
-            Some(Leftover::Line) => _ = self.input.skip_until(b'\n')?,
-            Some(Leftover::Bytes(count)) => {
-                _ = io::copy(&mut (&mut self.input).take(count), &mut io::sink())?
-            }
-            None => {}
-        }
-        let mut announced = None;
+        self.skip_leftover()?;
+        let mut body_length = None;
         loop {
             let mut line = Vec::new();
             if (&mut self.input).take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
@@ -80,34 +75,51 @@ impl<R: Read> Reader<R> {
                 return Ok(Some(Frame::TooLong));
             }
             let line = line.trim_ascii();
-            match (self.framing, announced) {
-                (_, Some(length)) if line.is_empty() => {
-                    let body = self.read_bytes(length)?;
-                    return body.map_or(Ok(Frame::TooLong), |body| self.decode(&body)).map(Some);
+            if !line.is_empty() {
+                if self.framing != Framing::ContentLength {
+                    return self.decode(line).map(Some);
                 }
-                _ if line.is_empty() => {}
-                (Framing::ContentLength, _) => announced = content_length(line).or(announced),
-                _ => return self.decode(line).map(Some),
+                body_length = content_length(line).or(body_length);
+            } else if let Some(length) = body_length {
+                // A blank line ends the headers.
+                return match self.read_bytes(length)? {
+                    Some(body) => self.decode(&body).map(Some),
+                    None => Ok(Some(Frame::TooLong)),
+                };
             }
         }
     }
 
+    fn skip_leftover(&mut self) -> io::Result<()> {
+        match self.leftover.take() {
+            Some(Leftover::Line) => self.input.skip_until(b'\n').map(drop),
+            Some(Leftover::Bytes(count)) => {
+                io::copy(&mut (&mut self.input).take(count), &mut io::sink()).map(drop)
+            }
+            None => Ok(()),
+        }
+    }
+
     fn decode(&mut self, json: &[u8]) -> io::Result<Frame> {
-        let noise = || {
-            let start = String::from_utf8_lossy(&json[..json.len().min(MAX_NOISE_BYTES)]);
-            Frame::Noise(text::plain(&start))
-        };
+        let has_payloads = self.framing == Framing::LinesWithPayloads;
+        let mut fields = parse_object(json);
         // What a remote's login left running may print part of a line in front of a message.
-        let behind_noise = || {
-            let start = memchr::memmem::find(json, br#"{"jsonrpc""#)
-                .filter(|_| self.framing == Framing::LinesWithPayloads)?;
-            parse_object(&json[start..])
+        if fields.is_none()
+            && has_payloads
+            && let Some(start) = memchr::memmem::find(json, br#"{"jsonrpc""#)
+        {
+            fields = parse_object(&json[start..]);
+        }
+        let Some(fields) = fields else { return Ok(noise(json)) };
+        let payload_length = match fields.get("payload") {
+            Some(length) if has_payloads => length.as_u64().unwrap_or(0),
+            _ => 0,
         };
-        let Some(fields) = parse_object(json).or_else(behind_noise) else { return Ok(noise()) };
-        let announced = fields.get("payload").and_then(Value::as_u64);
-        let Some(message) = Message::from_fields(fields) else { return Ok(noise()) };
-        let length = announced.filter(|_| self.framing == Framing::LinesWithPayloads).unwrap_or(0);
-        Ok(self.read_bytes(length)?.map_or(Frame::TooLong, |payload| Frame::Message(message, payload)))
+        let Some(message) = Message::from_fields(fields) else { return Ok(noise(json)) };
+        match self.read_bytes(payload_length)? {
+            Some(payload) => Ok(Frame::Message(message, payload)),
+            None => Ok(Frame::TooLong),
+        }
     }
 
     /// `None` if `length` is over the limit.
@@ -124,10 +136,18 @@ impl<R: Read> Reader<R> {
     }
 }
 
+fn noise(line: &[u8]) -> Frame {
+    let start = &line[..line.len().min(MAX_NOISE_BYTES)];
+    Frame::Noise(text::plain(&String::from_utf8_lossy(start)))
+}
+
 fn content_length(header: &[u8]) -> Option<u64> {
     let (name, value) = str::from_utf8(header).ok()?.rsplit_once(':')?;
     // A server's stray print may run into the header.
-    name.to_ascii_lowercase().ends_with("content-length").then(|| value.trim().parse().ok())?
+    if !name.to_ascii_lowercase().ends_with("content-length") {
+        return None;
+    }
+    value.trim().parse().ok()
 }
 
 #[cfg(test)]

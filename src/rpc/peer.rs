@@ -62,9 +62,16 @@ pub struct Reply {
     pub payload: Vec<u8>,
 }
 
+/// Work for the writer thread.
+enum Outgoing {
+    /// With its payload.
+    Message(Message, Vec<u8>),
+    CloseInput,
+}
+
+/// What the peer shares with its two threads, and with the requests in flight.
 struct Shared {
-    /// `None` asks the writer to close the child's input.
-    queue: Sender<Option<(Message, Vec<u8>)>>,
+    queue: Sender<Outgoing>,
     pending: Mutex<HashMap<u64, Sender<Result<Reply, Fault>>>>,
     next_id: AtomicU64,
     last_heard: Mutex<SystemTime>,
@@ -170,7 +177,7 @@ impl Peer {
 
     /// Sends what is queued and closes the child's input; then TERM and KILL, each after `grace`.
     pub fn shutdown(&self, grace: Duration) {
-        let _ = self.shared.queue.try_send(None);
+        let _ = self.shared.queue.try_send(Outgoing::CloseInput);
         self.process.end(grace);
         self.shared.close("it was shut down");
     }
@@ -194,7 +201,10 @@ impl Pending {
 
     pub fn wait_for_reply(&self, cancel: &Cancel, limit: Option<Duration>) -> Result<Reply, Error> {
         select_biased! {
-            recv(self.reply) -> reply => reply.map_err(|_| self.shared.closed_error())?.map_err(Error::Fault),
+            recv(self.reply) -> reply => match reply {
+                Ok(outcome) => outcome.map_err(Error::Fault),
+                Err(_) => Err(self.shared.closed_error()),
+            },
             recv(cancel.signal()) -> _ => Err(Error::Cancelled),
             recv(self.shared.closed.signal()) -> _ => Err(self.shared.closed_error()),
             recv(limit.map_or_else(never, after)) -> _ => Err(Error::TimedOut(limit.unwrap_or_default())),
@@ -225,13 +235,17 @@ impl Drop for Responder {
 
 impl Shared {
     fn send(&self, message: Message, payload: Vec<u8>) -> Result<(), Error> {
-        if !self.closed.is_cancelled() && self.queue.try_send(Some((message, payload))).is_ok() {
-            return Ok(());
+        if self.closed.is_cancelled() {
+            return Err(self.closed_error());
         }
-        self.close("it stopped reading its input");
-        Err(self.closed_error())
+        if self.queue.try_send(Outgoing::Message(message, payload)).is_err() {
+            self.close("it stopped reading its input");
+            return Err(self.closed_error());
+        }
+        Ok(())
     }
 
+    /// The first reason given is the one that is kept.
     fn close(&self, reason: &str) {
         self.close_reason.get_or_init(|| reason.into());
         self.closed.cancel();
@@ -245,10 +259,10 @@ impl Shared {
 fn write_all(
     mut stdin: ChildStdin,
     framing: Framing,
-    queued: &Receiver<Option<(Message, Vec<u8>)>>,
+    queued: &Receiver<Outgoing>,
     closed: &Cancel,
 ) {
-    while let Ok(Some(Some((message, payload)))) = closed.recv(queued) {
+    while let Ok(Some(Outgoing::Message(message, payload))) = closed.recv(queued) {
         // The reader reports the end, after the replies that are still in the pipe.
         if framing.write(&mut stdin, &message, &payload).is_err() {
             return;
@@ -257,10 +271,11 @@ fn write_all(
 }
 
 fn read_all(stdout: ChildStdout, framing: Framing, shared: &Arc<Shared>, mut handle: impl FnMut(Incoming)) {
-    let mut reader = Reader::new(Overheard { stdout, shared }, framing);
+    let mut reader = Reader::new(TimedReader { stdout, shared }, framing);
     while let Ok(Some(frame)) = reader.read() {
         match frame {
             Frame::Message(Message::Response { id, outcome }, payload) => {
+                // Some servers send our number back as a string.
                 let id = id.as_u64().or_else(|| id.as_str()?.parse().ok());
                 if let Some(waiter) = id.and_then(|id| lock(&shared.pending).remove(&id)) {
                     let _ = waiter.send(outcome.map(|result| Reply { result, payload }));
@@ -275,8 +290,9 @@ fn read_all(stdout: ChildStdout, framing: Framing, shared: &Arc<Shared>, mut han
             }
             Frame::Noise(line) => handle(Incoming::Noise(line)),
             Frame::TooLong => {
-                return shared
-                    .close(&format!("it sent a message of over {}", text::size(MAX_MESSAGE_BYTES as u64)));
+                let limit = text::size(MAX_MESSAGE_BYTES as u64);
+                shared.close(&format!("it sent a message of over {limit}"));
+                return;
             }
         }
     }
@@ -284,12 +300,12 @@ fn read_all(stdout: ChildStdout, framing: Framing, shared: &Arc<Shared>, mut han
 }
 
 /// Notes the time of every read, so that a long message on a slow link counts as a sign of life.
-struct Overheard<'a> {
+struct TimedReader<'a> {
     stdout: ChildStdout,
     shared: &'a Shared,
 }
 
-impl Read for Overheard<'_> {
+impl Read for TimedReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.stdout.read(buffer)?;
         *lock(&self.shared.last_heard) = SystemTime::now();

@@ -35,7 +35,8 @@ pub fn piped(command: &mut Command) -> &mut Command {
 impl Process {
     pub fn new(child: Child, mut stderr: ChildStderr) -> io::Result<Self> {
         let process = Self { child: Mutex::new(child), stderr: Arc::default(), stderr_ended: Cancel::new() };
-        let (tail, ended) = (process.stderr.clone(), process.stderr_ended.clone());
+        let tail = process.stderr.clone();
+        let ended = process.stderr_ended.clone();
         thread::Builder::new().name("rpc stderr".into()).spawn(move || {
             let mut buffer = [0; STDERR_TAIL_BYTES];
             while let Ok(length @ 1..) = stderr.read(&mut buffer) {
@@ -65,6 +66,7 @@ impl Process {
         lock(&self.child).terminate(grace);
     }
 
+    /// It polls, so that the lock is free meanwhile for another thread to kill the child.
     fn wait(&self, limit: Duration) -> Option<ExitStatus> {
         let start = Instant::now();
         loop {
