@@ -256,12 +256,7 @@ impl Shared {
     }
 }
 
-fn write_all(
-    mut stdin: ChildStdin,
-    framing: Framing,
-    queued: &Receiver<Outgoing>,
-    closed: &Cancel,
-) {
+fn write_all(mut stdin: ChildStdin, framing: Framing, queued: &Receiver<Outgoing>, closed: &Cancel) {
     while let Ok(Some(Outgoing::Message(message, payload))) = closed.recv(queued) {
         // The reader reports the end, after the replies that are still in the pipe.
         if framing.write(&mut stdin, &message, &payload).is_err() {

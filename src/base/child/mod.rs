@@ -1,4 +1,7 @@
 //! Child processes that cannot touch the terminal and that die with myco, even after `kill -9`.
+//!
+//! Each child leads a session of its own. Whatever stays in that session is ended with the child or
+//! with myco. A process that leaves the session, as daemons do, lives on, as it would after `ssh`.
 
 mod reaper;
 mod start;
@@ -17,9 +20,10 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use reaper::Ticket;
+pub use reaper::private_temp_dir;
 pub use start::Step;
 
-/// The variable by which descendants that left the process group are found.
+/// The variable by which the reaper knows a command's descendants, long after the command has ended.
 const MARK: &str = "MYCO_COMMAND";
 
 /// A [`Group`] with the standard library's handle on its leader, for the pipes.
@@ -33,7 +37,6 @@ pub struct Child {
 /// A process group whose leader has a session of its own. Dropping it kills all of it.
 pub struct Group {
     leader: Pid,
-    mark: Option<String>,
     reaped: Option<ExitStatus>,
     /// Set once the group was seen empty, after which its id means nothing.
     gone: bool,
@@ -42,26 +45,18 @@ pub struct Group {
 
 impl Child {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        Self::start(command, Ticket::new()?, None)
-    }
-
-    /// For arbitrary commands: on Linux, signals and myco's end also reach descendants that left
-    /// the group, as `timeout` and `setsid` do.
-    pub fn spawn_marked(command: &mut Command) -> io::Result<Self> {
         let ticket = Ticket::new()?;
-        let mark = ticket.mark();
-        Self::start(command.env(MARK, &mark), ticket, Some(mark))
+        command.env(MARK, ticket.mark());
+        Step::new_session().add_to(command);
+        ticket.enrolment().add_to(command);
+        let process = command.spawn()?;
+        Ok(Self { group: Group::new(Pid::from_child(&process), ticket), process })
     }
 
     /// Lets whatever this process's children have left running outlive it after all.
     pub fn set_free(mut self) {
         self.group.gone = true;
-        reaper::spare_daemons();
-    }
-
-    fn start(command: &mut Command, ticket: Ticket, mark: Option<String>) -> io::Result<Self> {
-        let process = ticket.enrolment().add_to(Step::new_session().add_to(command)).spawn()?;
-        Ok(Self { group: Group::new(Pid::from_child(&process), ticket, mark), process })
+        reaper::spare_strays();
     }
 }
 
@@ -80,14 +75,15 @@ impl DerefMut for Child {
 }
 
 impl Group {
-    /// [`Child::spawn_marked`] at less cost, for a program given by its absolute path, with `streams` as
+    /// [`Child::spawn`] at less cost, for a program given by its absolute path, with `streams` as
     /// its input, output and errors.
     pub fn launch(mut command: Command, streams: [BorrowedFd; 3], last: Option<Step>) -> io::Result<Self> {
         let ticket = Ticket::new()?;
-        let mark = ticket.mark();
-        command.env(MARK, &mark);
-        let steps = [Step::new_session(), ticket.enrolment()].into_iter().chain(last).collect();
-        Ok(Self::new(start::launch(command, streams, steps)?, ticket, Some(mark)))
+        command.env(MARK, ticket.mark());
+        let mut steps = vec![Step::new_session(), ticket.enrolment()];
+        steps.extend(last);
+        let leader = start::launch(command, streams, steps)?;
+        Ok(Self::new(leader, ticket))
     }
 
     /// How the leader ended, if it has.
@@ -115,14 +111,17 @@ impl Group {
         }
         let (reader, writer) = io::pipe()?;
         std::thread::Builder::new().name("exit".into()).spawn(move || {
-            let _ = peek(pid, WaitIdOptions::empty());
+            // macOS also returns for a child that was only stopped.
+            while peek(pid, WaitIdOptions::empty()) == Ok(None) {
+                std::thread::sleep(Duration::from_millis(20));
+            }
             drop(writer);
         })?;
         Ok(reader.into())
     }
 
-    /// Whether anything in the group still runs. It reaps a leader that has ended, so that only the
-    /// group holds the id from then on: whoever keeps the child must keep asking.
+    /// Whether anything in the group still runs. It reaps a leader that has ended. From then on the
+    /// system may reuse the id as soon as the group is empty, so whoever keeps the group must keep asking.
     pub fn is_group_alive(&mut self) -> bool {
         if self.reap() && !self.gone {
             let is_empty = rustix::process::test_kill_process_group(self.leader) == Err(Errno::SRCH);
@@ -141,31 +140,44 @@ impl Group {
         self.signal(Signal::KILL);
     }
 
+    /// Signals the group, and on Linux also those that left it but not the session, as `timeout` does.
     pub fn signal(&self, signal: Signal) {
+        if !self.owns_id() {
+            return;
+        }
         self.signal_group(signal);
-        for pid in self.mark.as_deref().map(marked).unwrap_or_default() {
-            if rustix::process::getpgid(Some(pid)) != Ok(self.leader) {
-                let _ = rustix::process::kill_process(pid, signal);
-            }
+        for stray in strays_of(self.leader) {
+            let _ = rustix::process::kill_process(stray, signal);
         }
     }
 
-    fn new(leader: Pid, ticket: Ticket, mark: Option<String>) -> Self {
+    fn new(leader: Pid, ticket: Ticket) -> Self {
         ticket.confirm(leader.as_raw_pid());
-        Self { leader, mark, reaped: None, gone: false, ticket }
+        Self { leader, reaped: None, gone: false, ticket }
     }
 
     /// Returns false while the leader is still running.
     fn reap(&mut self) -> bool {
-        let waited = self
-            .reaped
-            .map_or_else(|| wait_for(self.leader, WaitIdOptions::NOHANG), |status| Ok(Some(status)));
-        self.reaped = waited.ok().flatten();
-        waited != Ok(None)
+        if self.reaped.is_some() {
+            return true;
+        }
+        match wait_for(self.leader, WaitIdOptions::NOHANG) {
+            Ok(status) => {
+                self.reaped = status;
+                status.is_some()
+            }
+            // There is no such child any more.
+            Err(_) => true,
+        }
+    }
+
+    /// Whether the leader's id still names our group, so that it is safe to signal.
+    fn owns_id(&self) -> bool {
+        !self.gone && !self.is_id_reused()
     }
 
     fn signal_group(&self, signal: Signal) {
-        if !self.gone && !self.is_id_reused() {
+        if self.owns_id() {
             // It fails only when the group is already empty.
             let _ = rustix::process::kill_process_group(self.leader, signal);
         }
@@ -182,12 +194,13 @@ impl Drop for Group {
     fn drop(&mut self) {
         self.signal_group(Signal::KILL);
         self.ticket.withdraw();
+        if self.reap() {
+            return;
+        }
+        // A process stuck in the kernel, or one that became root, must not hold up its owner.
+        self.wait(Duration::from_millis(50));
         if !self.reap() {
-            // A process stuck in the kernel, or one that became root, must not hold up its owner.
-            match self.wait(Duration::from_millis(50)) {
-                Some(_) => _ = self.reap(),
-                None => reap_later(self.leader),
-            }
+            reap_later(self.leader);
         }
     }
 }
@@ -221,21 +234,30 @@ fn peek(pid: Pid, options: WaitIdOptions) -> rustix::io::Result<Option<ExitStatu
 fn wait_for(pid: Pid, options: WaitIdOptions) -> rustix::io::Result<Option<ExitStatus>> {
     let options = options | WaitIdOptions::EXITED;
     let status = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options))?;
-    let raw =
-        status.and_then(|status| status.exit_status().map(|code| code << 8).or(status.terminating_signal()));
+    let Some(status) = status else { return Ok(None) };
+    // This is how wait(2) packs a status.
+    let raw = match status.exit_status() {
+        Some(code) => Some(code << 8),
+        None => status.terminating_signal(),
+    };
     Ok(raw.map(ExitStatus::from_raw))
 }
 
-/// The processes that inherited `mark`. Without /proc there are none.
-fn marked(mark: &str) -> Vec<Pid> {
-    let entry = format!("{MARK}={mark}\0");
-    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let matching = processes.filter_map(|process| {
-        let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
-        let environment = std::fs::read(process.path().join("environ")).ok()?;
-        memchr::memmem::find(&environment, entry.as_bytes()).map(|_| pid)
-    });
-    matching.collect()
+/// The processes in the session of `leader` that are not in its group. Without /proc there are none.
+fn strays_of(leader: Pid) -> Vec<Pid> {
+    let Ok(processes) = std::fs::read_dir("/proc") else { return Vec::new() };
+    let mut strays = Vec::new();
+    for process in processes.flatten() {
+        let Ok(pid) = process.file_name().to_string_lossy().parse::<i32>() else { continue };
+        // SAFETY: both calls take a number and read no memory. rustix's versions cannot return the
+        // zero that kernel threads have.
+        let is_stray =
+            unsafe { libc::getsid(pid) == leader.as_raw_pid() && libc::getpgid(pid) != leader.as_raw_pid() };
+        if is_stray {
+            strays.extend(Pid::from_raw(pid));
+        }
+    }
+    strays
 }
 
 #[cfg(test)]

@@ -3,19 +3,26 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, PipeWriter, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use super::{MARK, Step};
-use crate::base::{lock, short_id};
+use crate::base::{files, lock, short_id};
 
-/// Begins every mark of this process.
+/// A random name for this process, which begins the mark of each of its children.
 static OWNER: LazyLock<String> = LazyLock::new(|| short_id() + &short_id());
+static PRIVATE_TEMP_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+    let shared = std::env::temp_dir().canonicalize().unwrap_or_else(|_| "/tmp".into());
+    shared.join(format!("myco-{}", *OWNER))
+});
 static NEXT_TICKET: AtomicU64 = AtomicU64::new(1);
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry { reaper: None, groups: BTreeMap::new() });
 
-/// One child's place on the reaper's list. It goes by number, since a failed start has no id to go by.
+/// One child's place on the reaper's list. It has a number of its own, because a child that fails to
+/// start must be taken off the list, and we never learn that child's pid.
 pub struct Ticket {
     number: u64,
     input: Arc<PipeWriter>,
@@ -23,14 +30,28 @@ pub struct Ticket {
 }
 
 struct Registry {
+    /// The process, and its input.
     reaper: Option<(std::process::Child, Arc<PipeWriter>)>,
-    /// For a new reaper, should a command kill the old one.
+    /// The process group of each ticket, to tell a new reaper if a command kills the old one.
     groups: BTreeMap<u64, i32>,
 }
 
-/// Lets descendants that left their process group outlive this process after all.
-pub fn spare_daemons() {
+/// Lets strays, which left their process group, outlive this process after all.
+pub fn spare_strays() {
     lock(&REGISTRY).tell("spare\n");
+}
+
+/// A folder for the temporary files of this process's children alone. It is made on first use, and
+/// removed when myco ends. The path has no links in it.
+pub fn private_temp_dir() -> io::Result<PathBuf> {
+    lock(&REGISTRY).input()?;
+    let dir = PRIVATE_TEMP_DIR.clone();
+    files::create_private_dir(&dir)?;
+    let metadata = dir.symlink_metadata()?;
+    if !metadata.is_dir() || metadata.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::Error::other(format!("something has replaced {}; remove it", dir.display())));
+    }
+    Ok(dir)
 }
 
 impl Ticket {
@@ -46,7 +67,8 @@ impl Ticket {
     /// The child enrols itself before it execs. Until then it holds the reaper's input open, so
     /// there is no moment at which myco could die and leave it unknown.
     pub fn enrolment(&self) -> Step {
-        let (number, input) = (self.number, self.input.clone());
+        let number = self.number;
+        let input = self.input.clone();
         let enrol = move || {
             let mut line = io::Cursor::new([0; 48]);
             writeln!(line, "+ {number} {}", std::process::id())?;
@@ -61,11 +83,13 @@ impl Ticket {
     }
 
     pub fn withdraw(&mut self) {
-        if !std::mem::replace(&mut self.withdrawn, true) {
-            let mut registry = lock(&REGISTRY);
-            registry.groups.remove(&self.number);
-            registry.tell(&format!("- {}\n", self.number));
+        if self.withdrawn {
+            return;
         }
+        self.withdrawn = true;
+        let mut registry = lock(&REGISTRY);
+        registry.groups.remove(&self.number);
+        registry.tell(&format!("- {}\n", self.number));
     }
 }
 
@@ -76,6 +100,7 @@ impl Drop for Ticket {
 }
 
 impl Registry {
+    /// The reaper's input. A reaper is started if none is running.
     fn input(&mut self) -> io::Result<Arc<PipeWriter>> {
         if let Some((process, input)) = &mut self.reaper
             && matches!(process.try_wait(), Ok(None))
@@ -85,10 +110,12 @@ impl Registry {
         let (reader, input) = io::pipe()?;
         let mut reaper = Command::new("/bin/sh");
         reaper.args(["-c", include_str!("reaper.sh"), "myco-reaper", &format!("{MARK}={}.", *OWNER)]);
+        reaper.arg(&*PRIVATE_TEMP_DIR);
         reaper.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
         reaper.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
         let input = Arc::new(input);
-        self.reaper = Some((Step::new_session().add_to(&mut reaper).spawn()?, input.clone()));
+        let process = Step::new_session().add_to(&mut reaper).spawn()?;
+        self.reaper = Some((process, input.clone()));
         for (number, group) in &self.groups {
             self.tell(&format!("+ {number} {group}\n"));
         }

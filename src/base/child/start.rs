@@ -49,10 +49,12 @@ pub fn launch(command: Command, streams: [BorrowedFd; 3], steps: Vec<Step>) -> i
     return super::vfork::launch(&command, streams, &steps);
     #[cfg(not(target_os = "linux"))]
     {
-        let (mut command, [input, output, errors]) =
-            (command, streams.map(|stream| stream.try_clone_to_owned()));
+        let mut command = command;
+        let [input, output, errors] = streams.map(|stream| stream.try_clone_to_owned());
         command.stdin(input?).stdout(output?).stderr(errors?);
-        let command = steps.into_iter().fold(&mut command, |command, step| step.add_to(command));
+        for step in steps {
+            step.add_to(&mut command);
+        }
         Ok(Pid::from_child(&command.spawn()?))
     }
 }

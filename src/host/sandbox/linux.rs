@@ -2,11 +2,12 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules};
 
-use super::{Workspace, seccomp};
+use super::seccomp;
 use crate::base::child::Step;
 
 /// Devices that programs write to as a matter of course, and that keep nothing. /dev/pts is not
@@ -21,10 +22,10 @@ pub fn is_supported() -> bool {
     version >= 3 && seccomp::ARCHITECTURE.is_some()
 }
 
-/// Without a workspace, the command may change no file at all.
-pub fn restriction(workspace: Option<&Workspace>) -> Result<Step> {
-    let ruleset = ruleset(workspace)?;
-    let filter = workspace.is_none().then(seccomp::metadata_filter);
+/// The command may write only below `writable`.
+pub fn restriction(writable: &[PathBuf], is_read_only: bool) -> Result<Step> {
+    let ruleset = ruleset(writable, is_read_only)?;
+    let filter = is_read_only.then(seccomp::metadata_filter);
     let restrict = move || {
         allow_own_terminal(&ruleset);
         rustix::thread::set_no_new_privs(true)?;
@@ -38,19 +39,16 @@ pub fn restriction(workspace: Option<&Workspace>) -> Result<Step> {
     Ok(unsafe { Step::new(restrict) })
 }
 
-fn ruleset(workspace: Option<&Workspace>) -> Result<OwnedFd> {
+fn ruleset(writable: &[PathBuf], is_read_only: bool) -> Result<OwnedFd> {
     let writes = AccessFs::from_write(ABI::V5);
     let device = AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
-    let ruleset = Ruleset::default().handle_access(writes)?;
-    let ruleset = match workspace {
-        // Where the kernel can, looking also means not killing.
-        None => ruleset.scope(Scope::Signal)?.create()?,
-        Some(Workspace { root, temporary }) => {
-            // A device node made in the workspace would be a way to the whole disk.
-            let files = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-            ruleset.create()?.add_rules(path_beneath_rules([root, temporary], files))?
-        }
-    };
+    let mut ruleset = Ruleset::default().handle_access(writes)?;
+    if is_read_only {
+        ruleset = ruleset.scope(Scope::Signal)?;
+    }
+    // A device node made in a writable folder would be a way to the whole disk.
+    let files = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+    let ruleset = ruleset.create()?.add_rules(path_beneath_rules(writable, files))?;
     Option::from(ruleset.add_rules(path_beneath_rules(SINKS, device))?).context("Landlock is off")
 }
 

@@ -30,7 +30,7 @@ pub fn spawn(command: &mut Command, confinement: Confinement, site: &Site) -> Re
     if let Some(step) = restriction(command, confinement, site)? {
         step.add_to(command);
     }
-    Child::spawn_marked(command).with_context(|| format!("cannot start {}", command.get_program().display()))
+    Child::spawn(command).with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
 /// [`spawn`] by way of [`Group::launch`].
@@ -56,11 +56,13 @@ pub fn restriction(command: &mut Command, confinement: Confinement, site: &Site)
          was run. The user can give it `ask` access instead"
     );
     let workspace = (confinement == Confinement::Workspace).then(|| Workspace::of(site)).transpose()?;
-    if let Some(workspace) = &workspace {
-        command.env("TMPDIR", &workspace.temporary);
-    }
+    let writable = match &workspace {
+        Some(Workspace { root, temporary }) => vec![temporary.clone(), root.clone()],
+        None => vec![crate::base::child::private_temp_dir().context("cannot make a temporary folder")?],
+    };
+    command.env("TMPDIR", &writable[0]);
     #[cfg(target_os = "linux")]
-    return linux::restriction(workspace.as_ref())
+    return linux::restriction(&writable, workspace.is_none())
         .map(Some)
         .context("cannot confine the command, so it was not run");
     #[cfg(not(target_os = "linux"))]

@@ -122,15 +122,16 @@ fn a_running_command_shows_its_tail_and_dies_when_cancelled() {
 }
 
 #[test]
-fn nothing_outlives_a_killed_myco() {
+fn nothing_that_stays_in_its_session_outlives_a_killed_myco() {
     let world = World::new();
     let mut host = Host::start(&world);
     let sleeper = |name| format!("sh -c 'trap \"\" HUP TERM; echo $$ > {name}; exec sleep 600'");
     let mut names = vec!["background", "session", "foreground"];
     host.bash(&format!("{} &", sleeper("background"))).ok();
     if cfg!(target_os = "linux") {
-        host.bash(&format!("setsid {} >/dev/null 2>&1 &", sleeper("daemon"))).ok();
-        names.push("daemon");
+        // Job control gives it a process group of its own.
+        host.bash(&format!("set -m; {} >/dev/null 2>&1 &", sleeper("stray"))).ok();
+        names.push("stray");
     }
     host.call("bash", json!({"action": "start", "command": sleeper("session"), "idle_ms": 1})).ok();
     host.send("run", "bash", json!({"command": sleeper("foreground")}));
@@ -138,6 +139,28 @@ fn nothing_outlives_a_killed_myco() {
     assert!(pids.iter().all(|pid| is_alive(*pid)));
     drop(host);
     pids.into_iter().for_each(wait_for_death);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_daemon_outlives_the_command_that_started_it_and_myco() {
+    let world = World::new();
+    let mut host = Host::start(&world);
+    let sleeper = |name| format!("sh -c 'echo $$ > {name}; exec sleep 600' >/dev/null 2>&1");
+    let command = format!("setsid {} & timeout 600 {}", sleeper("daemon"), sleeper("stray"));
+    host.send("run", "bash", json!({"command": command}));
+    let daemon = wait_for_pid(world.path("daemon"));
+    let stray = wait_for_pid(world.path("stray"));
+    host.cancel_last();
+    host.answer().unwrap().fails("interrupted");
+    wait_for_death(stray);
+
+    // The reaper removes this folder as its last act.
+    host.confinement = "read-only";
+    let temporary = host.bash("echo $TMPDIR").ok();
+    drop(host);
+    wait_until("the reaper to finish", || !world.exists(&temporary));
+    assert!(is_alive(daemon));
 }
 
 #[test]

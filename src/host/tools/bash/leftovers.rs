@@ -1,4 +1,5 @@
-//! Processes that a command left running in the background. They live on until myco ends.
+//! Processes that a command left running in the background. They live on until myco ends, and
+//! daemons, which left their session, beyond that.
 
 use std::io::PipeReader;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -20,10 +21,9 @@ static GROUPS: AtomicUsize = AtomicUsize::new(0);
 /// Takes over what is left of a command, and says what the model should know of it.
 pub fn adopt(child: Group, output: Option<PipeReader>) -> &'static str {
     let keeper = thread::Builder::new().name("leftover".into());
-    if GROUPS.fetch_add(1, Ordering::Relaxed) < MAX_GROUPS
-        && keeper.spawn(move || keep(child, output)).is_ok()
-    {
-        return "a background process lives on until myco ends; its output is not captured";
+    let has_room = GROUPS.fetch_add(1, Ordering::Relaxed) < MAX_GROUPS;
+    if has_room && keeper.spawn(move || keep(child, output)).is_ok() {
+        return "a background process lives on until myco ends (a daemon, beyond that); its output is not captured";
     }
     GROUPS.fetch_sub(1, Ordering::Relaxed);
     "its background processes were killed, as too many earlier ones are still running"
@@ -35,7 +35,11 @@ fn keep(mut child: Group, mut output: Option<PipeReader>) {
     while child.is_group_alive() || output.is_some() {
         let mut watched: Vec<_> = output.iter().map(|output| PollFd::new(output, PollFlags::IN)).collect();
         let _ = poll_until(&mut watched, Instant::now() + CHECK_EVERY);
-        output.take_if(|output| pipe::read(output, &mut buffer).is_none());
+        if let Some(open) = &output
+            && pipe::read(open, &mut buffer).is_none()
+        {
+            output = None;
+        }
         thread::sleep(PAUSE);
     }
     GROUPS.fetch_sub(1, Ordering::Relaxed);
