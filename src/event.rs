@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::{Cancel, Cancelled};
-use crate::call::AgentRef;
+use crate::call::{AgentRef, Plan};
+use crate::tool::ToolOutput;
 
 pub enum Event {
     /// A request went to the model.
@@ -30,8 +31,9 @@ pub enum Event {
     ToolCall {
         agent: AgentRef,
         id: String,
-        name: String,
+        /// As the model wrote it, for views that pass it on. All that a view decides, it takes from the plan.
         input: Value,
+        plan: Arc<Plan>,
     },
     /// The newest output or state of a running call; it replaces the one before.
     ToolProgress {
@@ -42,10 +44,7 @@ pub enum Event {
     ToolResult {
         agent: AgentRef,
         id: String,
-        output: String,
-        is_error: bool,
-        exit_code: Option<i32>,
-        diff: Option<String>,
+        output: ToolOutput,
     },
     /// The main agent's whole todo list, after a change.
     Todos(Vec<Todo>),
@@ -85,8 +84,17 @@ pub enum TodoStatus {
 pub struct Question {
     pub title: String,
     pub form: Form,
-    /// Takes the index of the choice.
-    pub reply: Sender<usize>,
+    pub reply: Sender<Answer>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Answer {
+    /// The index of one choice.
+    Choice(usize),
+    /// The indices of several choices, where the form allows that.
+    Choices(Vec<usize>),
+    /// The user's own words. At an approval they are a no, and its reason.
+    Text(String),
 }
 
 pub enum Form {
@@ -117,10 +125,18 @@ impl Events {
         self.emit(Event::Notice { level: Level::Warning, text: text.into() });
     }
 
-    /// Waits for the user's choice; `None` if they declined or nobody is there.
-    pub fn ask(&self, title: String, form: Form, cancel: &Cancel) -> Result<Option<usize>, Cancelled> {
+    /// Waits for the user's answer; `None` if they declined or nobody is there.
+    pub fn ask(&self, title: String, form: Form, cancel: &Cancel) -> Result<Option<Answer>, Cancelled> {
         let (reply, answer) = crossbeam_channel::bounded(1);
         self.emit(Event::Question(Question { title, form, reply }));
         cancel.recv(&answer)
+    }
+
+    /// The index of the one choice that the user made. Any other answer counts as none.
+    pub fn choose(&self, title: String, form: Form, cancel: &Cancel) -> Result<Option<usize>, Cancelled> {
+        match self.ask(title, form, cancel)? {
+            Some(Answer::Choice(index)) => Ok(Some(index)),
+            _ => Ok(None),
+        }
     }
 }

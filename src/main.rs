@@ -9,9 +9,9 @@ mod base;
 
 mod call;
 
-mod event;
-
 mod tool;
+
+mod event;
 
 mod rpc;
 
@@ -28,6 +28,9 @@ mod model;
 
 #[cfg(feature = "agent")]
 mod session;
+
+#[cfg(feature = "agent")]
+mod access;
 
 #[cfg(feature = "agent")]
 mod remote;

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::agent::prompt;
 use crate::base::text;
-use crate::model::message::{self, Block, Message, UserMessage};
+use crate::model::message::{self, Block, Message, NoteKind, UserMessage};
 use crate::session::{Entry, Prefix};
 
 /// Code and logs take more tokens than prose; too high a guess only compacts a little early.
@@ -156,8 +155,8 @@ impl History {
 
 impl Asks {
     fn hear(&mut self, user: &UserMessage) {
-        let notes = user.notes.iter().filter(|note| prompt::is_part_of_the_request(note));
-        let request = notes.fold(user.text.clone(), |request, note| request + "\n\n" + note);
+        let notes = user.notes.iter().filter(|note| note.is_part_of_the_request());
+        let request = notes.fold(user.text.clone(), |request, note| request + "\n\n" + &note.text);
         let kept = text::clip(&request, MAX_REQUEST_BYTES).into();
         match self.first {
             None => self.first = Some(kept),
@@ -165,7 +164,7 @@ impl Asks {
         }
         self.later.drain(..self.later.len().saturating_sub(LATER_REQUESTS));
         self.users_done_when = done_when(&user.text)
-            .or_else(|| done_when(user.notes.iter().find(|note| note.starts_with(prompt::PIPED))?))
+            .or_else(|| done_when(&user.notes.iter().find(|note| note.kind == NoteKind::Piped)?.text))
             .or(self.users_done_when.take());
     }
 }
@@ -187,7 +186,7 @@ pub fn guess_tokens(message: &Message) -> u64 {
         Block::Call(call) => call.name.len() + call.input.to_string().len(),
     };
     let bytes = match message {
-        Message::User(user) => user.text.len() + user.notes.iter().map(String::len).sum::<usize>(),
+        Message::User(user) => user.text.len() + user.notes.iter().map(|note| note.text.len()).sum::<usize>(),
         Message::Assistant(reply) => reply.blocks.iter().map(block_bytes).sum(),
         Message::Tool(result) => result.output.text.len(),
     };

@@ -6,15 +6,16 @@ mod history;
 mod ledger;
 mod prefix;
 pub mod prompt;
+mod toolbox;
 mod turn;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use dispatch::Toolbox;
 pub use history::{Gauge, Share};
 pub use ledger::{Budget, Ledger};
+pub use toolbox::{RoleLimits, Toolbox};
 pub use turn::{End, Turn, is_taken_back};
 
 use self::history::History;
@@ -22,7 +23,7 @@ use crate::call::AgentRef;
 use crate::config::{Config, Effort};
 use crate::event::Events;
 use crate::model::Model;
-use crate::model::message::{Message, UserMessage};
+use crate::model::message::{Message, Note, UserMessage};
 use crate::session::{CallPairs, Entry, Session, Spend};
 
 pub struct Agent {
@@ -54,7 +55,7 @@ pub struct Profile {
     pub instructions: String,
     /// Prompt sections that come and go, such as plan mode.
     pub modes: Vec<String>,
-    pub tools: Toolbox,
+    pub tools: Arc<Toolbox>,
 }
 
 pub struct Rewound {
@@ -108,7 +109,7 @@ impl Agent {
     }
 
     /// Adds to the conversation without asking the model.
-    pub fn tell(&mut self, note: String) {
+    pub fn tell(&mut self, note: impl Into<Note>) {
         self.record(Message::User(UserMessage::from_myco(vec![note])));
     }
 

@@ -1,12 +1,10 @@
 //! The turn loop: ask the model, run its calls, and go on until it stops or must be stopped.
 
-use std::sync::Arc;
-
 use super::Agent;
 use crate::base::{Cancel, Cancelled, text};
 use crate::call::{AgentRef, Call, Permit, TurnRef};
 use crate::event::Event;
-use crate::model::message::{AssistantMessage, Block, Message, ToolCall, UserMessage};
+use crate::model::message::{AssistantMessage, Block, Message, Note, NoteKind, ToolCall, UserMessage};
 use crate::model::{Delta, ModelError, Reply, Request, Stop};
 use crate::session::{Entry, Spend};
 
@@ -48,12 +46,12 @@ impl Agent {
     /// Converses from `message` until the model stops. The history stays fit to go on from, however it ends.
     pub fn run(&mut self, mut message: UserMessage, turn: &mut Turn) -> Result<(), End> {
         self.session.begin_turn(&self.profile.model.info().id, &message.text);
-        message.notes.extend(self.update_prefix());
+        message.notes.extend(self.update_prefix().into_iter().map(Note::from));
         self.answer.clear();
         let end = self.converse(message, turn);
         self.take_back_cuts();
         if end == Err(End::Cancelled) {
-            self.tell(INTERRUPTED.into());
+            self.tell(Note::new(NoteKind::Interrupted, INTERRUPTED));
         }
         end
     }
@@ -78,7 +76,7 @@ impl Agent {
             if finished && queued.is_empty() {
                 return Ok(());
             }
-            queued.push(UserMessage::from_myco(notes.into_iter().flatten().collect()));
+            queued.push(UserMessage::from_myco(notes.into_iter().flatten().collect::<Vec<_>>()));
         }
     }
 
@@ -222,7 +220,9 @@ impl Agent {
 /// Whether, with `entry`, the user stopped the work or withdrew their request.
 pub fn is_taken_back(entry: &Entry) -> bool {
     match entry {
-        Entry::Message { message: Message::User(user) } => user.notes == [INTERRUPTED],
+        Entry::Message { message: Message::User(user) } => {
+            user.notes.iter().any(|note| note.kind == NoteKind::Interrupted)
+        }
         other => matches!(other, Entry::Rewind),
     }
 }
@@ -230,14 +230,8 @@ pub fn is_taken_back(entry: &Entry) -> bool {
 impl Turn<'_> {
     /// A call that myco makes for `agent`, with no progress shown.
     pub fn call(&self, agent: &AgentRef) -> Call {
-        Call {
-            agent: agent.clone(),
-            turn: self.id.clone(),
-            permit: self.permit,
-            attended: self.attended,
-            cancel: self.cancel.clone(),
-            progress: Arc::new(|_| ()),
-        }
+        let call = Call::new(agent.clone(), self.id.clone(), self.cancel.clone());
+        Call { permit: self.permit, attended: self.attended, ..call }
     }
 }
 

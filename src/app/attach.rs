@@ -5,9 +5,9 @@ use anyhow::{Context, Result, ensure};
 use super::App;
 use crate::agent::prompt;
 use crate::base::text;
-use crate::call::Call;
+use crate::call::{Call, LOCAL, Origin};
 use crate::host::tools::{Attachment, ReadFile};
-use crate::model::message::UserMessage;
+use crate::model::message::{Note, NoteKind, UserMessage};
 
 const MAX_ATTACHMENTS: usize = 20;
 const PUNCTUATION: [char; 10] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\''];
@@ -27,17 +27,24 @@ impl App {
         }
         for (host, path) in files {
             let name = host.map_or(path.into(), |host| format!("{host}:{path}"));
-            let attachment = self.commons.harness.request(host, ReadFile { path: path.into() }, call);
+            let attachment = self.commons.harness.request(
+                host.unwrap_or(LOCAL),
+                &ReadFile { path: path.into() },
+                Origin::User,
+                call,
+            );
             let mut part = String::new();
             match attachment.with_context(|| format!("cannot attach @{name}"))? {
                 Attachment::Text(mut body) => {
                     self.commons.config.secrets.mask(&mut body);
                     let cut = body.rsplit_once("\n[lines ").and_then(|(_, note)| note.split(';').next());
                     part = cut.map(|lines| format!(", lines {lines}")).unwrap_or_default();
-                    message.notes.push(format!("The user attached {name}:\n{}", text::fenced("", &body)));
+                    let note = format!("The user attached {name}:\n{}", text::fenced("", &body));
+                    message.notes.push(Note::new(NoteKind::Attachment, note));
                 }
                 Attachment::Image(image) => {
-                    message.notes.push(format!("The user attached the image {name}."));
+                    let note = format!("The user attached the image {name}.");
+                    message.notes.push(Note::new(NoteKind::Attachment, note));
                     message.images.push(image);
                 }
             }

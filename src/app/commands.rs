@@ -17,7 +17,7 @@ use crate::base::{lock, text};
 use crate::config::Effort;
 use crate::event::{Event, Form};
 use crate::memory;
-use crate::remote::{self, NOTHING_TO_UNDO};
+use crate::remote;
 use crate::session::Store;
 
 /// Name, arguments and purpose.
@@ -109,6 +109,9 @@ impl Turns<'_> {
                 return self.send(format!("{}\n{arguments}", prompt::INIT).trim().into(), "", piped);
             }
             ("compact", _) => return self.compact(arguments),
+            ("plan", _) if !app.options.done_when.is_empty() => {
+                return Ok(End::Failed(super::NO_CHECKS_IN_PLAN_MODE.into()));
+            }
             ("plan", "") => self.set_plan(!app.is_planning()),
             ("plan", request) => {
                 commons.events.info(self.set_plan(true));
@@ -222,11 +225,11 @@ impl Turns<'_> {
     }
 
     fn undo(&mut self) -> Result<String> {
-        let report = self.app.commons.harness.undo(&self.call())?;
-        if !report.starts_with(NOTHING_TO_UNDO) {
-            self.agent.tell(format!("The user undid file edits of yours with /undo:\n{report}"));
+        let undone = self.app.commons.harness.undo(&self.call())?;
+        if undone.found_turn {
+            self.agent.tell(format!("The user undid file edits of yours with /undo:\n{}", undone.report));
         }
-        Ok(report)
+        Ok(undone.report)
     }
 
     fn stop_tasks(&mut self, arguments: &str) -> Result<String> {
@@ -285,7 +288,9 @@ impl Turns<'_> {
         let its_own =
             if options.model.is_none() { conversation::earlier_model(commons, &meta)? } else { None };
         let (model, effort) = (its_own.unwrap_or_else(|| now.model.clone()), meta.effort.or(now.effort));
-        let next = Conversation::open(session, Setup { commons, primary, budget, model, effort })?;
+        // A new session goes on under the present ceiling, as it does with the present model.
+        let access = if id.is_none() { self.conversation.session.meta().access } else { options.access };
+        let next = Conversation::open(session, Setup { commons, primary, budget, model, effort, access })?;
         *lock(&self.app.current) = Arc::new(next);
         self.conversation.leave();
         Ok(End::Switched)
@@ -296,7 +301,8 @@ impl Turns<'_> {
         if self.turn.attended && session.is_saved() {
             let choices = vec![('y', "delete".into()), ('n', "keep".into())];
             let form = Form::Approval { detail: session.meta().title, is_diff: false, choices };
-            if commons.events.ask("Delete this session for good?".into(), form, &self.turn.cancel)? != Some(0)
+            if commons.events.choose("Delete this session for good?".into(), form, &self.turn.cancel)?
+                != Some(0)
             {
                 return Ok(End::Handled);
             }

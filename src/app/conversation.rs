@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Options, Resume};
-use crate::agent::prompt;
 use crate::agent::{Agent, Budget, Gauge, Ledger, Profile, is_taken_back};
+use crate::agent::{Toolbox, prompt};
 use crate::base::{Cancel, Usage, text};
-use crate::call::AgentRef;
+use crate::call::{Access, AgentRef};
 use crate::config::Effort;
 use crate::crew::{Commons, Crew, Role, RoleModel, Todos};
 use crate::event::Form;
@@ -30,7 +30,8 @@ pub struct Conversation {
     pub gauge: Gauge,
     /// For the agent, along with the next message.
     pub notes: Mutex<Vec<String>>,
-    tools: Vec<Arc<dyn Tool>>,
+    /// The main agent's, for use while a turn holds the agent.
+    pub toolbox: Arc<Toolbox>,
 }
 
 /// What carries over from one session of a run to the next.
@@ -40,6 +41,8 @@ pub struct Setup<'a> {
     pub budget: &'a Arc<Budget>,
     pub model: Arc<dyn Model>,
     pub effort: Option<Effort>,
+    /// The ceiling that replaces the session's own, if any does.
+    pub access: Option<Access>,
 }
 
 impl Conversation {
@@ -79,11 +82,11 @@ impl Conversation {
         if chosen != session.meta().effort {
             session.update(|meta| meta.effort = chosen);
         }
-        Self::open(session, Setup { commons, primary, budget, model, effort })
+        Self::open(session, Setup { commons, primary, budget, model, effort, access: options.access })
     }
 
     pub fn open(session: Session, setup: Setup) -> Result<Self> {
-        let Setup { commons, primary, budget, model, effort } = setup;
+        let Setup { commons, primary, budget, model, effort, access } = setup;
         let (config, events, session) = (&commons.config, &commons.events, Arc::new(session));
         let ledger = Arc::new(Ledger::new(session.clone(), budget.clone()));
         let crew = Arc::new(Crew::new(commons.clone(), session.clone(), ledger.clone(), model.clone()));
@@ -93,12 +96,13 @@ impl Conversation {
         if let Some(offered) = &commons.offered {
             check_offered(offered, &tools)?;
         }
+        let toolbox = primary.toolbox(tools, commons);
         let profile = Profile {
             model,
             effort,
             instructions: prompt::primary(&config.site, &primary.prompt),
             modes: Vec::new(),
-            tools: primary.toolbox(tools.iter().cloned(), commons.offered.as_deref()),
+            tools: toolbox.clone(),
         };
         let mut agent =
             Agent::new(None, profile, session.clone(), ledger.clone(), config.clone(), events.clone());
@@ -109,6 +113,7 @@ impl Conversation {
             }
         };
         agent.restore(restore).with_context(|| format!("cannot resume {}", session.id()))?;
+        apply_ceiling(commons, &session, access);
         let notes = Mutex::new(Vec::from_iter((!agent.messages().is_empty()).then(|| RESUMED.to_owned())));
         Ok(Self {
             session,
@@ -118,7 +123,7 @@ impl Conversation {
             todos,
             ledger,
             notes,
-            tools,
+            toolbox,
         })
     }
 
@@ -132,8 +137,24 @@ impl Conversation {
     pub fn leave(&self) {
         self.close();
         let who = AgentRef { id: self.session.id().into(), role: None };
-        self.tools.iter().for_each(|tool| tool.release(&who));
+        for tool in self.toolbox.iter() {
+            tool.release(&who);
+        }
     }
+}
+
+/// A session keeps the ceiling that it was given until `chosen` names another. Otherwise a read-only
+/// look at production would turn writable by being continued.
+fn apply_ceiling(commons: &Commons, session: &Session, chosen: Option<Access>) {
+    let own = session.meta().access;
+    if chosen.is_some() && chosen != own {
+        session.update(|meta| meta.access = chosen);
+    }
+    let ceiling = chosen.or(own).unwrap_or_default();
+    if chosen.is_none() && ceiling != Access::Full {
+        commons.events.info(format!("This session keeps its {ceiling} access; --access names another."));
+    }
+    commons.harness.gate().set_ceiling(ceiling);
 }
 
 /// A saved session or a new one. With `unsaved`, nothing more is written to the store.
@@ -170,7 +191,7 @@ pub fn pick(commons: &Commons, cancel: &Cancel) -> Result<Option<String>> {
         };
         format!("{}  {}  {}{place}", meta.short_id(), meta.when(), text::one_line(&meta.title, 60))
     };
-    let choice = commons.events.ask(
+    let choice = commons.events.choose(
         "Resume a session".into(),
         Form::Pick(sessions.iter().map(line).collect()),
         cancel,

@@ -17,19 +17,22 @@ pub use self::attach::word_gaps;
 use self::conversation::Conversation;
 use crate::agent::{self, Budget};
 use crate::base::{Cancel, Usage, lock};
-use crate::call::Access;
+use crate::call::{Access, Plan};
 use crate::config::{Config, Effort};
-use crate::crew::{Commons, Role, Roles, Shell};
+use crate::crew::{Commons, Role, Roles};
 use crate::event::Events;
 use crate::extension::{Library, Post};
 use crate::mcp::Servers;
 use crate::memory;
 use crate::model::Models;
-use crate::model::message::Message;
+use crate::model::message::{Message, ToolCall};
 use crate::remote::Harness;
 use crate::semantic::SemanticSearch;
 use crate::session::{self, Spend, Store};
 use crate::tool::Tool;
+
+const NO_CHECKS_IN_PLAN_MODE: &str =
+    "--done-when cannot go with plan mode, which changes nothing and runs no check. Leave one of the two out";
 
 /// The part of the command line that bears on the conversation.
 #[derive(Debug, Clone, Default)]
@@ -49,7 +52,8 @@ pub struct Options {
     pub tools: Option<Vec<String>>,
     pub max_turns: Option<u32>,
     pub max_budget_usd: Option<f64>,
-    pub done_when: Option<String>,
+    /// The commands that must all pass before the work counts as done.
+    pub done_when: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -98,7 +102,7 @@ pub enum End {
     Cancelled,
     MaxTurns,
     MaxBudget,
-    /// The `--done-when` command.
+    /// A `--done-when` command still failed after the last try.
     NeverPassed,
     Failed(String),
 }
@@ -124,6 +128,10 @@ impl App {
         let library = Library::load(&config);
         config.warnings.iter().chain(&library.warnings).for_each(|warning| events.warn(warning));
         let primary = primary_role(options.agent.as_deref().unwrap_or("build"), &config, &library)?;
+        let is_planning = options.plan || primary.name == "plan";
+        if is_planning && !options.done_when.is_empty() {
+            bail!(Usage(NO_CHECKS_IN_PLAN_MODE.into()));
+        }
         let harness = Harness::new(config.clone(), events.clone(), options.access, options.attended);
         let servers = Servers::new(config.clone());
         let mut own: Vec<Arc<dyn Tool>> = vec![Arc::new(SemanticSearch::new(&config.site, harness.clone()))];
@@ -133,14 +141,9 @@ impl App {
         own.extend(library.skill_tool());
         own.extend(servers.tool());
         let commons = Arc::new(Commons {
-            tools: harness
-                .tools()
-                .into_iter()
-                .chain(own.into_iter().map(|tool| harness.guard(tool)))
-                .collect(),
+            tools: [harness.tools(), own].concat(),
             roles: Roles::new(&config.settings, &library.agents, &primary),
             models: Models::new(config.clone()),
-            shell: Shell::new(config.clone()),
             offered: options.tools.clone(),
             config,
             events,
@@ -148,7 +151,7 @@ impl App {
         });
         let budget = Arc::new(Budget::new(options.max_budget_usd));
         let current = Mutex::new(Arc::new(Conversation::first(&commons, &options, &primary, &budget)?));
-        let plan = AtomicBool::new(options.plan || primary.name == "plan");
+        let plan = AtomicBool::new(is_planning);
         Ok(Self {
             commons,
             options,
@@ -195,6 +198,11 @@ impl App {
     /// The conversation as the model sees it. Waits for a running turn.
     pub fn history(&self) -> Vec<Message> {
         lock(&self.current().agent).messages().to_vec()
+    }
+
+    /// How a view is to show a call of [`App::history`].
+    pub fn plan_of(&self, call: &ToolCall) -> Plan {
+        self.current().toolbox.plan_to_show(call)
     }
 
     pub fn host_names(&self) -> Vec<String> {

@@ -8,9 +8,9 @@ use super::{App, End, Input, Outcome};
 use crate::agent::prompt;
 use crate::agent::{self, Agent, Turn};
 use crate::base::{Cancel, lock, text};
-use crate::call::{Access, Call, Permit, TurnRef};
+use crate::call::{Access, Call, LOCAL, Origin, Permit, TurnRef};
 use crate::event::Event;
-use crate::model::message::UserMessage;
+use crate::model::message::{Note, NoteKind, UserMessage};
 
 const MAX_FEEDBACKS: u32 = 5;
 const STEERING_POLL: Duration = Duration::from_millis(50);
@@ -42,7 +42,7 @@ impl App {
             steering: &Vec::new,
         };
         let call = turn.call(&agent.who);
-        let may_delegate = may_delegate(&agent);
+        let may_delegate = agent.profile.tools.delegates();
         let steering = || self.steered(&conversation, may_delegate, &call);
         turn.steering = &steering;
         let mut turns = Turns { app: self, conversation: &conversation, agent: &mut agent, turn };
@@ -61,7 +61,7 @@ impl App {
     pub(super) fn permit(&self) -> Permit {
         let planning = if self.is_planning() { Access::ReadOnly } else { Access::Full };
         Permit::default()
-            .under(self.options.access.unwrap_or_default())
+            .under(self.commons.harness.gate().ceiling())
             .under(self.primary.access)
             .under(planning)
     }
@@ -72,18 +72,21 @@ impl App {
             if let Err(error) = self.attach_mentions(&mut message, call) {
                 self.commons.events.warn(format!("{error:#}"));
             }
-            message
-                .notes
-                .extend(may_delegate.then(|| self.modes_in(&typed, conversation)).into_iter().flatten());
+            if may_delegate {
+                message.notes.extend(self.modes_in(&typed, conversation));
+            }
             message
         };
         self.steering.take().into_iter().map(compose).collect()
     }
 
-    fn modes_in(&self, typed: &str, conversation: &Conversation) -> Vec<String> {
-        let modes = conversation.crew.switch_on(typed);
-        modes.iter().for_each(|mode| self.commons.events.info(format!("Mode: {}", mode.name)));
-        modes.iter().map(|mode| mode.text.trim().into()).collect()
+    fn modes_in(&self, typed: &str, conversation: &Conversation) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for mode in conversation.crew.switch_on(typed) {
+            self.commons.events.info(format!("Mode: {}", mode.name));
+            notes.push(mode.note());
+        }
+        notes
     }
 }
 
@@ -96,7 +99,14 @@ impl Turns<'_> {
         }
         match self.app.split_command(typed) {
             None if self.turn.attended && matches!(typed, "exit" | "quit") => Ok(End::Exit),
-            Some((name, arguments)) => self.run_command(name, arguments, piped),
+            Some((name, arguments)) => {
+                let end = self.run_command(name, arguments, piped)?;
+                // A script's checks hold even where its one input was a command that needed no model.
+                if end == End::Handled && self.app.options.one_shot && self.check_done(false)?.is_some() {
+                    return Ok(End::NeverPassed);
+                }
+                Ok(end)
+            }
             None => self.send(typed.into(), typed, piped),
         }
     }
@@ -107,15 +117,17 @@ impl Turns<'_> {
         self.app.attach_mentions(&mut message, &self.call())?;
         if let Some(mut piped) = piped.filter(|piped| !piped.trim().is_empty()) {
             self.app.commons.config.secrets.mask(&mut piped);
-            match message.text.is_empty() {
-                true => message.text = piped,
-                false => message.notes.push(format!("{}\n{}", prompt::PIPED, text::fenced("", &piped))),
+            if message.text.is_empty() {
+                message.text = piped;
+            } else {
+                let note = format!("{}\n{}", prompt::PIPED, text::fenced("", &piped));
+                message.notes.push(Note::new(NoteKind::Piped, note));
             }
         }
         if message.text.is_empty() {
             return Ok(End::Handled);
         }
-        if may_delegate(self.agent) {
+        if self.agent.profile.tools.delegates() {
             message.notes.extend(self.app.modes_in(typed, self.conversation));
         }
         self.conversation.todos.user_spoke();
@@ -130,12 +142,9 @@ impl Turns<'_> {
         self.converse(UserMessage::from_myco(news))
     }
 
+    /// For work of the user's or myco's own in this turn.
     pub fn call(&self) -> Call {
-        let (events, agent) = (self.app.commons.events.clone(), self.agent.who.clone());
-        let progress = Arc::new(move |text: &str| {
-            events.emit(Event::ToolProgress { agent: agent.clone(), id: String::new(), text: text.into() });
-        });
-        Call { progress, ..self.turn.call(&self.agent.who) }
+        self.agent.call_with_progress("", &self.turn)
     }
 
     /// Brings the agent's prompt and permit into line with plan mode.
@@ -143,8 +152,8 @@ impl Turns<'_> {
         let app = self.app;
         let leaders = &app.commons.config.settings.orchestration.agents;
         let name = if app.is_planning() && app.primary.name == "build" { "plan" } else { &app.primary.name };
-        let leads =
-            may_delegate(self.agent) && leaders.iter().any(|leader| leader.eq_ignore_ascii_case(name));
+        let leads = self.agent.profile.tools.delegates()
+            && leaders.iter().any(|leader| leader.eq_ignore_ascii_case(name));
         let tools = &self.agent.profile.tools;
         let has = |name: &str| app.commons.roles.find(name).is_some() || tools.get(name).is_some();
         let modes = [leads.then(|| prompt::delegation(has)), app.is_planning().then(|| prompt::PLAN.into())];
@@ -153,7 +162,7 @@ impl Turns<'_> {
     }
 
     fn converse(&mut self, mut message: UserMessage) -> Result<End, agent::End> {
-        message.notes.append(&mut lock(&self.conversation.notes));
+        message.notes.extend(lock(&self.conversation.notes).drain(..).map(Note::from));
         let mut feedbacks = 0;
         loop {
             self.agent.run(message, &mut self.turn)?;
@@ -199,11 +208,19 @@ impl Turns<'_> {
         Ok(None)
     }
 
-    fn check_done(&self, may_consult: bool) -> Result<Option<String>, agent::End> {
-        let command = self.app.options.done_when.as_ref().filter(|_| !self.app.is_planning());
-        let (Some(command), events) = (command, &self.app.commons.events) else { return Ok(None) };
-        events.info(format!("Checking: {command}"));
-        Ok(self.conversation.crew.check_done(command, may_consult, &self.call())?)
+    /// Runs the `--done-when` commands in order. Returns what to tell the model of the first that fails.
+    pub(super) fn check_done(&self, may_consult: bool) -> Result<Option<String>, agent::End> {
+        let crew = &self.conversation.crew;
+        for command in &self.app.options.done_when {
+            self.app.commons.events.info(format!("Checking: {command}"));
+            if let Some(failure) = crew.check_done(command, may_consult, &self.call())? {
+                return Ok(Some(failure));
+            }
+        }
+        if !self.app.options.done_when.is_empty() {
+            crew.forget_failures();
+        }
+        Ok(None)
     }
 
     /// `!command`: the user's own, so no access level applies to it.
@@ -212,13 +229,11 @@ impl Turns<'_> {
             return Ok(End::Failed("give a command after the !, as in: !git status".into()));
         }
         let commons = &self.app.commons;
-        let output = text::fenced("", &commons.shell.run(command, Permit::default(), &self.call())?.text);
-        self.agent.tell(format!("The user ran this themselves:\n{}\n{output}", text::fenced("sh", command)));
+        let output = commons.harness.run_command(LOCAL, command, Origin::User, &self.call())?;
+        let output = text::fenced("", &output.text);
+        let note = format!("The user ran this themselves:\n{}\n{output}", text::fenced("sh", command));
+        self.agent.tell(Note::new(NoteKind::Attachment, note));
         commons.events.emit(Event::Report(output));
         Ok(End::Handled)
     }
-}
-
-fn may_delegate(agent: &Agent) -> bool {
-    ["subagent", "background_task"].iter().any(|name| agent.profile.tools.get(name).is_some())
 }

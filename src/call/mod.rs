@@ -1,27 +1,19 @@
 //! A call: who makes it, what it would do, and the access that it runs under.
 
 mod access;
+mod plan;
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::access::{Access, Confinement, Permit};
+pub use self::plan::{Effect, JobUse, Origin, Place, Plan, Shows, Subject, Target, Title};
 use crate::base::Cancel;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    /// Changes nothing.
-    Read,
-    /// Changes only myco's own records, so it needs no access but keeps its place in the order.
-    Record,
-    /// Runs another agent, whose calls are judged one by one.
-    Delegate,
-    /// Runs a program, which the kernel can confine.
-    Run,
-    /// Changes the user's files, or something else that the kernel cannot confine.
-    Write,
-}
+/// The name of the machine that myco runs on.
+pub const LOCAL: &str = "local";
 
 /// The circumstances of one call.
 #[derive(Clone)]
@@ -30,11 +22,44 @@ pub struct Call {
     pub turn: TurnRef,
     /// What flags, mode and role allow; on a host, with that host's setting applied too.
     pub permit: Permit,
+    /// The gate's decision for each host of the plan, in the plan's order. It is empty until the call
+    /// has passed the gate, and a tool can reach no host without it.
+    pub passes: Vec<Pass>,
     /// Whether a person is there to answer a question about this call.
     pub attended: bool,
     pub cancel: Cancel,
     /// Shows the newest output or state of a long call.
     pub progress: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+/// The gate's decision for one host. A call to several hosts goes on where only some are refused.
+#[derive(Debug, Clone)]
+pub struct Pass {
+    pub host: String,
+    pub permit: Result<Permit, Refusal>,
+}
+
+/// Why the gate kept a call from running, worded for the model.
+#[derive(Debug, Clone)]
+pub struct Refusal {
+    pub fate: Fate,
+    pub message: String,
+}
+
+/// Whether a call got to run. How a call that ran went is in its output.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    #[default]
+    Ran,
+    /// An access level, a rule or a role forbade it.
+    Refused,
+    /// The user was asked, and said no.
+    Declined,
+    /// It never began: its input was wrong, or something before it stopped the reply's calls.
+    NotRun,
+    /// It began and was stopped, so what it did is unknown.
+    Interrupted,
 }
 
 /// The user's turn that a write belongs to, whichever agent makes it. Undo goes by this.
@@ -52,6 +77,54 @@ pub struct AgentRef {
     pub role: Option<Arc<str>>,
 }
 
+impl Call {
+    /// An unconfined call that nobody attends and that shows no progress.
+    pub fn new(agent: AgentRef, turn: TurnRef, cancel: Cancel) -> Self {
+        Self {
+            agent,
+            turn,
+            permit: Permit::default(),
+            passes: Vec::new(),
+            attended: false,
+            cancel,
+            progress: Arc::new(|_| ()),
+        }
+    }
+
+    /// The same call, with its progress thrown away.
+    #[must_use]
+    pub fn quiet(&self) -> Self {
+        Self { progress: Arc::new(|_| ()), ..self.clone() }
+    }
+
+    #[cfg(test)]
+    pub fn for_test() -> Self {
+        let agent = AgentRef { id: "agent".into(), role: None };
+        Self::new(agent, TurnRef { session: "agent".into(), number: 1 }, Cancel::new())
+    }
+}
+
+impl Refusal {
+    /// A refusal by a level, a rule or a role, as opposed to the user's own no.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { fate: Fate::Refused, message: message.into() }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl Fate {
+    pub fn ran(&self) -> bool {
+        *self == Self::Ran
+    }
+}
+
 impl AgentRef {
     pub fn is_main(&self) -> bool {
         self.role.is_none()
@@ -60,20 +133,5 @@ impl AgentRef {
     /// `main`, or a subagent's id.
     pub fn label(&self) -> &str {
         if self.is_main() { "main" } else { &self.id }
-    }
-}
-
-#[cfg(test)]
-impl Call {
-    /// An unconfined, unattended call by a main agent.
-    pub fn for_test() -> Self {
-        Self {
-            agent: AgentRef { id: "agent".into(), role: None },
-            turn: TurnRef { session: "agent".into(), number: 1 },
-            permit: Permit::default(),
-            attended: false,
-            cancel: Cancel::new(),
-            progress: Arc::new(|_| ()),
-        }
     }
 }

@@ -100,7 +100,7 @@ impl Args {
             Long("done-when") => {
                 let command = parser.value()?.string()?;
                 ensure!(!command.trim().is_empty(), "--done-when takes a command, such as \"make test\"");
-                options.done_when = Some(command);
+                options.done_when.push(command);
             }
             Long("trust-project") => self.flags.trust_project = true,
             Long("offline") => self.flags.offline = true,

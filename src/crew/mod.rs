@@ -1,9 +1,7 @@
 //! The crew: subagents in their roles, background tasks, todos, verification and waves.
 
 mod evidence;
-mod narrowed;
 mod roles;
-mod shell;
 mod subagent;
 mod tasks;
 mod todos;
@@ -16,7 +14,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 pub use roles::{Role, RoleModel, Roles};
-pub use shell::Shell;
 pub use tasks::Tasks;
 pub use todos::Todos;
 
@@ -42,7 +39,6 @@ pub struct Commons {
     pub tools: Vec<Arc<dyn Tool>>,
     /// The names given to `--tools`.
     pub offered: Option<Vec<String>>,
-    pub shell: Shell,
 }
 
 /// The subagents of one session.
@@ -116,7 +112,7 @@ impl Crew {
         match entry {
             Entry::Task(record) => self.tasks.restore(record),
             Entry::Message { message: Message::User(user) } => {
-                let unlocks = user.notes.iter().any(|note| Mode::of_note(note) == Some(Mode::WAVE));
+                let unlocks = user.notes.iter().any(|note| note.kind == Mode::WAVE.note().kind);
                 self.waves_unlocked.fetch_or(unlocks, Ordering::Relaxed);
             }
             _ => {}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::narrowed::{ForServersOf, ViewOnly};
-use crate::agent::Toolbox;
+use super::Commons;
+use crate::agent::{RoleLimits, Toolbox};
 use crate::call::Access;
 use crate::config::{Effort, Settings};
 use crate::extension::{MarkdownAgent, Post};
@@ -195,28 +195,25 @@ impl Role {
     }
 
     /// Those of `tools` that the role may call, and that `--tools` offers if it was given.
-    pub fn toolbox(
-        &self,
-        tools: impl IntoIterator<Item = Arc<dyn Tool>>,
-        offered: Option<&[String]>,
-    ) -> Toolbox {
-        let mut toolbox = Toolbox::new(tools, |name| {
+    pub fn toolbox(&self, tools: impl IntoIterator<Item = Arc<dyn Tool>>, commons: &Commons) -> Arc<Toolbox> {
+        let allows = |name: &str| {
             let lists = |names: &[String]| names.iter().any(|listed| listed == name);
             let grants = |names: &[String]| names.iter().any(|listed| listed.split('/').next() == Some(name));
             let is_own = name == "wave_submit";
             is_own
                 || (self.tools.as_deref().is_none_or(grants)
-                    && offered.is_none_or(lists)
+                    && commons.offered.as_deref().is_none_or(lists)
                     && !lists(&self.denied))
-        });
-        toolbox.wrap("mcp", |mcp| Arc::new(ForServersOf(self.clone(), mcp)));
-        if !self.edits {
-            toolbox.wrap(EDITOR, |editor| Arc::new(ViewOnly(editor)));
-        }
-        toolbox
+        };
+        let role = self.clone();
+        let limits = RoleLimits {
+            may_edit: self.edits,
+            may_use_server: Box::new(move |server| role.may_use_server(server)),
+        };
+        Arc::new(Toolbox::new(tools, allows, limits, commons.harness.clone()))
     }
 
-    pub(super) fn may_use_server(&self, server: &str) -> bool {
+    fn may_use_server(&self, server: &str) -> bool {
         let covers = |listed: &String| {
             listed == "mcp" || listed.strip_prefix("mcp/").is_some_and(|it| it.eq_ignore_ascii_case(server))
         };

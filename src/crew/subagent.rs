@@ -13,12 +13,12 @@ use super::{Crew, Role, RoleModel, wave};
 use crate::agent::prompt;
 use crate::agent::{Agent, End, Profile, Turn};
 use crate::base::text;
-use crate::call::{Call, Confinement};
+use crate::call::{Call, Confinement, LOCAL, Origin};
 use crate::event::Events;
 use crate::model::Model;
-use crate::model::message::UserMessage;
+use crate::model::message::{Note, NoteKind, UserMessage};
 use crate::session::{Meta, Session, SessionMetaTool, Spend};
-use crate::tool::Tool;
+use crate::tool::{Tool, Verdict};
 
 const MAX_REQUESTS: u32 = 200;
 const RECENT_CALLS: usize = 20;
@@ -35,6 +35,8 @@ pub struct Report {
     /// Its answer; where it did not finish, why, and what it had.
     pub text: String,
     pub end: Result<(), End>,
+    /// Only a verifier that finished has one.
+    pub verdict: Option<Verdict>,
     pub spend: Spend,
 }
 
@@ -99,16 +101,21 @@ impl Crew {
             session.replay(|entry| evidence.note(entry)).ok();
             evidence
         };
+        let mut verdict = None;
         let text = match &end {
             Err(end) => unfinished(end, &agent.answer, &evidence(), transcript),
-            Ok(()) if role.name == VERIFIER => self.judge(&agent.answer, &evidence(), call),
+            Ok(()) if role.name == VERIFIER => {
+                let (judged, text) = self.judge(&agent.answer, &evidence(), call);
+                verdict = Some(judged);
+                text
+            }
             Ok(()) if agent.answer.is_empty() => "The agent finished without an answer.".into(),
             Ok(()) => agent.answer,
         };
         if end != Err(End::Cancelled) {
             session.sync();
         }
-        Report { text, end, spend: agent.spend }
+        Report { text, end, verdict, spend: agent.spend }
     }
 
     /// sage's answer to a question of myco's own, with the diff attached.
@@ -118,7 +125,7 @@ impl Crew {
         let assignment = self.assign(SAGE, None, "Advise on this failure.".into());
         let mut assignment = assignment.inspect_err(|error| warn(error)).ok()?;
         self.commons.events.info("The same failure came twice running, so sage is being consulted.");
-        assignment.brief.notes = [question].into_iter().chain(self.changes(call)).collect();
+        assignment.brief.notes = [question.into()].into_iter().chain(self.changes(call)).collect();
         let report = self.run(assignment, call);
         if let Err(End::Failed(why)) = &report.end {
             warn(why);
@@ -144,7 +151,7 @@ impl Crew {
             effort: role.effort,
             instructions: prompt::subagent(&commons.config.site, &role.prompt),
             modes: Vec::new(),
-            tools: role.toolbox(commons.tools.iter().cloned().chain([own]), commons.offered.as_deref()),
+            tools: role.toolbox(commons.tools.iter().cloned().chain([own]), commons),
         };
         Agent::new(
             Some(&role.name),
@@ -182,20 +189,20 @@ impl Crew {
     }
 
     /// The diffs that sage, who has no shell, needs for a review.
-    fn changes(&self, call: &Call) -> Vec<String> {
+    fn changes(&self, call: &Call) -> Vec<Note> {
         let commons = &self.commons;
-        let permit = commons.harness.local_permit(call.permit);
-        let git = commons.shell.run(include_str!("changes.sh"), permit, call).ok().map(|output| output.text);
+        let git = commons.harness.run_command(LOCAL, include_str!("changes.sh"), Origin::Myco, call);
+        let git = git.ok().map(|output| output.text);
         let git = git.filter(|diff| diff.contains("diff --git") || diff.contains(" changed"));
         // The journal also knows of edits on other hosts, and outside any repository.
-        let wants_journal = git.is_none() || !commons.harness.names().iter().all(|name| name == "local");
+        let wants_journal = git.is_none() || !commons.harness.names().iter().all(|name| name == LOCAL);
         let journal = wants_journal.then(|| commons.harness.diff(call).ok()).flatten();
         let git = git.map(|diff| format!("The change, as git shows it:\n{}", text::fenced("diff", &diff)));
         let journal =
             journal.map(|diff| format!("This session's edits on every host:\n{}", text::clip(&diff, 50_000)));
         let mut notes: Vec<_> = git.into_iter().chain(journal).collect();
         notes.iter_mut().for_each(|note| commons.config.secrets.mask(note));
-        notes
+        notes.into_iter().map(|text| Note::new(NoteKind::Attachment, text)).collect()
     }
 }
 

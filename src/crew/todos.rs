@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::{lock, text};
-use crate::call::{AgentRef, Call, Effect};
+use crate::call::{AgentRef, Call, Effect, Plan, Shows};
 use crate::config::TodoEnforcer;
 use crate::event::{Event, Events, Todo, TodoStatus};
 use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
@@ -111,8 +111,8 @@ impl Tool for Todos {
         ToolSpec::new("todo_write", about).required("todos", Field::list(todo))
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Record
+    fn plan(&self, _: &Value) -> Result<Plan> {
+        Ok(Plan::new(Effect::Record, "todo_write", "").showing(Shows::Nothing))
     }
 
     fn run(&self, input: &Value, _: &Call) -> Result<ToolOutput> {

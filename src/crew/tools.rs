@@ -14,7 +14,7 @@ use super::subagent::Assignment;
 use super::tasks::elapsed;
 use crate::agent::End;
 use crate::base::{lock, text};
-use crate::call::{AgentRef, Call, Effect};
+use crate::call::{Access, AgentRef, Call, Effect, Plan, Shows, Subject};
 use crate::session::{Spend, TaskRecord, TaskStatus};
 use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
 
@@ -69,6 +69,7 @@ impl Tool for CrewTool {
                     .required("agent", Field::string())
                     .required("description", Field::string().about("A few words, for the user"))
                     .required("prompt", Field::string())
+                    .optional("model", Field::string())
             }
             Kind::Output => by_id("background_output", "A task's answer. With wait, blocks until it ends.")
                 .optional("wait", Field::boolean()),
@@ -77,12 +78,19 @@ impl Tool for CrewTool {
         }
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        match self.kind {
-            Kind::Subagent => Effect::Delegate,
-            Kind::Launch | Kind::Cancel => Effect::Record,
-            Kind::Output | Kind::List => Effect::Read,
-        }
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let (effect, verb) = match self.kind {
+            Kind::Subagent | Kind::Launch => return Ok(self.plan_launch(parse(input)?)),
+            Kind::List => return Ok(Plan::new(Effect::Read, "background_list", "")),
+            Kind::Output => (Effect::Read, "background_output"),
+            Kind::Cancel => (Effect::Record, "background_cancel"),
+        };
+        let Follow { task_id, .. } = parse(input)?;
+        Ok(Plan::new(effect, verb, task_id))
+    }
+
+    fn delegates(&self) -> bool {
+        matches!(self.kind, Kind::Subagent | Kind::Launch)
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -125,6 +133,23 @@ impl Tool for CrewTool {
     }
 }
 
+impl CrewTool {
+    fn plan_launch(&self, launch: Launch) -> Plan {
+        let name = launch.agent.as_deref().unwrap_or(GENERAL);
+        let role = self.crew.commons.roles.find(name);
+        let plan = if self.kind == Kind::Launch {
+            let detail = format!("{name}: {}", launch.description.unwrap_or_default());
+            Plan::new(Effect::Record, "background_task", detail).showing(Shows::Nothing)
+        } else {
+            // An agent that can only read may run beside other reads.
+            let only_reads = role.is_some_and(|role| role.access == Access::ReadOnly);
+            let effect = if only_reads { Effect::Read } else { Effect::Delegate };
+            Plan::new(effect, launch.agent.as_deref().unwrap_or("subagent"), launch.prompt)
+        };
+        plan.about(Subject::Agent(role.map_or(name, |role| &role.name).into()))
+    }
+}
+
 impl Crew {
     fn run_and_wait(
         self: &Arc<Self>,
@@ -135,7 +160,11 @@ impl Crew {
         if assignment.role.name != FORGE {
             self.count_waited_for(call.turn.number)?;
             let report = self.run(assignment, call);
-            return Ok(ToolOutput { is_error: report.end.is_err(), ..report.text.into() });
+            return Ok(ToolOutput {
+                is_error: report.end.is_err(),
+                verdict: report.verdict,
+                ..report.text.into()
+            });
         }
         // A wave is applied by task ids, so a worker needs one even when it is waited for.
         let id = self.launch(assignment, description, call)?;
@@ -153,7 +182,7 @@ impl Crew {
 
     fn launch(self: &Arc<Self>, assignment: Assignment, description: &str, call: &Call) -> Result<String> {
         let (id, cancel) = self.tasks.admit(&assignment.role.name, description, &assignment.session)?;
-        let call = Call { cancel, attended: false, progress: Arc::new(|_| ()), ..call.clone() };
+        let call = Call { cancel, attended: false, ..call.quiet() };
         let (crew, task) = (self.clone(), id.clone());
         thread::spawn(move || {
             if catch_unwind(AssertUnwindSafe(|| crew.run_task(&task, assignment, &call))).is_err() {

@@ -38,9 +38,12 @@ impl Transcript {
                 Event::Text { text, .. } => self.write(text),
                 Event::ReplyEnded { kept: true, .. } => self.write("\n"),
                 Event::ReplyEnded { kept: false, .. } => self.write("\n[this reply failed]\n"),
-                Event::ToolCall { name, input, .. } => self.write(&format!("\n--- call {name} {input}\n")),
-                Event::ToolResult { output, is_error, .. } => {
-                    self.write(&format!("--- {}\n{output}\n\n", if *is_error { "error" } else { "result" }));
+                Event::ToolCall { plan, input, .. } => {
+                    self.write(&format!("\n--- call {} {input}\n", plan.name))
+                }
+                Event::ToolResult { output, .. } => {
+                    let label = if output.is_error { "error" } else { "result" };
+                    self.write(&format!("--- {label}\n{}\n\n", output.text));
                 }
                 Event::Notice { text, .. } => self.write(&format!("[{text}]\n")),
                 _ => {}

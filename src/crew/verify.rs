@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::Crew;
 use super::evidence::Evidence;
 use crate::base::{files, lock, text};
-use crate::call::Call;
+use crate::call::{Call, LOCAL, Origin};
+use crate::tool::Verdict;
 
 const MAX_FAILURE_BYTES: usize = 16_000;
 /// Of a failed check, to the user.
@@ -24,21 +25,11 @@ pub struct Failures {
     times: u32,
 }
 
-/// From best to worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Verdict {
-    Pass,
-    Blocked,
-    Fail,
-}
-
 impl Crew {
     /// Runs the user's `--done-when` command. Returns what to tell the model, unless it passed.
     pub fn check_done(&self, command: &str, may_consult: bool, call: &Call) -> Result<Option<String>> {
-        // The model may have edited what the command runs, so it is confined as the model's commands are.
-        let output = self.commons.shell.run(command, self.commons.harness.local_permit(call.permit), call)?;
+        let output = self.commons.harness.run_command(LOCAL, command, Origin::Check, call)?;
         if output.exit_code == Some(0) {
-            *lock(&self.failures) = Failures::default();
             self.commons.events.info("The check passed.");
             return Ok(None);
         }
@@ -50,22 +41,36 @@ impl Crew {
         Ok(Some(format!("{failure}\nFix the cause, not the check.{}", advice.unwrap_or_default())))
     }
 
-    /// The verifier's answer, led by the verdict that its commands support.
-    pub(super) fn judge(&self, answer: &str, evidence: &Evidence, call: &Call) -> String {
+    /// After a success, the next failure is no repeat of an earlier one.
+    pub fn forget_failures(&self) {
+        *lock(&self.failures) = Failures::default();
+    }
+
+    /// The verdict that the verifier's commands support, and its answer led by that verdict.
+    pub(super) fn judge(&self, answer: &str, evidence: &Evidence, call: &Call) -> (Verdict, String) {
         let (verdict, rest) = split_verdict(answer);
         match verdict {
             Some(Verdict::Pass) if evidence.has_success => {
-                *lock(&self.failures) = Failures::default();
+                self.forget_failures();
                 let doubt = |input: &String| {
                     format!("\nmyco saw this fail, and not pass since: {}", text::one_line(input, 200))
                 };
-                format!("VERDICT: PASS\n{rest}{}", evidence.failures.keys().map(doubt).collect::<String>())
+                (
+                    Verdict::Pass,
+                    format!(
+                        "VERDICT: PASS\n{rest}{}",
+                        evidence.failures.keys().map(doubt).collect::<String>()
+                    ),
+                )
             }
-            Some(Verdict::Pass) => {
-                format!("VERDICT: BLOCKED\nThe verifier approved, but ran no command that succeeded.\n{rest}")
-            }
-            Some(Verdict::Blocked) => format!("VERDICT: BLOCKED\n{rest}"),
-            None => format!("VERDICT: BLOCKED\nThe verifier gave no verdict.\n{rest}"),
+            Some(Verdict::Pass) => (
+                Verdict::Blocked,
+                format!(
+                    "VERDICT: BLOCKED\nThe verifier approved, but ran no command that succeeded.\n{rest}"
+                ),
+            ),
+            Some(Verdict::Blocked) => (Verdict::Blocked, format!("VERDICT: BLOCKED\n{rest}")),
+            None => (Verdict::Blocked, format!("VERDICT: BLOCKED\nThe verifier gave no verdict.\n{rest}")),
             Some(Verdict::Fail) => {
                 // The commands' own output, since a model words the same failure differently each time.
                 // One that failed in silence, as a grep with no match does, was most likely no check.
@@ -73,7 +78,7 @@ impl Crew {
                 let outputs: String = outputs.map(String::as_str).collect();
                 let failure = format!("{rest}\n\n{}", text::clip(&outputs, MAX_FAILURE_BYTES));
                 let advice = self.escalate(if outputs.is_empty() { &rest } else { &outputs }, &failure, call);
-                format!("VERDICT: FAIL\n{rest}{}", advice.unwrap_or_default())
+                (Verdict::Fail, format!("VERDICT: FAIL\n{rest}{}", advice.unwrap_or_default()))
             }
         }
     }

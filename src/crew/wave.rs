@@ -10,10 +10,10 @@ use super::Crew;
 use super::evidence::Evidence;
 use super::roles::FORGE;
 use crate::base::text;
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan, Shows, Subject};
 use crate::config::Secrets;
 use crate::host::wave::{Apply, File, Rollback, Worker};
-use crate::remote::{host_of, with_host_field};
+use crate::remote::{place_of, with_host_field};
 use crate::session::TaskStatus;
 use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
 
@@ -65,8 +65,8 @@ impl Tool for Submit {
             .optional("reason", Field::string().about("Why you are blocked"))
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Record
+    fn plan(&self, _: &Value) -> Result<Plan> {
+        Ok(Plan::new(Effect::Record, "wave_submit", ""))
     }
 
     fn run(&self, input: &Value, _: &Call) -> Result<ToolOutput> {
@@ -84,11 +84,23 @@ impl Tool for ApplyTool {
         )
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Write
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let ApplyInput { task_ids, root } = parse(input)?;
+        let plan = Plan::new(Effect::Write, "wave_apply", task_ids.join(" ")).showing(Shows::Diff);
+        Ok(plan.about(Subject::path(root.as_deref().unwrap_or("."))).at(place_of(input)))
+    }
+
+    fn preview(&self, input: &Value, call: &Call) -> Result<String> {
+        self.0.commons.harness.preview(&self.wave(input)?, call)
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        self.0.commons.harness.perform(&self.wave(input)?, call)
+    }
+}
+
+impl ApplyTool {
+    fn wave(&self, input: &Value) -> Result<Apply> {
         self.0.check_waves_unlocked()?;
         let ApplyInput { task_ids, root } = parse(input)?;
         ensure!(!task_ids.is_empty(), "task_ids is empty; name the forge tasks of the wave");
@@ -105,11 +117,9 @@ impl Tool for ApplyTool {
             "the wave was refused, and nothing was written:\n{}",
             refusals.join("\n")
         );
-        self.0.commons.harness.request(host_of(input).as_deref(), Apply { root, workers }, call)
+        Ok(Apply { root, workers })
     }
-}
 
-impl ApplyTool {
     fn worker(&self, id: &str) -> Result<Worker> {
         let task = self.0.tasks.read(id, None)?;
         ensure!(task.role == FORGE, "it is a {} task, and only forge hands in files", task.role);
@@ -144,12 +154,19 @@ impl Tool for RollbackTool {
         )
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Write
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let RollbackInput { wave_id, .. } = parse(input)?;
+        let plan = Plan::new(Effect::Write, "wave_rollback", wave_id.unwrap_or_default());
+        Ok(plan.showing(Shows::Diff).at(place_of(input)))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let RollbackInput { wave_id, force } = parse(input)?;
-        self.0.commons.harness.request(host_of(input).as_deref(), Rollback { wave_id, force }, call)
+        self.0.commons.harness.perform(&Rollback { wave_id, force }, call)
+    }
+
+    fn preview(&self, input: &Value, call: &Call) -> Result<String> {
+        let RollbackInput { wave_id, force } = parse(input)?;
+        self.0.commons.harness.preview(&Rollback { wave_id, force }, call)
     }
 }

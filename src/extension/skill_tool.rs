@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::skill::Skill;
 use crate::base::{lock, text};
-use crate::call::{AgentRef, Call, Effect};
+use crate::call::{AgentRef, Call, Effect, Plan, Shows};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 /// Past this, all descriptions in the prompt are shortened alike.
@@ -51,8 +51,9 @@ impl Tool for SkillTool {
         ToolSpec::new("skill", "Load a skill's instructions.").required("name", Field::string())
     }
 
-    fn effect(&self, _input: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { name } = tool::parse(input)?;
+        Ok(Plan::new(Effect::Read, "skill", name).showing(Shows::Size))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

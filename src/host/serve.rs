@@ -160,7 +160,7 @@ impl Server {
             server.mention(notification(PROGRESS, Progress { id: task_id.clone(), text: text.into() }));
         });
         let permit = Permit { confinement, ..Permit::default() };
-        let call = Call { agent, turn, permit, attended: false, cancel, progress };
+        let call = Call { permit, progress, ..Call::new(agent, turn, cancel) };
         let (server, task_id) = (self.clone(), id.clone());
         let worker = self.worker.get_or_init(|| HostWorker::new(&self.site, Default::default()));
         let started = worker.start(Task { action, name, input, payload }, call, move |outcome| {

@@ -10,7 +10,7 @@ use super::client::Client;
 use super::transport::Failure;
 use super::{Entry, Servers};
 use crate::base::text;
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan, Shows, Subject};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 const DESCRIPTION: &str = "Use an MCP server. Give only `server` to see its tools and their schemas, \
@@ -38,16 +38,17 @@ impl Tool for McpTool {
             .optional("arguments", Field::object())
     }
 
-    /// The user's word counts here, not what a server claims of its own tools.
-    fn effect(&self, input: &Value) -> Effect {
-        match self.0.find(input["server"].as_str().unwrap_or_default()) {
-            Ok(server) if !server.entry.settings.read_only => Effect::Write,
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { server, tool, .. } = tool::parse(input)?;
+        // The user's word counts here, not what a server claims of its own tools.
+        let effect = match self.0.find(&server) {
+            Ok(found) if !found.entry.settings.read_only => Effect::Write,
             _ => Effect::Read,
-        }
-    }
-
-    fn escapes_confinement(&self) -> bool {
-        true
+        };
+        let detail = format!("{server} {}", tool.as_deref().unwrap_or_default());
+        let subject = Subject::Mcp { server: server.trim().into(), tool };
+        let plan = Plan::new(effect, "mcp", detail).about(subject).showing(Shows::Size);
+        Ok(Plan { escapes_confinement: true, ..plan })
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

@@ -6,13 +6,13 @@ use anyhow::{Result, anyhow};
 
 use super::connection::{Connection, Route};
 use super::link::Link;
-use super::policy::Policy;
+use crate::access::policy::Policy;
 use crate::base::{Cancel, Cancelled, lock};
 use crate::host::HostWorker;
 
 pub struct Host {
     pub name: String,
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     /// What a plain `ssh` to it would run, and myco does not.
     pub remote_command: Option<String>,
     place: Place,
@@ -40,12 +40,22 @@ enum State {
 
 impl Host {
     pub fn local(policy: Policy, worker: Arc<HostWorker>) -> Self {
-        Self { name: super::LOCAL.into(), policy, remote_command: None, place: Place::Local(worker) }
+        Self {
+            name: super::LOCAL.into(),
+            policy: Arc::new(policy),
+            remote_command: None,
+            place: Place::Local(worker),
+        }
     }
 
     pub fn remote(policy: Policy, route: Route, remote_command: Option<String>) -> Self {
         let name = route.alias.clone();
-        Self { name, policy, remote_command, place: Place::Remote(route.into(), Mutex::new(State::Idle)) }
+        Self {
+            name,
+            policy: Arc::new(policy),
+            remote_command,
+            place: Place::Remote(route.into(), Mutex::new(State::Idle)),
+        }
     }
 
     /// `None` for the local host.

@@ -8,11 +8,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, from_value, to_value};
 
-use super::gate::{Intent, Pass};
-use super::link::{InFlight, Link};
+use super::admission::Entered;
+use super::link::InFlight;
 use super::{Harness, LOCAL};
 use crate::base::{Cancel, text};
-use crate::call::{AgentRef, Call, Effect};
+use crate::call::{AgentRef, Call, Effect, Place, Plan, Shows, Subject, Target, Title};
 use crate::host::protocol::{Action, Task};
 use crate::host::transfer::{
     Abandon, Chunk, CloseSource, CommitTarget, Committed, OpenSource, OpenTarget, UNSIZED_BYTES,
@@ -38,8 +38,18 @@ struct Input {
 
 /// An open end of the copy. Dropping it tells the host to forget it, and to remove a staged file.
 struct End {
-    pass: Pass,
+    on: Entered,
     handle: u64,
+}
+
+/// A copy whose source is open, and whose target has not been touched.
+struct Opened {
+    source: End,
+    /// The source as `host:path`.
+    origin: String,
+    size: u64,
+    to: Entered,
+    target: OpenTarget,
 }
 
 impl Tool for CopyFile {
@@ -53,52 +63,56 @@ impl Tool for CopyFile {
             .required("to_path", Field::string())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Write
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { from_host, from_path, to_host, to_path } = tool::parse(input)?;
+        if let Some((host, path)) = to_path.split_once(':')
+            && self.0.names().iter().any(|name| name == host)
+        {
+            bail!("`to_path` begins with a host. Give `to_host` {host} and `to_path` {path}");
+        }
+        let show = |host: &Option<String>, path: &str| Title::join(&[host, &Some(path.into())], ":");
+        let detail = format!("{} → {}", show(&from_host, &from_path), show(&to_host, &to_path));
+        let target = |host: Option<String>, effect, path: &str| Target {
+            place: Place::Host(host.unwrap_or_else(|| LOCAL.into())),
+            effect,
+            subject: Subject::path(path),
+        };
+        let targets =
+            vec![target(from_host, Effect::Read, &from_path), target(to_host, Effect::Write, &to_path)];
+        Ok(Plan { targets, ..Plan::new(Effect::Write, "copy", detail).showing(Shows::Diff) })
+    }
+
+    fn preview(&self, input: &Value, call: &Call) -> Result<String> {
+        let Opened { source: _open_meanwhile, origin, size, to, target } = self.open(input, call)?;
+        let place: String = to.link.run(Task::operation(&target)?.preview(), &to.call)?;
+        Ok(format!("Copy {origin} ({}) to {place}", text::size(size)))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let Input { from_host, from_path, to_host, to_path } = tool::parse(input)?;
-        let (from, to) = (self.0.hosts.find(from_host.as_deref())?, self.0.hosts.find(to_host.as_deref())?);
-        let named =
-            to_path.split_once(':').filter(|(name, _)| self.0.names().iter().any(|host| host == name));
-        if let Some((host, path)) = named {
-            bail!("`to_path` begins with a host. Give `to_host` {host} and `to_path` {path}");
-        }
-        self.0.introduce(&[from.clone(), to.clone()], call)?;
-        let origin = format!("{}:{from_path}", from.name);
-        let on = |name: &str| if name == LOCAL { "on this machine".into() } else { format!("on {name}") };
+        let Opened { source, origin, size, to, target: open } = self.open(input, call)?;
+        let handle = to.link.perform(&open, &to.call).with_context(|| location(&to)).context(STOPPED)?;
+        let target = End { on: to, handle };
 
-        let reading = Intent::plain(NAME, Effect::Read, &|_, _| Ok(String::new()));
-        let pass = self.0.admit(&from, &reading, call)?;
-        let file =
-            pass.link.perform(&OpenSource { path: from_path }, &pass.call).with_context(|| on(&from.name))?;
-        let source = End { pass, handle: file.handle };
-
-        let open = OpenTarget { path: to_path, name: file.name, mode: file.mode, text: file.text };
-        let preview = |link: &Link, call: &Call| {
-            let place: String = link.run(Task::operation(&open)?.preview(), call)?;
-            Ok(format!("Copy {origin} ({}) to {place}", text::size(file.size)))
-        };
-        let pass = self.0.admit(&to, &Intent::plain(NAME, Effect::Write, &preview), call)?;
-        let opened = pass.link.perform(&open, &pass.call).with_context(|| on(&to.name));
-        let target = End { handle: opened.context(STOPPED)?, pass };
-
-        let streamed = stream(&source, &target, file.size, call);
-        let sent =
-            streamed.and_then(|()| source.pass.link.perform(&CloseSource { handle: source.handle }, call));
-        let sent = sent.context(STOPPED)?;
+        stream(&source, &target, size, call).context(STOPPED)?;
+        let sent = source.on.link.perform(&CloseSource { handle: source.handle }, call).context(STOPPED)?;
         (call.progress)("verifying");
         let commit = CommitTarget { handle: target.handle, hash: sent.hash };
         let Committed { path, note } =
-            target.pass.link.perform(&commit, &target.pass.call).with_context(|| on(&to.name))?;
+            target.on.link.perform(&commit, &target.on.call).with_context(|| location(&target.on))?;
 
-        let (size, mode) = (text::size(sent.size), file.mode);
-        let copied =
-            format!("Copied {origin} to {}:{path} ({size}, mode {mode:o}, checksum verified).", to.name);
-        let warning =
-            sent.changed_meanwhile.then(|| "The source changed while it was being read.".to_owned());
-        Ok([copied].into_iter().chain(warning).chain(note).collect::<Vec<_>>().join("\n").into())
+        let mut text = format!(
+            "Copied {origin} to {}:{path} ({}, mode {:o}, checksum verified).",
+            target.on.host.name,
+            text::size(sent.size),
+            open.mode
+        );
+        if sent.changed_meanwhile {
+            text += "\nThe source changed while it was being read.";
+        }
+        if let Some(note) = &note {
+            text += &format!("\n{note}");
+        }
+        Ok(ToolOutput { warning: note, ..text.into() })
     }
 
     fn guidance(&self, _: &AgentRef) -> Option<String> {
@@ -106,21 +120,45 @@ impl Tool for CopyFile {
     }
 }
 
+impl CopyFile {
+    fn open(&self, input: &Value, call: &Call) -> Result<Opened> {
+        let Input { from_path, to_path, .. } = tool::parse(input)?;
+        let [from, to] = &call.passes[..] else { bail!("a copy must be admitted to two hosts") };
+        let from = self.0.enter(from, call)?;
+        let origin = format!("{}:{from_path}", from.host.name);
+        let file = from
+            .link
+            .perform(&OpenSource { path: from_path }, &from.call)
+            .with_context(|| location(&from))?;
+        Ok(Opened {
+            source: End { on: from, handle: file.handle },
+            origin,
+            size: file.size,
+            to: self.0.enter(to, call)?,
+            target: OpenTarget { path: to_path, name: file.name, mode: file.mode, text: file.text },
+        })
+    }
+}
+
 impl End {
     fn start(&self, action: Action, offset: u64, payload: Vec<u8>) -> Result<InFlight> {
         let input = to_value(Chunk { handle: self.handle, offset })?;
-        self.pass.link.start(Task { payload, ..Task::new(action, "", input) }, &self.pass.call)
+        self.on.link.start(Task { payload, ..Task::new(action, "", input) }, &self.on.call)
     }
 }
 
 impl Drop for End {
     fn drop(&mut self) {
-        let call = Call { cancel: Cancel::new(), ..self.pass.call.clone() };
+        let call = Call { cancel: Cancel::new(), ..self.on.call.clone() };
         if let Ok(task) = Task::operation(&Abandon { handle: self.handle }) {
             // A host that has lost its link abandons everything by itself.
-            let _ = self.pass.link.start(task, &call);
+            let _ = self.on.link.start(task, &call);
         }
     }
+}
+
+fn location(end: &Entered) -> String {
+    if end.host.name == LOCAL { "on this machine".into() } else { format!("on {}", end.host.name) }
 }
 
 fn stream(source: &End, target: &End, size: u64, call: &Call) -> Result<()> {

@@ -8,8 +8,8 @@ use anyhow::{Result, bail, ensure};
 use super::LOCAL;
 use super::connection::Route;
 use super::controller::Host;
-use super::policy::{Pattern, Policies};
 use super::ssh_config::SshConfig;
+use crate::access::policy::{Pattern, Policies};
 use crate::base::{lock, text};
 use crate::call::Permit;
 use crate::config::Config;
@@ -77,6 +77,8 @@ impl Directory {
 
     /// The hosts of `web1,web2` or `web-*`. A glob takes in neither `local` nor hosts that are off.
     pub fn select(&self, selection: &str) -> Result<Vec<Arc<Host>>> {
+        // A glob must not miss an alias that was added since the config was last read.
+        self.refresh();
         let mut hosts: Vec<Arc<Host>> = Vec::new();
         for part in split_outside_braces(selection).map(str::trim).filter(|part| !part.is_empty()) {
             let matched = if Pattern::is_glob(part) {

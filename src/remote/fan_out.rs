@@ -1,55 +1,40 @@
 //! One command on many hosts at once, with equal outputs folded together.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
-
-use super::Harness;
-use super::controller::Host;
-use super::routed::Outcome;
-use crate::base::{Cancelled, lock, text};
-use crate::call::Call;
-use crate::tool::{MAX_RESULT_BYTES, ToolOutput};
+use crate::base::{lock, text};
+use crate::call::{Call, Pass};
+use crate::tool::{HostGroup, MAX_RESULT_BYTES, ToolOutput};
 
 const MAX_AT_ONCE: usize = 32;
 
-impl Harness {
-    /// `run_on` need not ask under `ask` access: one question here covers every host.
-    pub(super) fn fan_out(
-        &self,
-        selection: &str,
-        call: &Call,
-        preview: impl FnOnce() -> Result<String>,
-        run_on: impl Fn(&Arc<Host>, &Call) -> Result<Outcome, Cancelled> + Sync,
-    ) -> Result<ToolOutput> {
-        let hosts = self.hosts.select(selection)?;
-        self.introduce(&hosts, call)?;
-        let asks = |host: &Host| self.would_ask(host, call);
-        let asking: Vec<_> = hosts.iter().filter(|host| asks(host)).map(|host| host.name.as_str()).collect();
-        let approval = self.approve(&asking, "bash", call, preview);
-        // A "no" is meant for the command, so it runs nowhere.
-        let refusal = if call.attended { approval.map(|()| None)? } else { approval.err() };
+/// What came of a call on one host, and what its agent must be told besides.
+pub struct Outcome {
+    pub output: ToolOutput,
+    pub notes: Vec<String>,
+}
 
-        let finished = AtomicUsize::new(0);
-        let quiet = Call { progress: Arc::new(|_| ()), ..call.clone() };
-        let outcomes = at_once(&hosts, |host| {
-            let outcome = match &refusal {
-                Some(refusal) if asking.contains(&host.name.as_str()) => {
-                    Ok(Outcome { output: ToolOutput::error(refusal.to_string()), notes: Vec::new() })
-                }
-                _ if call.cancel.is_cancelled() => Err(Cancelled),
-                _ => run_on(host, &quiet),
-            };
-            let finished = finished.fetch_add(1, Ordering::Relaxed) + 1;
-            (call.progress)(&format!("{finished} of {} finished", text::count(hosts.len(), "host")));
-            outcome.unwrap_or_else(|error| Outcome {
-                output: ToolOutput::error(error.to_string()),
+/// Runs an admitted call on each of its hosts.
+pub fn fan_out(call: &Call, run_on: impl Fn(&Pass, &Call) -> Outcome + Sync) -> ToolOutput {
+    let passes = &call.passes;
+    let finished = AtomicUsize::new(0);
+    let quiet = call.quiet();
+    let outcomes = at_once(passes, |pass| {
+        let outcome = if call.cancel.is_cancelled() {
+            Outcome {
+                output: ToolOutput::not_run("Not started: the turn was interrupted."),
                 notes: Vec::new(),
-            })
-        });
-        Ok(report(&hosts.iter().map(|host| host.name.as_str()).zip(outcomes).collect::<Vec<_>>()))
-    }
+            }
+        } else {
+            run_on(pass, &quiet)
+        };
+        let finished = finished.fetch_add(1, Ordering::Relaxed) + 1;
+        (call.progress)(&format!("{finished} of {} finished", text::count(passes.len(), "host")));
+        outcome
+    });
+    let named: Vec<_> = passes.iter().map(|pass| pass.host.as_str()).zip(outcomes).collect();
+    report(&named)
 }
 
 /// `work` for every item, on a bounded number of threads. The results keep the items' order.
@@ -86,21 +71,23 @@ fn report(outcomes: &[(&str, Outcome)]) -> ToolOutput {
 
     let outputs = outcomes.iter().map(|(name, own)| (*name, own.output.text.trim_end()));
     let notes = outcomes.iter().flat_map(|(name, own)| own.notes.iter().map(|note| (*name, note.as_str())));
-    let mut sections: Vec<(String, &str)> = Vec::new();
+    let mut groups: Vec<HostGroup> = Vec::new();
     for (name, body) in outputs.chain(notes) {
-        match sections.iter_mut().find(|(_, known)| *known == body) {
-            Some((names, _)) => *names += &format!(", {name}"),
-            None => sections.push((name.into(), body)),
+        match groups.iter_mut().find(|group| group.text == body) {
+            Some(group) => group.hosts.push(name.into()),
+            None => groups.push(HostGroup { hosts: vec![name.into()], text: body.into() }),
         }
     }
-    let labels: usize = sections.iter().map(|(names, _)| names.len() + 12).sum();
-    let room = MAX_RESULT_BYTES.saturating_sub(summary.len() + labels);
-    let share = fair_share(sections.iter().map(|(_, body)| body.len()).collect(), room);
-    for (names, body) in sections {
-        summary += &format!("\n\n=== {names} ===\n{}", text::clip(body, share));
+    let labels: Vec<String> =
+        groups.iter().map(|group| format!("\n\n=== {} ===\n", group.hosts.join(", "))).collect();
+    let room = MAX_RESULT_BYTES.saturating_sub(summary.len() + labels.iter().map(String::len).sum::<usize>());
+    let share = fair_share(groups.iter().map(|group| group.text.len()).collect(), room);
+    for (label, group) in labels.iter().zip(&groups) {
+        summary += label;
+        summary += &text::clip(&group.text, share);
     }
     let is_error = outcomes.iter().all(|(_, own)| own.output.is_error);
-    ToolOutput { is_error, exit_code: Some((!failed.is_empty()).into()), ..summary.into() }
+    ToolOutput { is_error, exit_code: Some((!failed.is_empty()).into()), groups, ..summary.into() }
 }
 
 /// The length to which the longest must be cut for all to fit in `room`.

@@ -71,7 +71,7 @@ impl Harness {
             return;
         }
         self.record(call, |visits| _ = visits.awaited.insert(host.name.clone()));
-        let call = Call { cancel: session.over.clone(), progress: Arc::new(|_| ()), ..call.clone() };
+        let call = Call { cancel: session.over.clone(), ..call.quiet() };
         let (host, events) = (host.clone(), self.events.clone());
         let watcher = std::thread::Builder::new().name("job watcher".into());
         if let Err(error) = watcher.spawn(move || watch(&host, &session, &events, &call)) {

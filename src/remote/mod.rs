@@ -1,16 +1,15 @@
-//! The hosts of one myco process: finding them, reaching them, and deciding what may be done there.
+//! The hosts of one myco process: finding them, reaching them, and taking calls to them.
 
+mod admission;
 mod connection;
 mod controller;
 mod copy;
 mod directory;
 mod fan_out;
-mod gate;
 mod install;
 mod jobs;
 mod ledger;
 mod link;
-mod policy;
 mod report;
 mod routed;
 mod session;
@@ -21,35 +20,27 @@ mod undo;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
 use serde_json::Value;
 
-pub use undo::NOTHING_TO_UNDO;
-
-use self::directory::Directory;
-use self::gate::{Floor, Intent, Pass};
+use self::directory::{Directory, is_selection};
 use self::ledger::{Ledger, Visits};
 use self::link::Link;
-use self::routed::{Guarded, Routed};
+use self::routed::Routed;
 use self::session::Session;
+use crate::access::Gate;
 use crate::base::{Cancel, Site, lock};
-use crate::call::{Access, Call, Permit};
+use crate::call::{Access, Call, LOCAL, Permit, Place};
 use crate::config::Config;
 use crate::event::Events;
-use crate::host::protocol::Task;
 use crate::host::{HostWorker, journal};
-use crate::tool::{Field, Operation, Tool, ToolSpec};
-
-pub const LOCAL: &str = "local";
+use crate::tool::{Field, Tool, ToolSpec};
 
 pub struct Harness {
     config: Arc<Config>,
     events: Events,
-    /// Whether a person sits at a terminal, though perhaps not for every call.
-    attended: bool,
     worker: Arc<HostWorker>,
     hosts: Directory,
-    floor: Floor,
+    gate: Gate,
     session: Mutex<Option<Arc<Session>>>,
     warnings: Mutex<HashSet<String>>,
     stop: Cancel,
@@ -62,11 +53,10 @@ impl Harness {
         let ceiling = ceiling.into_iter().chain(config.ceiling).fold(Permit::default(), Permit::under);
         Arc::new(Self {
             hosts: Directory::new(config.clone(), ceiling, worker.clone()),
+            gate: Gate::new(config.clone(), events.clone(), attended),
             config,
             events,
-            attended,
             worker,
-            floor: Floor::new(),
             session: Mutex::default(),
             warnings: Mutex::default(),
             stop: Cancel::new(),
@@ -82,28 +72,8 @@ impl Harness {
         routed.chain([Arc::new(copy::CopyFile(self.clone())) as _]).collect()
     }
 
-    /// Puts a tool of the agent process under the local host's access.
-    pub fn guard(self: &Arc<Self>, tool: Arc<dyn Tool>) -> Arc<dyn Tool> {
-        Arc::new(Guarded { harness: self.clone(), tool })
-    }
-
-    /// Performs `operation` on `host` (by default the local one), if access allows it.
-    pub fn request<Op: Operation>(
-        &self,
-        host: Option<&str>,
-        operation: Op,
-        call: &Call,
-    ) -> Result<Op::Reply> {
-        let task = Task::operation(&operation)?;
-        let preview = |link: &Link, call: &Call| link.run(task.preview(), call);
-        let intent = Intent::plain(Op::METHOD, Op::EFFECT, &preview);
-        let Pass { link, call } = self.admit(&self.hosts.find(host)?, &intent, call)?;
-        link.run(task, &call)
-    }
-
-    /// `permit` under the local host's own setting.
-    pub fn local_permit(&self, permit: Permit) -> Permit {
-        self.hosts.all().first().map_or(permit, |local| policy::combine(permit, local.policy.permit))
+    pub fn gate(&self) -> &Gate {
+        &self.gate
     }
 
     /// The hosts that are not off, `local` first.
@@ -151,14 +121,23 @@ pub fn with_host_field(spec: ToolSpec) -> ToolSpec {
     spec.optional("host", Field::string())
 }
 
-/// The `host` of a call's input. A value of the wrong type names no host rather than the local one.
-pub fn host_of(input: &Value) -> Option<String> {
-    let name =
-        |value: &Value| value.as_str().map_or_else(|| value.to_string(), |name| name.trim().to_owned());
-    match &input["host"] {
-        Value::Null => None,
-        Value::Array(names) => Some(format!("{},", names.iter().map(name).collect::<Vec<_>>().join(","))),
-        value => Some(name(value)).filter(|name| !name.is_empty()),
+/// Where the `host` field sends a call. A value of the wrong type names no host, rather than the local one.
+pub fn place_of(input: &Value) -> Place {
+    let name_in = |value: &Value| match value {
+        Value::String(name) => name.trim().to_owned(),
+        other => other.to_string(),
+    };
+    let name = match &input["host"] {
+        Value::Null => String::new(),
+        Value::Array(names) => return Place::Hosts(names.iter().map(name_in).collect::<Vec<_>>().join(",")),
+        value => name_in(value),
+    };
+    if name.is_empty() {
+        Place::Host(LOCAL.into())
+    } else if is_selection(&name) {
+        Place::Hosts(name)
+    } else {
+        Place::Host(name)
     }
 }
 

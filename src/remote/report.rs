@@ -8,9 +8,8 @@ use super::controller::{Host, Status};
 use super::directory::short_list;
 use super::fan_out::at_once;
 use super::link::Link;
-use super::policy::describe;
-use super::session::FirstUse;
 use super::{Harness, LOCAL};
+use crate::access::policy::describe;
 use crate::base::{Cancel, lock, text};
 use crate::call::{Confinement, Permit};
 
@@ -76,7 +75,8 @@ impl Harness {
     pub(super) fn guidance(&self) -> Option<String> {
         let hosts = self.hosts.offered();
         let label = |host: &Host| {
-            let limit = (host.policy.permit != Permit::default()).then(|| describe(host.policy.permit));
+            let level = self.gate.level_of(&host.policy);
+            let limit = (level != Permit::default()).then(|| describe(level));
             let facts = limit.into_iter().chain(host.policy.cwd.clone()).collect::<Vec<_>>().join(", ");
             if facts.is_empty() { host.name.clone() } else { format!("{} ({facts})", host.name) }
         };
@@ -109,13 +109,11 @@ impl Harness {
         }
     }
 
-    /// Its setting, under the user's answer at its first use.
+    /// Its setting, under the session's ceiling and the user's answer at its first use.
     fn level_of(&self, host: &Host) -> Permit {
         let session = lock(&self.session).clone();
-        match session.and_then(|session| lock(&session.first_uses).get(&host.name).copied()) {
-            Some(FirstUse::Allowed(level)) => host.policy.permit.under(level),
-            _ => host.policy.permit,
-        }
+        let answer = session.and_then(|session| session.grants.first_use_level(&host.name));
+        self.gate.level_of(&host.policy).under(answer.unwrap_or_default())
     }
 
     fn idle_entries(&self) -> Vec<String> {

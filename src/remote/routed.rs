@@ -1,5 +1,4 @@
-//! The tools that the model sees: host tools sent to the host they name, and the agent
-//! process's own tools behind the gate.
+//! A host tool as the model sees it: it gains a `host` field, and its calls go to that host.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -7,35 +6,22 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::controller::Host;
-use super::directory::is_selection;
-use super::gate::{Intent, Pass};
+use super::admission::Entered;
+use super::fan_out::{Outcome, fan_out};
 use super::link::Link;
-use super::{Harness, LOCAL, host_of, with_host_field};
-use crate::base::{Cancel, Cancelled, lock};
-use crate::call::{AgentRef, Call, Effect, Permit, TurnRef};
+use super::{Harness, place_of, with_host_field};
+use crate::base::{Cancel, lock};
+use crate::call::{AgentRef, Call, LOCAL, Pass, Place, Plan, TurnRef};
 use crate::host::protocol::{Action, Task};
 use crate::tool::{Tool, ToolOutput, ToolSpec};
 
-/// A host tool. The local instance describes it and judges its effect for every host.
+/// The local instance of the tool describes it and plans its calls, for every host.
 pub struct Routed {
     harness: Arc<Harness>,
     name: String,
     local: Arc<dyn Tool>,
     /// Which agent has used it on which remote.
     remote_users: Mutex<BTreeSet<(Arc<str>, String)>>,
-}
-
-/// A tool of the agent process, under the local host's access.
-pub struct Guarded {
-    pub harness: Arc<Harness>,
-    pub tool: Arc<dyn Tool>,
-}
-
-/// What came of a call on one host, and what its agent must be told besides.
-pub struct Outcome {
-    pub output: ToolOutput,
-    pub notes: Vec<String>,
 }
 
 impl Routed {
@@ -48,52 +34,39 @@ impl Routed {
         }
     }
 
-    fn run_on(
-        &self,
-        host: &Arc<Host>,
-        input: &Value,
-        is_approved: bool,
-        call: &Call,
-    ) -> Result<Outcome, Cancelled> {
-        let task = Task::new(Action::Run, &self.name, input.clone());
-        let effect = self.local.effect(input);
-        let preview = |link: &Link, call: &Call| link.run(task.preview(), call);
-        let intent = Intent { is_approved, ..Intent::plain(&self.name, effect, &preview) };
-        let mut notes = Vec::new();
-        let output = self.harness.admit(host, &intent, call).and_then(|Pass { link, call }| {
-            if host.name != LOCAL {
-                lock(&self.remote_users).insert((call.agent.id.clone(), host.name.clone()));
-            }
-            let output = link.run(task, &call);
-            if !call.cancel.is_cancelled() {
-                notes = self.harness.session(&call).briefing(&call.agent, &link);
-            }
-            if self.name == "job" {
-                if let Some(id) = input["job_id"].as_str() {
-                    let is_lost = matches!(&link, Link::Remote(connection) if connection.is_closed() || call.cancel.is_cancelled());
-                    self.harness.note_job_call(host, id, output.is_err() && is_lost, &call);
-                }
-                self.harness.watch_jobs(host, &call);
-            }
-            output
-        });
-        match output {
-            Ok(output) => Ok(Outcome { output, notes }),
-            Err(error) if error.is::<Cancelled>() => Err(Cancelled),
-            Err(error) => Ok(Outcome { output: ToolOutput::error(format!("{error:#}")), notes }),
+    fn run_on(&self, pass: &Pass, plan: &Plan, input: &Value, call: &Call) -> Outcome {
+        let Entered { host, link, call } = match self.harness.enter(pass, call) {
+            Ok(entered) => entered,
+            Err(error) => return Outcome { output: ToolOutput::from_error(&error), notes: Vec::new() },
+        };
+        if host.name != LOCAL {
+            lock(&self.remote_users).insert((call.agent.id.clone(), host.name.clone()));
         }
+        let output = link.run(Task::new(Action::Run, &self.name, input.clone()), &call);
+        let mut notes = Vec::new();
+        if !call.cancel.is_cancelled() {
+            notes = self.harness.session(&call).briefing(&call.agent, &link);
+        }
+        if let Some(job) = &plan.job {
+            if let Some(id) = &job.id {
+                let is_unanswered = output.is_err() && may_have_lost_reply(&link, &call);
+                self.harness.note_job_call(&host, id, is_unanswered, &call);
+            }
+            self.harness.watch_jobs(&host, &call);
+        }
+        Outcome { output: output.unwrap_or_else(|error| ToolOutput::from_error(&error)), notes }
     }
 
     /// The remotes where `agent` has used this tool and that are still attached.
     fn links_of(&self, agent: &AgentRef) -> Vec<(String, Link)> {
         let users = lock(&self.remote_users).clone();
-        let names = users.into_iter().filter(|(id, _)| *id == agent.id).map(|(_, name)| name);
-        let link = |name: &str| self.harness.hosts.find(Some(name)).ok()?.attached();
-        names.filter_map(|name| link(&name).map(|link| (name, link))).collect()
-    }
-
-    fn fans_out(&self, input: &Value) -> bool {
-        self.name == "bash" && matches!(input["action"].as_str(), None | Some("" | "exec"))
+        let mut links = Vec::new();
+        for (_, name) in users.into_iter().filter(|(id, _)| *id == agent.id) {
+            if let Some(link) = self.harness.hosts.find(Some(&name)).ok().and_then(|host| host.attached()) {
+                links.push((name, link));
+            }
+        }
+        links
     }
 }
 
@@ -102,24 +75,36 @@ impl Tool for Routed {
         with_host_field(self.local.spec())
     }
 
-    fn effect(&self, input: &Value) -> Effect {
-        self.local.effect(&without_host(input))
+    fn reading_spec(&self) -> Option<ToolSpec> {
+        self.local.reading_spec().map(with_host_field)
+    }
+
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        Ok(self.local.plan(&without_host(input))?.at(place_of(input)))
+    }
+
+    fn preview(&self, input: &Value, call: &Call) -> Result<String> {
+        let input = without_host(input);
+        if call.passes.len() > 1 {
+            // What goes to several hosts is a command, which reads the same on all of them.
+            return self.local.preview(&input, call);
+        }
+        let Entered { link, call, .. } = self.harness.enter_only_host(call)?;
+        link.run(Task::new(Action::Preview, &self.name, input), &call)
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let (host, input) = (host_of(input), without_host(input));
-        if let Some(selection) = host.as_deref().filter(|host| is_selection(host) && self.fans_out(&input)) {
-            let run_on = |host: &Arc<Host>, call: &Call| self.run_on(host, &input, true, call);
-            return self.harness.fan_out(selection, call, || self.local.preview(&input, call), run_on);
+        let plan = self.plan(input)?;
+        let input = without_host(input);
+        let (Some(Place::Host(_)), [pass]) = (plan.place(), &call.passes[..]) else {
+            return Ok(fan_out(call, |pass, call| self.run_on(pass, &plan, &input, call)));
+        };
+        let Outcome { mut output, notes } = self.run_on(pass, &plan, &input, call);
+        for note in notes {
+            output.text += "\n\n";
+            output.text += &note;
         }
-        let host = self.harness.hosts.find(host.as_deref())?;
-        let Outcome { mut output, notes } = self.run_on(&host, &input, false, call)?;
-        output.text.extend(notes.iter().flat_map(|note| ["\n\n", note]));
         Ok(output)
-    }
-
-    fn host(&self, input: &Value) -> Option<String> {
-        Some(host_of(input).unwrap_or_else(|| LOCAL.into())).filter(|host| !is_selection(host))
     }
 
     fn guidance(&self, agent: &AgentRef) -> Option<String> {
@@ -128,31 +113,33 @@ impl Tool for Routed {
 
     fn take_news(&self, agent: &AgentRef) -> Vec<String> {
         let mut news = self.local.take_news(agent);
-        if self.name == "job" {
-            news.extend(self.harness.take_job_news(agent));
-        }
+        // Whichever host tool is asked first takes it.
+        news.extend(self.harness.take_job_news(agent));
         news
     }
 
     fn carry_over(&self, call: &Call) -> Option<String> {
         self.harness.session(call).forget_guidance(&call.agent);
-        let remote = self.links_of(&call.agent).into_iter().filter_map(|(name, link)| {
-            let state: Option<String> =
-                link.run(Task::new(Action::CarryOver, &self.name, Value::Null), call).ok()?;
-            Some(format!("On {name}: {}", state?))
-        });
-        self.local.carry_over(call).into_iter().chain(remote).reduce(|all, next| format!("{all}\n{next}"))
+        let mut states = Vec::from_iter(self.local.carry_over(call));
+        for (name, link) in self.links_of(&call.agent) {
+            let task = Task::new(Action::CarryOver, &self.name, Value::Null);
+            if let Ok(Some(state)) = link.run::<Option<String>>(task, call) {
+                states.push(format!("On {name}: {state}"));
+            }
+        }
+        if states.is_empty() { None } else { Some(states.join("\n")) }
     }
 
     fn recall(&self, agent: &AgentRef, input: &Value) {
-        if self.host(input).as_deref() == Some(LOCAL) {
+        if matches!(place_of(input), Place::Host(name) if name == LOCAL) {
             self.local.recall(agent, &without_host(input));
         }
     }
 
     fn release(&self, agent: &AgentRef) {
         self.local.release(agent);
-        let call = errand(agent, Cancel::new());
+        let outside_any_turn = TurnRef { session: agent.id.clone(), number: 0 };
+        let call = Call::new(agent.clone(), outside_any_turn, Cancel::new());
         for (_, link) in self.links_of(agent) {
             // Nobody waits for the answer, and on a lost link there is nothing left to close.
             let _ = link.start(Task::new(Action::Release, &self.name, Value::Null), &call);
@@ -161,65 +148,11 @@ impl Tool for Routed {
     }
 }
 
-impl Tool for Guarded {
-    fn spec(&self) -> ToolSpec {
-        self.tool.spec()
-    }
-
-    fn effect(&self, input: &Value) -> Effect {
-        self.tool.effect(input)
-    }
-
-    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let effect = self.tool.effect(input);
-        if !matches!(effect, Effect::Run | Effect::Write) {
-            return self.tool.run(input, call);
-        }
-        let intent = Intent {
-            name: &self.tool.spec().name,
-            effect,
-            escapes_confinement: self.tool.escapes_confinement(),
-            is_approved: false,
-            preview: &|_, call| self.tool.preview(input, call),
-        };
-        self.tool.run(input, &self.harness.admit(&self.harness.hosts.local, &intent, call)?.call)
-    }
-
-    fn host(&self, input: &Value) -> Option<String> {
-        self.tool.host(input)
-    }
-
-    fn guidance(&self, agent: &AgentRef) -> Option<String> {
-        self.tool.guidance(agent)
-    }
-
-    fn take_news(&self, agent: &AgentRef) -> Vec<String> {
-        self.tool.take_news(agent)
-    }
-
-    fn carry_over(&self, call: &Call) -> Option<String> {
-        self.tool.carry_over(call)
-    }
-
-    fn recall(&self, agent: &AgentRef, input: &Value) {
-        self.tool.recall(agent, input);
-    }
-
-    fn release(&self, agent: &AgentRef) {
-        self.tool.release(agent);
-    }
-}
-
-/// A call that the harness makes for itself, outside any turn.
-pub fn errand(agent: &AgentRef, cancel: Cancel) -> Call {
-    let turn = TurnRef { session: agent.id.clone(), number: 0 };
-    Call {
-        agent: agent.clone(),
-        turn,
-        permit: Permit::default(),
-        attended: false,
-        cancel,
-        progress: Arc::new(|_| ()),
+/// Whether a remote may have answered the call without the answer reaching the agent.
+fn may_have_lost_reply(link: &Link, call: &Call) -> bool {
+    match link {
+        Link::Local(_) => false,
+        Link::Remote(connection) => connection.is_closed() || call.cancel.is_cancelled(),
     }
 }
 

@@ -1,37 +1,26 @@
 //! What the harness remembers for the length of one session.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::connection::Connection;
 use super::ledger::Ledger;
 use super::link::Link;
+use crate::access::Grants;
 use crate::base::{Cancel, Site, lock};
-use crate::call::{Access, AgentRef};
+use crate::call::AgentRef;
 
 pub struct Session {
     pub id: Arc<str>,
     /// Cancelled when another session begins, or myco ends.
     pub over: Cancel,
     pub ledger: Ledger,
-    /// The answers to the question before an unconfigured remote.
-    pub first_uses: Mutex<HashMap<String, FirstUse>>,
-    /// The hosts for which the user answered "always".
-    pub always_allowed: Mutex<HashSet<String>>,
+    pub grants: Grants,
     /// The hosts whose jobs are being watched, and whether a job may have started since the last look.
     pub watched: Mutex<HashMap<String, bool>>,
     /// Finished jobs that the main agent has not heard of.
     pub news: Mutex<Vec<String>>,
     acquaintances: Mutex<HashMap<(Arc<str>, String), Acquaintance>>,
-}
-
-#[derive(Clone, Copy)]
-pub enum FirstUse {
-    Allowed(Access),
-    /// Only for that turn: the user may change their mind.
-    Declined {
-        turn: u32,
-    },
 }
 
 /// What one agent knows of one remote.
@@ -46,8 +35,7 @@ impl Session {
             ledger: Ledger::new(site, &id),
             id,
             over,
-            first_uses: Mutex::default(),
-            always_allowed: Mutex::default(),
+            grants: Grants::default(),
             watched: Mutex::default(),
             news: Mutex::default(),
             acquaintances: Mutex::default(),

@@ -9,11 +9,9 @@ use super::fan_out::at_once;
 use super::link::Link;
 use super::{Harness, LOCAL};
 use crate::base::text;
-use crate::call::{Call, Confinement};
+use crate::call::{Call, Origin};
 use crate::host::journal::{Diff, Turns, Undo};
-use crate::tool::ToolOutput;
 
-pub const NOTHING_TO_UNDO: &str = "Nothing to undo.";
 const TRY_AGAIN: &str = "\n\nIts files stay as they are. Mend that before you run /undo again: while a host \
                          cannot be reached, the next /undo goes on to the turn before.";
 const NOT_COVERED: &str = "What shell commands changed is not covered.";
@@ -26,9 +24,17 @@ struct Written {
     reached: Result<(Arc<Host>, Link)>,
 }
 
+/// What came of `/undo`.
+pub struct Undone {
+    /// Markdown, for the user.
+    pub report: String,
+    /// False if no turn had written anything, so that the model has nothing to be told.
+    pub found_turn: bool,
+}
+
 impl Harness {
     /// Takes back the last turn that wrote anything. The user asked, so nobody is asked again.
-    pub fn undo(&self, call: &Call) -> Result<String> {
+    pub fn undo(&self, call: &Call) -> Result<Undone> {
         let mut hosts = self.written_hosts(call)?;
         for host in &mut hosts {
             if let Ok((_, link)) = &host.reached {
@@ -43,10 +49,13 @@ impl Harness {
         let Some(turn) = hosts.iter().filter_map(|host| host.last_turn).max() else {
             let unreached =
                 hosts.iter().filter_map(|host| Some(problem(&host.name, host.reached.as_ref().err()?)));
-            return Ok(unreached.fold(NOTHING_TO_UNDO.to_owned(), |report, problem| report + &problem));
+            let report = format!("Nothing to undo.{}", unreached.collect::<String>());
+            return Ok(Undone { report, found_turn: false });
         };
         hosts.retain(|host| host.last_turn == Some(turn));
-        let outcomes = at_once(&hosts, |host| host.visit(|host, link| undo_on(host, link, turn, call)));
+        let outcomes = at_once(&hosts, |host| {
+            host.visit(|host, _| self.request(&host.name, &Undo { turn }, Origin::User, call))
+        });
 
         let mut report = String::new();
         for (host, outcome) in hosts.iter().zip(&outcomes) {
@@ -67,7 +76,7 @@ impl Harness {
         } else {
             "The last turn that changed files was not all undone."
         };
-        Ok(format!("{head} {NOT_COVERED}{report}\n"))
+        Ok(Undone { report: format!("{head} {NOT_COVERED}{report}\n"), found_turn: true })
     }
 
     pub fn diff(&self, call: &Call) -> Result<String> {
@@ -88,10 +97,10 @@ impl Harness {
 
     fn written_hosts(&self, call: &Call) -> Result<Vec<Written>> {
         let remotes = self.session(call).ledger.read()?.writes;
-        let local = (!self.hosts.local.policy.permit.off).then(|| (LOCAL.to_owned(), None));
+        let local = (!self.gate.level_of(&self.hosts.local.policy).off).then(|| (LOCAL.to_owned(), None));
         let reach = |name: &str| {
             let host = self.hosts.find(Some(name))?;
-            ensure!(!host.policy.permit.off, "access is off");
+            ensure!(!self.gate.level_of(&host.policy).off, "access is off");
             host.attach(&call.cancel).map(|link| (host, link))
         };
         Ok(at_once(&local.into_iter().chain(remotes).collect::<Vec<_>>(), |(name, last_turn)| Written {
@@ -107,13 +116,6 @@ impl Written {
         let (host, link) = self.reached.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         work(host, link)
     }
-}
-
-/// Flag and host setting bind an undo too. Plan mode binds the model, not the user.
-fn undo_on(host: &Host, link: &Link, turn: u32, call: &Call) -> Result<ToolOutput> {
-    let permit = host.policy.permit;
-    ensure!(permit.confinement != Confinement::ReadOnly, "access is read-only");
-    link.perform(&Undo { turn }, &Call { permit, ..call.clone() })
 }
 
 fn problem(name: &str, error: &anyhow::Error) -> String {

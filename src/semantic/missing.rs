@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan};
 use crate::tool::{Tool, ToolOutput, ToolSpec};
 
 /// Offered all the same, since skills and instructions name it.
@@ -17,11 +17,13 @@ impl SemanticSearch {
 
 impl Tool for SemanticSearch {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::new("indexed_semantic_text_search", "Not in this build of myco; use grep.")
+        let spec = ToolSpec::new("indexed_semantic_text_search", "Not in this build of myco; use grep.");
+        // Without properties the schema takes any input, so that every call gets the answer below.
+        ToolSpec { schema: serde_json::json!({"type": "object"}), ..spec }
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, _: &Value) -> Result<Plan> {
+        Ok(Plan::new(Effect::Read, "search", ""))
     }
 
     fn run(&self, _: &Value, _: &Call) -> Result<ToolOutput> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::vectors::{Draft, Hit, Vectors, embed_query};
 use crate::base::{Site, lock, text};
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Place, Plan};
 use crate::host::index::chunk::Chunk;
 use crate::host::index::passages::{FileList, ListFiles, OutlineFiles, Passage, ReadPassages};
 use crate::host::index::{Request, checked_query};
@@ -28,13 +28,12 @@ const SNIPPET_CHARS: usize = 200;
 pub struct SemanticSearch {
     harness: Arc<Harness>,
     embedder: Embedder,
-    hosts: Mutex<HashMap<Option<String>, Arc<Vectors>>>,
+    hosts: Mutex<HashMap<Place, Arc<Vectors>>>,
 }
 
 /// One search on one host.
 struct Search<'a> {
     tool: &'a SemanticSearch,
-    host: Option<&'a str>,
     vectors: Arc<Vectors>,
     call: &'a Call,
 }
@@ -51,21 +50,18 @@ impl Tool for SemanticSearch {
         remote::with_host_field(Request::spec("indexed_semantic_text_search", description))
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Read
-    }
-
-    fn host(&self, input: &Value) -> Option<String> {
-        remote::host_of(input).or(Some(remote::LOCAL.into()))
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let request: Request = tool::parse(input)?;
+        Ok(Plan::search(Effect::Read, "search", &request.query, request.path.as_deref())
+            .at(remote::place_of(input)))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let request: Request = tool::parse(input)?;
         let query = checked_query(&request.query)?;
-        let host = remote::host_of(input);
-        let files = self.harness.request(host.as_deref(), ListFiles { path: request.path.clone() }, call)?;
-        let vectors = lock(&self.hosts).entry(host.clone()).or_default().clone();
-        let search = Search { tool: self, host: host.as_deref(), vectors, call };
+        let files = self.harness.perform(&ListFiles { path: request.path.clone() }, call)?;
+        let vectors = lock(&self.hosts).entry(remote::place_of(input)).or_default().clone();
+        let search = Search { tool: self, vectors, call };
         search.catch_up(&files)?;
 
         let mut lines = search.hits(query, &files.ids, request.limit())?;
@@ -86,8 +82,7 @@ impl Search<'_> {
         let mut drafts = Vec::new();
         while let ids @ [_, ..] = &missing[drafts.len()..] {
             (self.call.progress)(&format!("reading: {} of {} files", drafts.len(), missing.len()));
-            let outlines =
-                self.tool.harness.request(self.host, OutlineFiles { ids: ids.into() }, self.call)?;
+            let outlines = self.tool.harness.perform(&OutlineFiles { ids: ids.into() }, self.call)?;
             ensure!(!outlines.is_empty(), "the host sent no passages; check it with: myco hosts check");
             total += outlines.iter().map(|outline| outline.passages.len()).sum::<usize>();
             ensure!(
@@ -123,7 +118,7 @@ impl Search<'_> {
 
     fn read(&self, passages: &[(u64, &Chunk)]) -> Result<Vec<String>> {
         let spans = passages.iter().map(|(id, chunk)| (*id, chunk.bytes.clone())).collect();
-        self.tool.harness.request(self.host, ReadPassages { spans }, self.call)
+        self.tool.harness.perform(&ReadPassages { spans }, self.call)
     }
 }
 

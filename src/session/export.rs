@@ -46,7 +46,7 @@ impl Session {
 fn paragraphs(message: Message) -> Vec<String> {
     match message {
         Message::User(user) => {
-            let notes = user.notes.iter().map(|note| format!("Added by myco:\n\n{}", fenced("", note)));
+            let notes = user.notes.iter().map(|note| format!("Added by myco:\n\n{}", fenced("", &note.text)));
             let images = user.images.iter().map(|image| format!("*An attached {}.*", image.media_type));
             [user.text.clone()].into_iter().chain(notes).chain(images).collect()
         }

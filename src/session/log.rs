@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{Entry, FORMAT_VERSION};
 use crate::base::files;
@@ -20,6 +22,29 @@ pub struct Log {
     file: Option<File>,
     saved: u64,
     unsaved: Vec<u8>,
+}
+
+/// A line as it is written.
+#[derive(Serialize)]
+struct TimedEntry<'a> {
+    #[serde(flatten)]
+    entry: &'a Entry,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<Timestamp>,
+}
+
+/// The line that an entry was read from. Few readers want its time, so that is parsed only on demand.
+pub struct Line<'a>(&'a [u8]);
+
+impl Line<'_> {
+    /// When the entry was made. Those of the first format do not say.
+    pub fn time(&self) -> Option<Timestamp> {
+        #[derive(Deserialize)]
+        struct Timed {
+            time: Timestamp,
+        }
+        serde_json::from_slice::<Timed>(self.0).ok().map(|timed| timed.time)
+    }
 }
 
 impl Log {
@@ -46,12 +71,12 @@ impl Log {
         self.saved == 0 && self.unsaved.is_empty()
     }
 
-    pub fn append(&mut self, entry: &Entry) -> Result<()> {
+    pub fn append(&mut self, entry: &Entry, time: Option<Timestamp>) -> Result<()> {
         if self.is_empty() && !matches!(entry, Entry::Format { .. }) {
-            self.queue(&Entry::Format { version: FORMAT_VERSION })?;
+            self.queue(&Entry::Format { version: FORMAT_VERSION }, time)?;
         }
         if self.unsaved.len() < MAX_BYTES {
-            self.queue(entry)?;
+            self.queue(entry, time)?;
         }
         self.flush().map(drop)
     }
@@ -68,8 +93,8 @@ impl Log {
         ))
     }
 
-    fn queue(&mut self, entry: &Entry) -> Result<()> {
-        serde_json::to_writer(&mut self.unsaved, entry)?;
+    fn queue(&mut self, entry: &Entry, time: Option<Timestamp>) -> Result<()> {
+        serde_json::to_writer(&mut self.unsaved, &TimedEntry { entry, time })?;
         self.unsaved.push(b'\n');
         Ok(())
     }
@@ -89,7 +114,7 @@ impl Log {
 }
 
 /// Visits each readable entry, and counts the finished lines that are not.
-pub fn read_entries(mut lines: impl BufRead, mut visit: impl FnMut(Entry)) -> Result<usize> {
+pub fn read_entries(mut lines: impl BufRead, mut visit: impl FnMut(Entry, Line)) -> Result<usize> {
     let (mut line, mut damaged) = (Vec::new(), 0);
     while (&mut lines).take(MAX_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
         let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
@@ -97,7 +122,7 @@ pub fn read_entries(mut lines: impl BufRead, mut visit: impl FnMut(Entry)) -> Re
             Ok(Entry::Format { version }) if version > FORMAT_VERSION => {
                 bail!("it was saved by a newer myco; run: myco update")
             }
-            Ok(entry) => visit(entry),
+            Ok(entry) => visit(entry, Line(json)),
             Err(_) => damaged += usize::from(!json.is_empty() && line.ends_with(b"\n")),
         }
         line.clear();

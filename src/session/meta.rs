@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::FORMAT_VERSION;
+use crate::call::Access;
 use crate::config::Effort;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,6 +26,9 @@ pub struct Meta {
     /// Where the user chose one for this session.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effort: Option<Effort>,
+    /// The ceiling that `--access` gave it, which holds until that flag names another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
     #[serde(default)]
     pub title: String,
     #[serde(default)]
@@ -54,6 +58,7 @@ impl Meta {
             updated: now,
             model: String::new(),
             effort: None,
+            access: None,
             title: String::new(),
             links: Vec::new(),
             scratchpad: String::new(),
@@ -61,8 +66,8 @@ impl Meta {
     }
 
     pub(super) fn forked(self) -> Self {
-        let Self { model, effort, title, links, scratchpad, cwd, .. } = self;
-        Self { model, effort, title, links, scratchpad, ..Self::new(Path::new(&cwd), None) }
+        let Self { model, effort, access, title, links, scratchpad, cwd, .. } = self;
+        Self { model, effort, access, title, links, scratchpad, ..Self::new(Path::new(&cwd), None) }
     }
 
     /// Enough of the id to resume by.

@@ -28,7 +28,7 @@ use crate::base::{lock, text};
 use crate::event::Events;
 
 /// Of both files. A session from a later version is left alone.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 /// An open session, which no other process can write to. Nothing is on disk before its first entry.
 pub struct Session {
@@ -48,7 +48,8 @@ impl Session {
     }
 
     pub fn open(store: &Store, id: &str, events: Events) -> Result<Self> {
-        let meta = store.meta(id)?;
+        // What is added from now on is in the current format, which an older myco must not take for its own.
+        let meta = Meta { version: FORMAT_VERSION, ..store.meta(id)? };
         let log = store.log_path(id);
         ensure!(
             log.exists(),
@@ -61,7 +62,7 @@ impl Session {
     /// A copy of a saved session under a new id, kept in `target` if there is one.
     pub fn fork(source: &Store, id: &str, target: Option<Store>, events: Events) -> Result<Self> {
         let fork = Self::new(target, source.meta(id)?.forked(), events);
-        fork.warn_of_damage(source.read(id, |entry| fork.append(&entry))?);
+        fork.warn_of_damage(source.read_lines(id, |entry, line| fork.append_at(&entry, line.time()))?);
         Ok(fork)
     }
 
@@ -92,17 +93,21 @@ impl Session {
 
     /// A failure to save is told once and tried again later; the conversation goes on in memory.
     pub fn append(&self, entry: &Entry) {
+        self.append_at(entry, Some(Timestamp::now()));
+    }
+
+    fn append_at(&self, entry: &Entry, time: Option<Timestamp>) {
         let mut log = lock(&self.log);
         let first = log.is_empty();
-        let written = log.append(entry);
+        let written = log.append(entry, time);
         drop(log);
         self.note(written.and_then(|()| if first { self.save_meta(false) } else { Ok(()) }));
     }
 
     /// Every entry so far, oldest first. Returns how many lines were too damaged to read.
-    pub fn replay(&self, visit: impl FnMut(Entry)) -> Result<usize> {
+    pub fn replay(&self, mut visit: impl FnMut(Entry)) -> Result<usize> {
         let lines = lock(&self.log).reader()?;
-        self::log::read_entries(lines, visit)
+        self::log::read_entries(lines, |entry, _| visit(entry))
     }
 
     pub fn warn_of_damage(&self, lines: usize) {

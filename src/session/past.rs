@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::search::Query;
 use crate::base::{Cancel, text};
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan};
 use crate::session::{Kind, Listing, Meta, Store};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
@@ -42,8 +42,8 @@ impl Tool for List {
         ToolSpec::new("session_list", "Past sessions, newest first.").optional("limit", Field::integer())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, _: &Value) -> Result<Plan> {
+        Ok(Plan::new(Effect::Read, "session_list", ""))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -68,8 +68,9 @@ impl Tool for Search {
             .optional("limit", Field::integer())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let SearchInput { query, .. } = tool::parse(input)?;
+        Ok(Plan::new(Effect::Read, "session_search", query))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

@@ -89,7 +89,12 @@ impl Store {
     }
 
     /// Visits the entries of a session, which may be open elsewhere. Counts its damaged lines.
-    pub fn read(&self, id: &str, visit: impl FnMut(Entry)) -> Result<usize> {
+    pub fn read(&self, id: &str, mut visit: impl FnMut(Entry)) -> Result<usize> {
+        self.read_lines(id, |entry, _| visit(entry))
+    }
+
+    /// The same, with the line of each entry, which knows its time.
+    pub fn read_lines(&self, id: &str, visit: impl FnMut(Entry, log::Line)) -> Result<usize> {
         let path = self.log_path(id);
         let read = || log::read_entries(BufReader::new(File::open(&path)?), visit);
         read().with_context(|| format!("cannot read {}", path.display()))

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Meta, Session};
 use crate::base::text;
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan, Title};
 use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
 
 const MAX_SCRATCHPAD_BYTES: usize = 16_000;
@@ -46,8 +46,16 @@ impl Tool for SessionMetaTool {
             .optional("url", Field::string())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Record
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { action, title, scratchpad, url } = parse(input)?;
+        let verb = match action {
+            Action::Get => "session_meta get",
+            Action::SetTitle => "session_meta set_title",
+            Action::SetScratchpad => "session_meta set_scratchpad",
+            Action::AddLink => "session_meta add_link",
+            Action::RemoveLink => "session_meta remove_link",
+        };
+        Ok(Plan::new(Effect::Record, verb, Title::join(&[&title, &scratchpad, &url], " ")))
     }
 
     fn run(&self, input: &Value, _: &Call) -> Result<ToolOutput> {

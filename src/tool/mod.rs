@@ -1,28 +1,30 @@
-//! What a tool is: its description for the model, its effect, and how it is called.
+//! What a tool is: its description for the model, its plan for a call, and how it is run.
 
+mod input;
 mod output;
 mod services;
 mod spec;
 
-use anyhow::{Result, anyhow, bail};
-use serde::de::DeserializeOwned;
+use anyhow::Result;
 use serde_json::Value;
 
-pub use output::{FileStamp, Image, MAX_RESULT_BYTES, ToolOutput};
-pub use services::{Operation, Services};
-pub use spec::{Field, ToolSpec};
+pub use self::input::{check_fields, parse};
+pub use self::output::{FileStamp, HostGroup, Image, MAX_RESULT_BYTES, ToolOutput, Verdict};
+pub use self::services::{Operation, Services};
+pub use self::spec::{Field, ToolSpec};
+use crate::call::{AgentRef, Call, Plan};
 
-use crate::call::{AgentRef, Call, Effect};
-
+pub const BASH: &str = "bash";
 pub const EDITOR: &str = "str_replace_based_edit_tool";
 
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
-    /// Decides the call's access and what may run beside it.
-    fn effect(&self, input: &Value) -> Effect;
+    /// What the call would do. It must not block or change anything: it is also asked for calls that
+    /// will be refused, and for those of a resumed conversation.
+    fn plan(&self, input: &Value) -> Result<Plan>;
 
-    /// An error becomes a result with the error flag.
+    /// Carries out a call whose plan has passed the gate. An error becomes a result with the error flag.
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput>;
 
     /// What a user who must approve the call is shown: the whole command, or a write's diff.
@@ -30,14 +32,14 @@ pub trait Tool: Send + Sync {
         Ok(format!("{input:#}"))
     }
 
-    /// Whether its writes happen in another program, where `Call::permit` cannot hold them.
-    fn escapes_confinement(&self) -> bool {
-        false
+    /// What an agent that may not edit is offered instead. That agent's calls of this tool may only read.
+    fn reading_spec(&self) -> Option<ToolSpec> {
+        None
     }
 
-    /// The one host that the call concerns. `None` orders it against calls on every host.
-    fn host(&self, _input: &Value) -> Option<String> {
-        None
+    /// Whether it launches other agents.
+    fn delegates(&self) -> bool {
+        false
     }
 
     /// A Markdown section for the system prompt of an agent that has this tool. Tools may share
@@ -61,19 +63,4 @@ pub trait Tool: Send + Sync {
 
     /// The agent has ended: close whatever it left open.
     fn release(&self, _agent: &AgentRef) {}
-}
-
-/// Reads a call's input. Null means absent, as does an empty string anywhere but in free text.
-pub fn parse<T: DeserializeOwned>(input: &Value) -> Result<T> {
-    const FREE_TEXT: [&str; 7] =
-        ["file_text", "old_str", "new_str", "insert_text", "stdin", "scratchpad", "query"];
-    let Some(fields) = input.as_object() else {
-        bail!("the input must be a JSON object with the fields of the tool's schema");
-    };
-    let given = fields.iter().filter(|(name, value)| {
-        !value.is_null() && (value.as_str() != Some("") || FREE_TEXT.contains(&name.as_str()))
-    });
-    let fields = serde::de::value::MapDeserializer::new(given.map(|(name, value)| (name.as_str(), value)));
-    serde_path_to_error::deserialize(fields)
-        .map_err(|error| anyhow!("bad input: {error}. Check the tool's schema and call it again"))
 }

@@ -8,7 +8,8 @@ use base64::Engine;
 use imagesize::ImageType;
 use serde::{Deserialize, Serialize};
 
-use crate::base::text;
+use crate::base::{Cancelled, text};
+use crate::call::{Fate, Refusal};
 
 /// The most text that one result may hold.
 pub const MAX_RESULT_BYTES: usize = 50_000;
@@ -30,6 +31,33 @@ pub struct ToolOutput {
     /// How a command that ran to its end exited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
+    #[serde(skip_serializing_if = "Fate::ran")]
+    pub fate: Fate,
+    /// What a verifier concluded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// A part of the text that the user must see although the call went well.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+    /// For a call on several hosts, what each group of them gave. For the user's eyes only.
+    #[serde(skip)]
+    pub groups: Vec<HostGroup>,
+}
+
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Verdict {
+    Pass,
+    Blocked,
+    Fail,
+}
+
+/// Hosts that gave the same text.
+#[derive(Debug, Clone, PartialEq)]
+pub struct HostGroup {
+    pub hosts: Vec<String>,
+    pub text: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,13 +77,39 @@ pub struct Image {
 }
 
 impl ToolOutput {
-    /// Whether the call failed, or the command that it ran.
+    /// Whether the call failed, or the command or the verification that it ran.
     pub fn has_failed(&self) -> bool {
-        self.is_error || self.exit_code.is_some_and(|code| code != 0)
+        self.is_error
+            || self.exit_code.is_some_and(|code| code != 0)
+            || self.verdict.is_some_and(|verdict| verdict != Verdict::Pass)
     }
 
     pub fn error(text: impl Into<String>) -> Self {
         Self { text: text.into(), is_error: true, ..Self::default() }
+    }
+
+    pub fn not_run(why: impl Into<String>) -> Self {
+        Self { fate: Fate::NotRun, ..Self::error(why) }
+    }
+
+    /// The result of a call that ended in `error`.
+    pub fn from_error(error: &anyhow::Error) -> Self {
+        if error.is::<Cancelled>() {
+            return Self { fate: Fate::Interrupted, ..Self::error("Interrupted; its outcome is unknown.") };
+        }
+        let fate = error.downcast_ref::<Refusal>().map_or(Fate::Ran, |refusal| refusal.fate);
+        Self { fate, ..Self::error(format!("{error:#}")) }
+    }
+
+    /// Applies `edit` to every text that a model or the user may be shown.
+    pub fn edit_texts(&mut self, mut edit: impl FnMut(&mut String)) {
+        edit(&mut self.text);
+        for text in self.diff.iter_mut().chain(&mut self.warning) {
+            edit(text);
+        }
+        for group in &mut self.groups {
+            edit(&mut group.text);
+        }
     }
 }
 
@@ -74,12 +128,19 @@ impl From<&str> for ToolOutput {
 impl FileStamp {
     /// Counts the lines of an `earlier` sight as seen too, if the file was the same then.
     pub fn add(&mut self, earlier: &Self) {
-        if earlier.hash == self.hash {
-            let pairs =
-                self.unseen.iter().flat_map(|own| earlier.unseen.iter().map(move |other| (own, other)));
-            let overlaps = pairs.map(|(own, other)| own.start.max(other.start)..own.end.min(other.end));
-            self.unseen = overlaps.filter(|lines| !lines.is_empty()).collect();
+        if earlier.hash != self.hash {
+            return;
         }
+        let mut unseen_both_times = Vec::new();
+        for now in &self.unseen {
+            for before in &earlier.unseen {
+                let overlap = now.start.max(before.start)..now.end.min(before.end);
+                if !overlap.is_empty() {
+                    unseen_both_times.push(overlap);
+                }
+            }
+        }
+        self.unseen = unseen_both_times;
     }
 }
 

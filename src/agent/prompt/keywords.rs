@@ -1,12 +1,13 @@
 //! Words in what the user typed that switch on a way of working.
 
+use crate::model::message::{Note, NoteKind};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mode {
     pub name: &'static str,
     /// The crew role without which the mode makes no sense.
     pub role: &'static str,
-    /// Appended to the message.
-    pub text: &'static str,
+    text: &'static str,
     phrases: &'static [&'static str],
 }
 
@@ -54,9 +55,9 @@ impl Mode {
         phrases: &["review", "self-review", "code-review"],
     };
 
-    /// The mode whose text `note` is. The first line tells, as a later version may reword the rest.
-    pub fn of_note(note: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|mode| mode.text.lines().next() == note.lines().next())
+    /// What is appended to the message that switched it on.
+    pub fn note(&self) -> Note {
+        Note::new(NoteKind::Mode(self.name.into()), self.text.trim())
     }
 
     pub fn all_in(typed: &str) -> Vec<Self> {

@@ -37,8 +37,3 @@ pub fn delegation(has: impl Fn(&str) -> bool) -> String {
 fn instructions(base: &str, site: &Site, role: &str) -> String {
     format!("{base}\nWorking directory: {} ({OS}, {ARCH})\n\n{role}", site.cwd.display()).trim_end().into()
 }
-
-/// Whether a note on the user's message says what they want, unlike an attachment, which can be read again.
-pub fn is_part_of_the_request(note: &str) -> bool {
-    note.starts_with(PIPED) || Mode::of_note(note).is_some()
-}

@@ -10,7 +10,7 @@ use super::catalog::Catalog;
 use super::query::Place;
 use super::{Query, Request, TextIndex};
 use crate::base::lock;
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan, Subject};
 use crate::tool::{self, Field, Services, Tool, ToolOutput, ToolSpec};
 
 pub fn install(services: &mut Services, catalog: &Arc<Mutex<Catalog>>) {
@@ -40,8 +40,9 @@ impl Tool for AddRoot {
         ToolSpec::new("index_directory", description).required("path", Field::string())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Record
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let RootInput { path } = tool::parse(input)?;
+        Ok(Plan::new(Effect::Record, "index_directory", &path).about(Subject::path(&path)))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -59,8 +60,9 @@ impl Tool for DropRoot {
         ToolSpec::new("drop_directory_index", "Stop indexing a folder.").required("path", Field::string())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Record
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let RootInput { path } = tool::parse(input)?;
+        Ok(Plan::new(Effect::Record, "drop_directory_index", &path).about(Subject::path(&path)))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -76,8 +78,9 @@ impl Tool for ExactSearch {
         Request::spec("indexed_exact_text_search", description)
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let request: Request = tool::parse(input)?;
+        Ok(Plan::search(Effect::Read, "search", &request.query, request.path.as_deref()))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

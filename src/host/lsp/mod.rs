@@ -20,7 +20,7 @@ use serde_json::Value;
 pub use servers::ServerSettings;
 
 use crate::base::Site;
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan};
 use crate::tool::{self, Field, Services, Tool, ToolOutput, ToolSpec};
 use pool::Pool;
 
@@ -40,6 +40,12 @@ struct FindSymbols(Arc<Pool>);
 
 struct Status(Arc<Pool>);
 
+#[derive(Deserialize)]
+struct Input {
+    query: String,
+    path: Option<String>,
+}
+
 impl Tool for FindSymbols {
     fn spec(&self) -> ToolSpec {
         ToolSpec::new("find_symbols", "Find definitions by name or part of one, via a language server.")
@@ -47,17 +53,13 @@ impl Tool for FindSymbols {
             .optional("path", Field::string())
     }
 
-    /// A server may write caches and run the project's build tools.
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Run
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { query, path } = tool::parse(input)?;
+        // It only searches, but a server may write caches and run the project's build tools.
+        Ok(Plan::search(Effect::Run, "search", &query, path.as_deref()))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        #[derive(Deserialize)]
-        struct Input {
-            query: String,
-            path: Option<String>,
-        }
         let Input { query, path } = tool::parse(input)?;
         search::find(&self.0, &query, path.as_deref().unwrap_or("."), call)
     }
@@ -68,8 +70,8 @@ impl Tool for Status {
         ToolSpec::new("lsp_status", "Show language servers' health.")
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, _: &Value) -> Result<Plan> {
+        Ok(Plan::new(Effect::Read, "lsp_status", ""))
     }
 
     fn run(&self, _: &Value, _: &Call) -> Result<ToolOutput> {

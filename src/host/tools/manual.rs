@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::text;
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan, Shows};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 macro_rules! pages {
@@ -53,8 +53,9 @@ impl Tool for Manual {
         ToolSpec::new("manual", description).optional("article", Field::string())
     }
 
-    fn effect(&self, _input: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { article } = tool::parse(input)?;
+        Ok(Plan::new(Effect::Read, "manual", article.unwrap_or_default()).showing(Shows::Size))
     }
 
     fn run(&self, input: &Value, _call: &Call) -> Result<ToolOutput> {

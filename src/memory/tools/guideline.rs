@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::Site;
-use crate::call::{AgentRef, Call, Effect};
+use crate::call::{AgentRef, Call, Effect, Plan, Shows, Subject};
 use crate::memory::guideline::{self, Change};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
@@ -22,8 +22,10 @@ impl Tool for SaveGuideline {
         ToolSpec::new("save_project_guideline", description).required("content", Field::string())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Write
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { content } = tool::parse(input)?;
+        let files = Subject::Paths(vec!["AGENTS.md".into(), "CLAUDE.md".into()]);
+        Ok(Plan::new(Effect::Write, "save_project_guideline", content).about(files).showing(Shows::Diff))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::call::{AgentRef, Call, Effect};
+use crate::call::{AgentRef, Call, Effect, Plan};
 use crate::config::Config;
 use crate::memory::project::{self, Draft, Entry, Kind, Store};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
@@ -41,8 +41,9 @@ impl Tool for Save {
             .optional("replaces", Field::string())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Write
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Draft { kind, title, .. } = tool::parse(input)?;
+        Ok(Plan::new(Effect::Write, "memory_save", format!("{} {title}", kind.name())))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -68,8 +69,9 @@ impl Tool for Recall {
             .required("query", Field::string())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let RecallInput { query } = tool::parse(input)?;
+        Ok(Plan::new(Effect::Read, "memory_recall", query))
     }
 
     fn run(&self, input: &Value, _: &Call) -> Result<ToolOutput> {
@@ -102,8 +104,9 @@ impl Tool for Forget {
         ToolSpec::new("memory_forget", "Delete a stale project memory.").required("id", Field::string())
     }
 
-    fn effect(&self, _: &Value) -> Effect {
-        Effect::Write
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let ForgetInput { id } = tool::parse(input)?;
+        Ok(Plan::new(Effect::Write, "memory_forget", id))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

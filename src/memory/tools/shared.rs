@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::{Site, text};
-use crate::call::{AgentRef, Call, Effect};
+use crate::call::{AgentRef, Call, Effect, Plan, Title};
 use crate::memory::shared::{Entry, Store};
 use crate::tool::{self, Field, MAX_RESULT_BYTES, Tool, ToolOutput, ToolSpec};
 
@@ -106,12 +106,16 @@ impl Tool for MemoryTool {
             .optional("before", Field::string())
     }
 
-    fn effect(&self, input: &Value) -> Effect {
-        match tool::parse(input) {
-            Ok(Input { action: Action::Append, .. }) => Effect::Record,
-            Ok(Input { action: Action::Delete, .. }) => Effect::Write,
-            _ => Effect::Read,
-        }
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { action, title, id, query, .. } = tool::parse(input)?;
+        let (effect, verb) = match action {
+            Action::Append => (Effect::Record, "memory append"),
+            Action::Delete => (Effect::Write, "memory delete"),
+            Action::List => (Effect::Read, "memory list"),
+            Action::Read => (Effect::Read, "memory read"),
+            Action::Search => (Effect::Read, "memory search"),
+        };
+        Ok(Plan::new(effect, verb, Title::join(&[&title, &id, &query], " ")))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

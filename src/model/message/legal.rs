@@ -159,7 +159,8 @@ impl<'a> OpenStep<'a> {
 
     fn tell(&mut self, message: &'a UserMessage) {
         let typed = Some(&message.text).filter(|text| !is_blank(text)).map(Cow::from);
-        let notes = message.notes.iter().filter(|note| !is_blank(note)).map(|note| tagged(note).into());
+        let notes =
+            message.notes.iter().filter(|note| !is_blank(&note.text)).map(|note| tagged(&note.text).into());
         self.step.told.extend(typed.into_iter().chain(notes).map(Told::Text));
         self.step.told.extend(message.images.iter().map(Told::Image));
     }

@@ -2,6 +2,7 @@
 
 mod history;
 mod legal;
+mod note;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 pub use self::history::History;
 pub use self::legal::{Answer, Part, Said, Step};
+pub use self::note::{Note, NoteKind};
 use crate::tool::{Image, ToolOutput};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,7 +30,7 @@ pub struct UserMessage {
     pub text: String,
     /// What myco adds after them: attached files, modes, news.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
 }
@@ -87,8 +89,8 @@ impl UserMessage {
         Self { text: text.into(), ..Self::default() }
     }
 
-    pub fn from_myco(notes: Vec<String>) -> Self {
-        Self { notes, ..Self::default() }
+    pub fn from_myco(notes: Vec<impl Into<Note>>) -> Self {
+        Self { notes: notes.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 }
 

@@ -34,7 +34,7 @@ fn random_message(rng: &mut Rng) -> Message {
     match rng.usize(..5) {
         0 => Message::User(UserMessage {
             text: text(rng),
-            notes: vec![text(rng); rng.usize(..2)],
+            notes: vec![text(rng).into(); rng.usize(..2)],
             images: images(rng),
         }),
         1 | 2 => {
@@ -114,7 +114,10 @@ fn any_history_gives_a_legal_conversation_that_loses_no_words() {
         }
         let stored = history.iter().flat_map(|message| match message {
             Message::User(user) => {
-                let texts = [&user.text].into_iter().chain(&user.notes).map(String::as_str);
+                let texts = [&user.text]
+                    .into_iter()
+                    .chain(user.notes.iter().map(|note| &note.text))
+                    .map(String::as_str);
                 texts.chain(user.images.iter().map(|_| "text of an image")).collect()
             }
             Message::Assistant(reply) => {

@@ -10,7 +10,7 @@ pub mod style;
 mod table;
 
 pub use answer::Answer;
-pub use call::{Call, CallResult};
+pub use call::Call;
 pub use line::{Line, columns, paint};
 
 /// What the lines are meant for.

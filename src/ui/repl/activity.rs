@@ -70,8 +70,8 @@ impl Activity {
             }
             Event::Text { agent, .. } => self.work_of(agent).reply = Some(Reply::Writing),
             Event::ReplyEnded { agent, .. } => self.work_of(agent).reply = None,
-            Event::ToolCall { agent, id, name, input } => {
-                let (id, call, began) = (id.clone(), Call::new(name, input), Instant::now());
+            Event::ToolCall { agent, id, plan, .. } => {
+                let (id, call, began) = (id.clone(), Call::new(plan), Instant::now());
                 self.work_of(agent).calls.push(Running { id, call, began, progress: String::new() });
             }
             Event::ToolProgress { agent, id, text } => {

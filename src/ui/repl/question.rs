@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
-use crate::event::{Form, Question};
+use crate::event::{Answer, Form, Question};
 use crate::ui::render::style::{ACCENT, BOLD, DIM, PLAIN, WARNING};
 use crate::ui::render::{Line, Page, diff, message, visible};
 use crate::ui::terminal::Key;
@@ -16,7 +16,7 @@ const LISTED: usize = 10;
 /// Dropping it unanswered declines.
 pub struct Dialog {
     title: String,
-    reply: Sender<usize>,
+    reply: Sender<Answer>,
     state: State,
 }
 
@@ -85,7 +85,7 @@ impl Dialog {
     /// Sends the answer, and returns the record of it.
     pub fn close(self, Verdict(choice): Verdict) -> Vec<Line> {
         // The asker may have been cancelled meanwhile.
-        let _ = choice.map(|choice| self.reply.send(choice));
+        let _ = choice.map(|choice| self.reply.send(Answer::Choice(choice)));
         let State::Approval { choices, .. } = &self.state else { return Vec::new() };
         vec![Line::new(DIM, "  → ").with(BOLD, choice.map_or("declined", |choice| &choices[choice].1))]
     }

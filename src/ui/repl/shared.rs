@@ -16,7 +16,7 @@ use super::readline::Handover;
 use super::transcript::Transcript;
 use crate::base::{Cancel, lock};
 use crate::event::{Event, Question};
-use crate::ui::render::{CallResult, markdown, message};
+use crate::ui::render::{markdown, message};
 use crate::ui::terminal::readable;
 
 /// Events that come within this time are drawn together.
@@ -107,10 +107,9 @@ impl View {
             }
             Event::Text { agent, text } if agent.is_main() => transcript.stream(&text),
             Event::ReplyEnded { agent, .. } if agent.is_main() => transcript.end_answer(),
-            Event::ToolResult { output, is_error, diff, exit_code, .. } => {
+            Event::ToolResult { output, .. } => {
                 let Some((call, took)) = finished else { return };
-                let result = CallResult { output: &output, is_error, exit_code, diff: diff.as_deref(), took };
-                transcript.item(call.finished(&result, page));
+                transcript.item(call.finished(&output, took, page));
             }
             Event::Todos(todos) => transcript.block(message::checklist(&todos, page)),
             Event::Notice { level, text } => transcript.item(message::notice(level, &text, page)),

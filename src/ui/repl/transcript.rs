@@ -4,9 +4,10 @@ use std::mem::take;
 use std::time::Duration;
 
 use crate::base::text;
+use crate::call::Plan;
 use crate::model::message::{Message, ToolCall};
 use crate::ui::render::style::DIM;
-use crate::ui::render::{Answer, Call, CallResult, Line, Page, message};
+use crate::ui::render::{Answer, Call, Line, Page, message};
 use crate::ui::terminal::Stream;
 
 /// How much of a resumed conversation is shown again.
@@ -92,7 +93,7 @@ impl Transcript {
     }
 
     /// Shows the end of a conversation that is taken up again.
-    pub fn recall(&mut self, history: &[Message]) {
+    pub fn recall(&mut self, history: &[Message], plan_of: impl Fn(&ToolCall) -> Plan) {
         let is_prompt =
             |index: &usize| matches!(&history[*index], Message::User(user) if !user.text.is_empty());
         let prompts = (0..history.len()).rev().filter(is_prompt).take(RECALLED_PROMPTS);
@@ -111,14 +112,7 @@ impl Transcript {
                 }
                 Message::Tool(result) => {
                     let Some(call) = calls.iter().find(|call| call.id == result.call_id) else { continue };
-                    let result = CallResult {
-                        output: &result.output.text,
-                        is_error: result.output.is_error,
-                        exit_code: result.output.exit_code,
-                        diff: result.output.diff.as_deref(),
-                        took: Duration::ZERO,
-                    };
-                    self.item(Call::new(&call.name, &call.input).finished(&result, page));
+                    self.item(Call::new(&plan_of(call)).finished(&result.output, Duration::ZERO, page));
                 }
             }
         }

@@ -63,15 +63,15 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Text { agent, text } => Object::Text { agent: agent.label(), text },
         Event::Thinking { agent, text } => Object::Thinking { agent: agent.label(), text },
         Event::ReplyEnded { agent, kept: false } => Object::Discard { agent: agent.label() },
-        Event::ToolCall { agent, id, name, input } => {
-            Object::ToolCall { agent: agent.label(), id, name, input }
+        Event::ToolCall { agent, id, input, plan } => {
+            Object::ToolCall { agent: agent.label(), id, name: &plan.name, input }
         }
-        Event::ToolResult { agent, id, output, is_error, exit_code, .. } => Object::ToolResult {
+        Event::ToolResult { agent, id, output } => Object::ToolResult {
             agent: agent.label(),
             id,
-            output,
-            is_error: *is_error,
-            exit_code: *exit_code,
+            output: &output.text,
+            is_error: output.is_error,
+            exit_code: output.exit_code,
         },
         Event::Notice { text, .. } => Object::Notice { text },
         _ => return None,

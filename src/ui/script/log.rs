@@ -5,7 +5,7 @@ use std::mem::take;
 use std::time::Instant;
 
 use crate::event::Event;
-use crate::ui::render::{Answer, Call, CallResult, Page, message};
+use crate::ui::render::{Answer, Call, Page, message};
 use crate::ui::terminal::Stream;
 
 /// Lines for a file or a program are not broken.
@@ -34,14 +34,13 @@ impl Log {
             Event::Text { agent, text } if agent.is_main() => return self.words.push_str(&text),
             Event::ReplyEnded { agent, kept: false } if agent.is_main() => return self.words.clear(),
             Event::Asking { agent } if agent.is_main() => Answer::whole(&self.take_words(), self.page),
-            Event::ToolCall { agent, id, name, input } if agent.is_main() => {
-                self.calls.insert(id, (Call::new(&name, &input), Instant::now()));
+            Event::ToolCall { agent, id, plan, .. } if agent.is_main() => {
+                self.calls.insert(id, (Call::new(&plan), Instant::now()));
                 Answer::whole(&self.take_words(), self.page)
             }
-            Event::ToolResult { agent, id, output, is_error, diff, exit_code } if agent.is_main() => {
+            Event::ToolResult { agent, id, output } if agent.is_main() => {
                 let Some((call, began)) = self.calls.remove(&id) else { return };
-                let (diff, took) = (diff.as_deref(), began.elapsed());
-                call.finished(&CallResult { output: &output, is_error, exit_code, diff, took }, self.page)
+                call.finished(&output, began.elapsed(), self.page)
             }
             Event::Todos(todos) => message::checklist(&todos, self.page),
             Event::Notice { level, text } => message::notice(level, &text, self.page),

@@ -1,6 +1,8 @@
 //! The main agent: its loop, its prompt, its sessions, and the commands around it.
 
 mod arguments;
+mod calls;
+mod ceiling;
 mod commands;
 mod compaction;
 mod prompt;

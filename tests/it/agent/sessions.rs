@@ -91,7 +91,7 @@ fn a_damaged_or_newer_session_is_reported_and_left_alone() {
     let [damaged, newer, _] = ["DAMAGED", "NEWER", "WHOLE"].map(|prompt| saved_session(&world, prompt, []));
     world.write(session_file(&world, &damaged, "json"), "{\"vers");
     let path = session_file(&world, &newer, "json");
-    world.write(&path, world.read(&path).replace("\"version\": 1", "\"version\": 2"));
+    world.write(&path, world.read(&path).replace("\"version\": 2", "\"version\": 99"));
     let listing = world.myco(["sessions", "list"]).run().stdout;
     for wanted in ["WHOLE", "is damaged", "newer myco"] {
         assert_has(&listing, wanted);

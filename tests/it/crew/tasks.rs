@@ -1,4 +1,4 @@
-use super::{launch, on_first_task, opening};
+use super::{launch, on_first_task, opening, task_ids};
 use crate::support::*;
 
 #[test]
@@ -43,7 +43,10 @@ fn a_cancelled_task_gives_what_it_had_and_wakes_nobody() {
     let (world, gate) = (World::new(), Gate::default());
     let first = together([say("SO-FAR"), call("glob", json!({"pattern": "*"}))]);
     world.model.route("CHILD", [first, opening(&gate, say("").stalled())]);
-    let run = world.run([launch("scout", "CHILD"), on_first_task("background_cancel").held(&gate)]);
+    let run = world.run([
+        launch("scout", "CHILD"),
+        step(|request| call("background_cancel", json!({"task_id": task_ids(request)[0]}))).held(&gate),
+    ]);
     assert_has(&run.results[1].text, "SO-FAR");
     assert_has(&run.results[1].text, "cancelled");
     assert_eq!(run.requests.len(), 3);

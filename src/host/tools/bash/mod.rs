@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use super::shell;
 use crate::base::{Site, lock, short_id, text};
-use crate::call::{AgentRef, Call, Effect};
-use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
+use crate::call::{AgentRef, Call, Effect, Plan, Shows, Subject, Title};
+use crate::tool::{self, BASH, Field, Tool, ToolOutput, ToolSpec};
 use session::{Patience, Session};
 
 const EXEC_TIMEOUT_MS: u64 = 120_000;
@@ -67,7 +67,7 @@ enum Action {
 
 impl Tool for Bash {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::new("bash", DESCRIPTION)
+        ToolSpec::new(BASH, DESCRIPTION)
             // First, since small models fill in fields in order and guess at an action.
             .optional("command", Field::string())
             .optional("action", Field::one_of(&["exec", "start", "write", "read", "close", "list"]))
@@ -78,13 +78,19 @@ impl Tool for Bash {
             .optional("idle_ms", Field::integer().about("default 500"))
     }
 
-    fn effect(&self, input: &Value) -> Effect {
-        match tool::parse::<Input>(input).map(|input| input.action) {
-            Ok(Action::List) => Effect::Read,
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let input: Input = tool::parse(input)?;
+        let (effect, verb) = match input.action {
+            Action::Exec => return Ok(input.plan_exec()),
+            Action::Start => (Effect::Run, "shell start"),
+            Action::Write => (Effect::Run, "shell write"),
             // Both use up a session's output, so their order matters.
-            Ok(Action::Read | Action::Close) => Effect::Record,
-            _ => Effect::Run,
-        }
+            Action::Read => (Effect::Record, "shell read"),
+            Action::Close => (Effect::Record, "shell close"),
+            Action::List => (Effect::Read, "shell list"),
+        };
+        let detail = Title::join(&[&input.session_id, &input.command, &input.stdin], ": ");
+        Ok(Plan::new(effect, verb, detail).about(input.subject()).showing(Shows::Tail))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -215,6 +221,35 @@ impl Bash {
 }
 
 impl Input {
+    fn plan_exec(&self) -> Plan {
+        let mut detail = self.command.clone().unwrap_or_default();
+        if let Some(cwd) = &self.cwd {
+            detail = format!("cd {cwd}; {detail}");
+        }
+        // With `sh` or `python` as the command, the input is what really runs.
+        if let Some(stdin) = self.stdin.as_deref().filter(|stdin| !stdin.is_empty()) {
+            detail += &format!(" <<input\n{stdin}");
+        }
+        Plan {
+            fans_out: true,
+            ..Plan::new(Effect::Run, "$", detail).about(self.subject()).showing(Shows::Tail)
+        }
+    }
+
+    fn subject(&self) -> Subject {
+        match self.action {
+            Action::Exec | Action::Start => Subject::Command {
+                line: self.command.clone().unwrap_or_default(),
+                cwd: self.cwd.clone(),
+                stdin: self.stdin.clone(),
+            },
+            Action::Write => {
+                Subject::Command { line: self.typed().unwrap_or_default().into(), cwd: None, stdin: None }
+            }
+            Action::Read | Action::Close | Action::List => Subject::None,
+        }
+    }
+
     /// Models send 0 for "not given".
     fn timeout(&self, default_ms: u64) -> Duration {
         Duration::from_millis(self.timeout_ms.filter(|ms| *ms > 0).unwrap_or(default_ms).min(MAX_TIMEOUT_MS))

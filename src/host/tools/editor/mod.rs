@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use view::view;
 
 use crate::base::{Site, files, lock, text};
-use crate::call::{AgentRef, Call, Effect};
+use crate::call::{AgentRef, Call, Effect, Plan, Shows, Subject};
 use crate::host::document::{Document, is_large_shrink, new_placeholder};
 use crate::host::journal::{Existing, MAX_FILE_BYTES, Replacement, Writer, diff};
 use crate::host::sandbox;
@@ -88,8 +88,25 @@ impl Tool for Editor {
             .optional("insert_text", Field::string())
     }
 
-    fn effect(&self, input: &Value) -> Effect {
-        if input["command"] == "view" { Effect::Read } else { Effect::Write }
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { command, path, .. } = tool::parse(input)?;
+        let (effect, verb, shows) = match command {
+            Command::View => (Effect::Read, "view", Shows::Size),
+            Command::Create => (Effect::Write, "write", Shows::Diff),
+            Command::StrReplace | Command::Insert => (Effect::Write, "edit", Shows::Diff),
+        };
+        Ok(Plan::new(effect, verb, &path).about(Subject::path(&path)).showing(shows))
+    }
+
+    fn reading_spec(&self) -> Option<ToolSpec> {
+        let spec = ToolSpec::new(
+            EDITOR,
+            "View a file with line numbers, an image, or a directory. You cannot edit.",
+        )
+        .required("command", Field::one_of(&["view"]))
+        .required("path", Field::string())
+        .optional("view_range", Field::list(Field::integer()).about("[first, last] line; -1 is the end"));
+        Some(spec)
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -100,7 +117,7 @@ impl Tool for Editor {
             return Ok(output);
         }
         let writer = Writer::new(&self.site, call);
-        let Edit { file, knowledge, summary, diff } = self.plan(&input, call)?;
+        let Edit { file, knowledge, summary, diff } = self.prepare(&input, call)?;
         if diff.is_empty() {
             return Ok(format!("{} already has this content; nothing was changed.", input.path).into());
         }
@@ -110,12 +127,12 @@ impl Tool for Editor {
         }
         let stale =
             (knowledge == Knowledge::Stale).then(|| "It had changed elsewhere since you viewed it.".into());
-        let text = [Some(summary), stale, note].into_iter().flatten().collect::<Vec<_>>().join(" ");
-        Ok(ToolOutput { diff: Some(text::clip(&diff, MAX_DIFF_BYTES).into()), ..text.into() })
+        let text = [Some(summary), stale, note.clone()].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        Ok(ToolOutput { diff: Some(text::clip(&diff, MAX_DIFF_BYTES).into()), warning: note, ..text.into() })
     }
 
     fn preview(&self, input: &Value, call: &Call) -> Result<String> {
-        Ok(self.plan(&tool::parse(input)?, call)?.diff)
+        Ok(self.prepare(&tool::parse(input)?, call)?.diff)
     }
 
     fn release(&self, agent: &AgentRef) {
@@ -128,10 +145,10 @@ impl Editor {
         Self { site, known: Mutex::default() }
     }
 
-    fn plan(&self, input: &Input, call: &Call) -> Result<Edit> {
+    fn prepare(&self, input: &Input, call: &Call) -> Result<Edit> {
         let path = sandbox::check_write(Path::new(&input.path), call.permit.confinement, &self.site)?;
         let name = self.site.show(&path);
-        let plan = || {
+        let prepare = || {
             ensure!(!input.path.ends_with('/'), "the path names a folder");
             let old = Existing::at(&path)?;
             old.iter().try_for_each(|old| old.check_writable(&path))?;
@@ -142,7 +159,7 @@ impl Editor {
             let diff = diff::between(&name, old_bytes.as_deref(), Some(&bytes));
             Ok(Edit { file: Replacement { path, old, bytes }, knowledge, summary, diff })
         };
-        plan().with_context(|| format!("{name} was not changed"))
+        prepare().with_context(|| format!("{name} was not changed"))
     }
 
     fn knowledge(&self, agent: &AgentRef, path: &Path, bytes: &[u8]) -> Knowledge {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Filter, Findings, search_root};
 use crate::base::Site;
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 const MAX_FILES: usize = 500;
@@ -31,8 +31,9 @@ impl Tool for Glob {
         .optional("path", Field::string())
     }
 
-    fn effect(&self, _input: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let input: Input = tool::parse(input)?;
+        Ok(Plan::search(Effect::Read, "glob", &input.pattern, input.path.as_deref()))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -40,8 +41,7 @@ impl Tool for Glob {
         // The folders that the pattern spells out need no search, and may lie anywhere.
         let literal = &pattern[..pattern.find(['*', '?', '[', '{', '!', '\\']).unwrap_or(pattern.len())];
         let (folders, rest) = pattern.split_at(literal.rfind('/').map_or(0, |slash| slash + 1));
-        let root =
-            Site { cwd: search_root(site, path.as_deref())?, home: site.home.clone() }.resolve(folders);
+        let root = Site { cwd: search_root(site, path.as_deref())?, ..Site::clone(site) }.resolve(folders);
         let filter = match (folders, rest) {
             ("", _) => Filter::new(rest)?,
             (_, "") => Filter::new("*")?,

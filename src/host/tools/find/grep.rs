@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{Filter, Findings, check_length, search_root};
 use crate::base::{Cancel, Site, text};
-use crate::call::{Call, Effect};
+use crate::call::{Call, Effect, Plan};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 const MAX_MATCHES: usize = 250;
@@ -50,8 +50,9 @@ impl Tool for Grep {
             .optional("glob", Field::string())
     }
 
-    fn effect(&self, _input: &Value) -> Effect {
-        Effect::Read
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let input: Input = tool::parse(input)?;
+        Ok(Plan::search(Effect::Read, "grep", &input.pattern, input.path.as_deref()))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

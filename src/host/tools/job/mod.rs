@@ -17,7 +17,7 @@ pub use supervisor::supervise;
 use super::capture::Ticker;
 use super::shell;
 use crate::base::{Site, lock, short_id, text};
-use crate::call::{AgentRef, Call, Effect};
+use crate::call::{AgentRef, Call, Effect, JobUse, Plan, Shows, Subject, Title};
 use crate::tool::{self, Field, Operation, Services, Tool, ToolOutput, ToolSpec};
 use store::Job;
 
@@ -125,11 +125,20 @@ impl Tool for JobTool {
             .optional("timeout_ms", Field::integer())
     }
 
-    fn effect(&self, input: &Value) -> Effect {
-        match tool::parse::<Input>(input).map(|input| input.action) {
-            Ok(Action::Status | Action::Wait | Action::List) => Effect::Read,
-            _ => Effect::Run,
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let Input { action, job_id, command, cwd, .. } = tool::parse(input)?;
+        let (effect, verb) = match action {
+            Action::Start => (Effect::Run, "job start"),
+            Action::Kill => (Effect::Run, "job kill"),
+            Action::Status => (Effect::Read, "job status"),
+            Action::Wait => (Effect::Read, "job wait"),
+            Action::List => (Effect::Read, "job list"),
+        };
+        let mut plan = Plan::new(effect, verb, Title::join(&[&job_id, &command], ": ")).showing(Shows::Tail);
+        if let (Action::Start, Some(line)) = (action, command) {
+            plan = plan.about(Subject::Command { line, cwd, stdin: None });
         }
+        Ok(Plan { job: Some(JobUse { id: job_id }), ..plan })
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

@@ -98,7 +98,7 @@ impl Console {
         let Some(Session { app, editor, .. }) = &mut self.session else { return };
         history::load(editor.history(), app.status().history_file.as_deref());
         let messages = app.history();
-        self.shared.view().transcript.recall(&messages);
+        self.shared.view().transcript.recall(&messages, |call| app.plan_of(call));
     }
 
     pub fn save_history(&mut self) {

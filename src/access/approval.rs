@@ -1,0 +1,209 @@
+//! The gate's second half: the questions that a call needs before it may run.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use crossbeam_channel::{Receiver, Sender, select_biased};
+
+use super::policy::describe;
+use super::{Gate, Grants, Visit};
+use crate::base::{Cancel, Cancelled, text};
+use crate::call::{Call, Confinement, Effect, Fate, Origin, Permit, Plan, Refusal, Shows};
+use crate::config::Config;
+use crate::event::{Answer, Events, Form};
+
+/// Gives the whole command or diff of the call. It may have to ask a host.
+type Preview<'a> = &'a dyn Fn() -> Result<String>;
+
+/// Keeps one question open at a time, so that an "always" also answers those that wait behind it.
+pub struct Questions {
+    config: Arc<Config>,
+    events: Events,
+    /// A channel with room for one serves as a lock that a cancelled call can stop waiting for.
+    occupy: Sender<()>,
+    vacate: Receiver<()>,
+}
+
+/// The right to ask the user, until it is dropped.
+pub struct Asker<'a>(&'a Questions);
+
+/// The user's no, with their reason if they typed one.
+pub struct No(Option<String>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Leave {
+    Once,
+    Always,
+}
+
+impl Gate {
+    /// Puts the questions that the checked visits need, and refuses those that get no yes. A no to the
+    /// call itself is an error, since it is meant for every host.
+    pub fn approve(
+        &self,
+        plan: &Plan,
+        visits: &mut [Visit],
+        grants: &Grants,
+        call: &Call,
+        preview: Preview,
+    ) -> Result<()> {
+        if plan.origin != Origin::Model {
+            return Ok(());
+        }
+        // A question about running unconfined shows the whole call too, so it replaces that of `ask`.
+        let (unenforced, enforced): (Vec<_>, Vec<_>) =
+            visits.iter_mut().partition(|visit| cannot_be_confined(plan, visit));
+        let mut asking: Vec<&mut Visit> = enforced.into_iter().filter(|visit| is_under_ask(visit)).collect();
+        let hosts: Vec<&str> = asking.iter().map(|visit| visit.host.as_str()).collect();
+        if call.attended {
+            self.ask_to_run(plan, &hosts, grants, call, preview)?;
+        } else if !grants.are_always_allowed(&hosts) {
+            let why = format!("access is `ask`, and there is nobody to ask about this {} call", plan.name);
+            let refusal = self.refuse_unasked(&hosts.join(", "), &why);
+            for visit in &mut asking {
+                visit.permit = Err(refusal.clone());
+            }
+        }
+        for visit in unenforced {
+            self.ask_to_run_unconfined(plan, visit, call, preview)?;
+        }
+        Ok(())
+    }
+
+    /// The question of `ask` access, once for all of `hosts`.
+    fn ask_to_run(
+        &self,
+        plan: &Plan,
+        hosts: &[&str],
+        grants: &Grants,
+        call: &Call,
+        preview: Preview,
+    ) -> Result<()> {
+        if grants.are_always_allowed(hosts) {
+            return Ok(());
+        }
+        let detail = preview()?;
+        let asker = self.questions.wait_for_turn(&call.cancel)?;
+        if grants.are_always_allowed(hosts) {
+            return Ok(());
+        }
+        let names = hosts.join(", ");
+        let title = format!("Allow {} on {names}{}?", plan.name, on_behalf_of(call));
+        let always = if hosts.len() == 1 { "always for this host" } else { "always for these hosts" };
+        let choices =
+            [('y', "yes", Some(Leave::Once)), ('n', "no", None), ('a', always, Some(Leave::Always))];
+        match asker.ask(title, detail, plan.title.shows == Shows::Diff, &choices, &call.cancel)? {
+            Ok(Leave::Once) => {}
+            Ok(Leave::Always) => grants.allow_always(hosts),
+            Err(no) => return Err(no.into_refusal(&names).into()),
+        }
+        Ok(())
+    }
+
+    /// There is no "always" here, because it would turn a promised confinement into none.
+    fn ask_to_run_unconfined(
+        &self,
+        plan: &Plan,
+        visit: &mut Visit,
+        call: &Call,
+        preview: Preview,
+    ) -> Result<()> {
+        let Ok(permit) = visit.permit.clone() else { return Ok(()) };
+        let host = &visit.host;
+        let level = describe(Permit { asks: false, ..permit });
+        let problem = match visit.target.effect {
+            Effect::Run => format!("its kernel cannot enforce {level} access"),
+            _ => format!("{level} access cannot be enforced on {}", plan.name),
+        };
+        if !call.attended {
+            visit.permit = Err(self.refuse_unasked(host, &format!("{problem}, and there is nobody to ask")));
+            return Ok(());
+        }
+        let detail = preview()?;
+        let asker = self.questions.wait_for_turn(&call.cancel)?;
+        let title =
+            format!("{host}: {problem}. Allow this {} call unconfined{}?", plan.name, on_behalf_of(call));
+        let choices = [('y', "yes", Some(())), ('n', "no", None)];
+        visit.permit =
+            match asker.ask(title, detail, plan.title.shows == Shows::Diff, &choices, &call.cancel)? {
+                Ok(()) => Ok(Permit { confinement: Confinement::None, ..permit }),
+                Err(no) => Err(no.into_refusal(host)),
+            };
+        Ok(())
+    }
+}
+
+impl Questions {
+    pub fn new(config: Arc<Config>, events: Events) -> Self {
+        let (occupy, vacate) = crossbeam_channel::bounded(1);
+        Self { config, events, occupy, vacate }
+    }
+
+    pub fn wait_for_turn(&self, cancel: &Cancel) -> Result<Asker<'_>, Cancelled> {
+        select_biased! {
+            recv(cancel.signal()) -> _ => Err(Cancelled),
+            send(self.occupy, ()) -> _ => Ok(Asker(self)),
+        }
+    }
+}
+
+impl Asker<'_> {
+    /// Each choice is a key, a label, and what it allows. Anything but a choice that allows is a no.
+    pub fn ask<T: Copy>(
+        &self,
+        title: String,
+        mut detail: String,
+        is_diff: bool,
+        choices: &[(char, &str, Option<T>)],
+        cancel: &Cancel,
+    ) -> Result<Result<T, No>, Cancelled> {
+        let Questions { config, events, .. } = self.0;
+        config.secrets.mask(&mut detail);
+        let labelled = choices.iter().map(|(key, label, _)| (*key, label.to_string())).collect();
+        let form = Form::Approval { detail, is_diff, choices: labelled };
+        Ok(match events.ask(title, form, cancel)? {
+            Some(Answer::Choice(index)) => {
+                choices.get(index).and_then(|(_, _, allows)| *allows).ok_or(No(None))
+            }
+            Some(Answer::Text(reason)) => Err(No(Some(reason))),
+            Some(Answer::Choices(_)) | None => Err(No(None)),
+        })
+    }
+}
+
+impl Drop for Asker<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.vacate.try_recv();
+    }
+}
+
+impl No {
+    fn into_refusal(self, hosts: &str) -> Refusal {
+        let next_step = match self.0 {
+            Some(reason) => format!("They said: {reason}"),
+            None => "Do not try another way; ask what they want".into(),
+        };
+        let message = format!("{hosts}: the user declined this call, so nothing was done. {next_step}");
+        Refusal { fate: Fate::Declined, message }
+    }
+}
+
+fn is_under_ask(visit: &Visit) -> bool {
+    visit.target.effect.needs_access() && visit.permit.as_ref().is_ok_and(|permit| permit.asks)
+}
+
+fn cannot_be_confined(plan: &Plan, visit: &Visit) -> bool {
+    match visit.target.effect {
+        Effect::Run => visit.is_confined() && !visit.confines,
+        Effect::Write => visit.is_confined() && plan.escapes_confinement,
+        _ => false,
+    }
+}
+
+/// Names the subagent that makes the call, for the end of a question.
+fn on_behalf_of(call: &Call) -> String {
+    match &call.agent.role {
+        Some(role) => format!(" (for {})", text::one_line(role, 40)),
+        None => String::new(),
+    }
+}

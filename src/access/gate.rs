@@ -1,0 +1,184 @@
+//! The gate's first half: what the levels make of a call, before any host is contacted.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+
+use super::approval::Questions;
+use super::grants::{FirstUse, Grants};
+use super::policy::{Policy, combine};
+use crate::base::lock;
+use crate::call::{
+    Access, Call, Confinement, Effect, Fate, LOCAL, Origin, Permit, Plan, Refusal, Subject, Target,
+};
+use crate::config::Config;
+use crate::event::Events;
+
+/// Every call passes here, whoever makes it: first [`Gate::check`], then [`Gate::approve`].
+pub struct Gate {
+    pub(super) events: Events,
+    pub(super) questions: Questions,
+    /// Whether a person sits at a terminal, though perhaps not for every call.
+    attended: bool,
+    /// The session's own ceiling. It is read at each call, so it binds tasks that already run.
+    ceiling: Mutex<Access>,
+}
+
+/// One target of a plan on one host, and what has been decided about it so far.
+pub struct Visit<'a> {
+    pub target: &'a Target,
+    pub host: String,
+    pub policy: Arc<Policy>,
+    /// Whether the host's kernel can confine commands. Whoever attaches the host fills it in.
+    pub confines: bool,
+    pub permit: Result<Permit, Refusal>,
+}
+
+impl Gate {
+    pub fn new(config: Arc<Config>, events: Events, attended: bool) -> Self {
+        Self {
+            questions: Questions::new(config, events.clone()),
+            events,
+            attended,
+            ceiling: Mutex::default(),
+        }
+    }
+
+    pub fn ceiling(&self) -> Access {
+        *lock(&self.ceiling)
+    }
+
+    pub fn set_ceiling(&self, ceiling: Access) {
+        *lock(&self.ceiling) = ceiling;
+    }
+
+    /// A host's setting under the session's ceiling.
+    pub fn level_of(&self, policy: &Policy) -> Permit {
+        policy.permit.under(self.ceiling())
+    }
+
+    /// Gives each visit the permit that applies to it, or its refusal. The only question put here is
+    /// the one before a remote's first use, which must come before that remote is contacted.
+    pub fn check(&self, plan: &Plan, visits: &mut [Visit], grants: &Grants, call: &Call) -> Result<()> {
+        if plan.origin == Origin::Model {
+            self.ask_about_first_use(visits, grants, call)?;
+        }
+        for visit in visits {
+            visit.permit = self.permit_for(plan.origin, visit, grants, call);
+        }
+        Ok(())
+    }
+
+    fn permit_for(
+        &self,
+        origin: Origin,
+        visit: &Visit,
+        grants: &Grants,
+        call: &Call,
+    ) -> Result<Permit, Refusal> {
+        let host = &visit.host;
+        let level = self.level_of(&visit.policy);
+        let mut permit = match origin {
+            // The user could run the same line in another terminal, so no level applies to it.
+            Origin::User if matches!(visit.target.subject, Subject::Command { .. }) => Permit::default(),
+            // Plan mode and roles bind the model, not the user.
+            Origin::User => level,
+            // A host is turned off to keep the model away from it, not the user's own check.
+            Origin::Check => Permit { off: false, ..combine(call.permit, level) },
+            Origin::Model | Origin::Myco => combine(call.permit, level),
+        };
+        if permit.off {
+            return Err(Refusal::new(format!(
+                "{host}: access is off, so nothing can be done there. Only the user can change that"
+            )));
+        }
+        if origin == Origin::Model && self.is_unconfigured(visit) {
+            permit = permit.under(self.first_use_level(host, grants, call)?);
+        }
+        let effect = visit.target.effect;
+        let lacks_workspace = host != LOCAL && visit.policy.cwd.is_none();
+        match permit.confinement {
+            Confinement::ReadOnly if effect == Effect::Write => Err(Refusal::new(format!(
+                "{host}: access is read-only, so nothing was changed. Describe the change instead"
+            ))),
+            Confinement::Workspace if effect.needs_access() && lacks_workspace => Err(Refusal::new(format!(
+                "{host}: workspace access needs a working directory there, since a home directory confines \
+                 nothing. The user can set `cwd` under [hosts.\"{host}\"] in config.toml"
+            ))),
+            _ => Ok(permit),
+        }
+    }
+
+    fn first_use_level(&self, host: &str, grants: &Grants, call: &Call) -> Result<Access, Refusal> {
+        if let Some(level) = grants.first_use_level(host) {
+            return Ok(level);
+        }
+        if call.attended {
+            let message = format!("{host}: the user did not allow the use of this host. Leave it alone");
+            return Err(Refusal { fate: Fate::Declined, message });
+        }
+        let why = "the user has not yet allowed this host, and a background agent cannot ask. One call there by \
+                   the main agent puts the question";
+        Err(self.refuse_unasked(host, why))
+    }
+
+    /// Asks, once a session and in one question, before remotes that no `[hosts]` entry covers.
+    fn ask_about_first_use(&self, visits: &[Visit], grants: &Grants, call: &Call) -> Result<()> {
+        let unanswered = || {
+            let unconfigured = visits.iter().filter(|visit| self.is_unconfigured(visit));
+            let mut hosts: Vec<&str> = unconfigured.map(|visit| visit.host.as_str()).collect();
+            hosts.retain(|host| !grants.is_first_use_answered(host, call.turn.number));
+            hosts.dedup();
+            hosts
+        };
+        if !call.attended || call.permit.off || unanswered().is_empty() {
+            return Ok(());
+        }
+        let asker = self.questions.wait_for_turn(&call.cancel)?;
+        // The question that was open meanwhile may have settled some of these hosts.
+        let hosts = unanswered();
+        if hosts.is_empty() {
+            return Ok(());
+        }
+        let title = format!("Let myco work on {} in this session?", hosts.join(", "));
+        let detail = "To settle this for good, give the host a [hosts] entry in ~/.myco/config.toml.";
+        let choices =
+            [('y', "yes", Some(Access::Full)), ('n', "no", None), ('r', "read-only", Some(Access::ReadOnly))];
+        let answer = match asker.ask(title, detail.into(), false, &choices, &call.cancel)? {
+            Ok(level) => FirstUse::Allowed(level),
+            Err(_) => FirstUse::Declined { turn: call.turn.number },
+        };
+        grants.answer_first_use(&hosts, answer);
+        Ok(())
+    }
+
+    /// Whether the visit is to a remote that must be asked about before its first use. Scripts are
+    /// never asked.
+    fn is_unconfigured(&self, visit: &Visit) -> bool {
+        let policy = &visit.policy;
+        self.attended && visit.host != LOCAL && !policy.is_configured && !self.level_of(policy).off
+    }
+
+    /// A refusal that the user had no say in, so they are told too.
+    pub(super) fn refuse_unasked(&self, hosts: &str, why: &str) -> Refusal {
+        self.events.warn(format!("Refused on {hosts}: {why}."));
+        Refusal::new(format!("{hosts}: refused, because {why}. Nothing was done; say so in your answer"))
+    }
+}
+
+impl<'a> Visit<'a> {
+    /// It stands refused until the gate has checked it.
+    pub fn new(target: &'a Target, host: &str, policy: Arc<Policy>) -> Self {
+        let permit = Err(Refusal::new(format!("{host}: the call has not passed the gate")));
+        Self { target, host: host.into(), policy, confines: false, permit }
+    }
+
+    /// Whether it runs a command under a level that the host's kernel has to enforce.
+    pub fn needs_kernel(&self) -> bool {
+        self.target.effect == Effect::Run && self.is_confined()
+    }
+
+    pub(super) fn is_confined(&self) -> bool {
+        self.permit.as_ref().is_ok_and(|permit| permit.confinement != Confinement::None)
+    }
+}

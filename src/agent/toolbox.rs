@@ -1,0 +1,132 @@
+//! The tools that one agent may call, and the one path that each of its calls takes.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
+
+use crate::call::{Call, Effect, Plan, Refusal, Subject};
+use crate::config::Secrets;
+use crate::model::message::ToolCall;
+use crate::remote::Harness;
+use crate::tool::{self, Tool, ToolOutput, ToolSpec};
+
+/// An agent's allow-list: a call of any other tool is refused.
+pub struct Toolbox {
+    tools: Vec<Arc<dyn Tool>>,
+    /// What the model is told of each tool, in the same order.
+    specs: Vec<ToolSpec>,
+    limits: RoleLimits,
+    harness: Arc<Harness>,
+}
+
+/// Which parts of its tools an agent may use.
+pub struct RoleLimits {
+    pub may_edit: bool,
+    pub may_use_server: Box<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
+impl Toolbox {
+    /// Those of `offered` whose names `allows` accepts.
+    pub fn new(
+        offered: impl IntoIterator<Item = Arc<dyn Tool>>,
+        allows: impl Fn(&str) -> bool,
+        limits: RoleLimits,
+        harness: Arc<Harness>,
+    ) -> Self {
+        let mut tools = Vec::new();
+        let mut specs = Vec::new();
+        for tool in offered {
+            let narrowed = if limits.may_edit { None } else { tool.reading_spec() };
+            let spec = narrowed.unwrap_or_else(|| tool.spec());
+            if allows(&spec.name) {
+                tools.push(tool);
+                specs.push(spec);
+            }
+        }
+        Self { tools, specs, limits, harness }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<dyn Tool>> {
+        self.find(name).ok().map(|(tool, _)| tool)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<dyn Tool>> {
+        self.tools.iter()
+    }
+
+    pub fn specs(&self) -> &[ToolSpec] {
+        &self.specs
+    }
+
+    /// Whether the agent can launch others.
+    pub fn delegates(&self) -> bool {
+        self.tools.iter().any(|tool| tool.delegates())
+    }
+
+    /// What `request` would do, or why it cannot be understood.
+    pub fn plan(&self, request: &ToolCall) -> Result<Plan> {
+        let (tool, spec) = self.find(&request.name)?;
+        let input = &request.input;
+        ensure!(input.is_object(), "the input was not a valid JSON object, so nothing ran. Send it again");
+        // A call that the role forbids is refused as such, and not for the fields that its role was not shown.
+        if self.is_narrowed(tool.as_ref()) {
+            tool::check_fields(&tool.spec().schema, input)?;
+        } else {
+            tool::check_fields(&spec.schema, input)?;
+        }
+        Ok(Plan { name: request.name.clone(), ..tool.plan(input)? })
+    }
+
+    /// The plan by which a view shows `request`. One that cannot be understood is shown by its text fields.
+    pub fn plan_to_show(&self, request: &ToolCall) -> Plan {
+        self.plan(request).unwrap_or_else(|_| {
+            let fields = request.input.as_object().into_iter().flatten();
+            let texts: Vec<&str> = fields.filter_map(|(_, value)| value.as_str()).collect();
+            Plan { name: request.name.clone(), ..Plan::new(Effect::Read, &request.name, texts.join(" ")) }
+        })
+    }
+
+    /// Takes a planned call past its role's limits and through the gate, and runs it.
+    pub(super) fn run(&self, plan: &Plan, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let (tool, _) = self.find(&plan.name)?;
+        self.check_limits(tool.as_ref(), plan)?;
+        ensure!(
+            !plan.needs_access() || !input.to_string().contains(Secrets::MASK),
+            "this would write {} over a real key. Change only the text around it",
+            Secrets::MASK
+        );
+        let admission = self.harness.admit(plan, call)?;
+        let call = admission.approve(&|call| tool.preview(input, call))?;
+        tool.run(input, &call)
+    }
+
+    fn check_limits(&self, tool: &dyn Tool, plan: &Plan) -> Result<(), Refusal> {
+        if self.is_narrowed(tool) && !plan.only(Effect::Read) {
+            return Err(Refusal::new(
+                "your role may only `view`. Describe the change in your answer instead",
+            ));
+        }
+        for target in &plan.targets {
+            if let Subject::Mcp { server, .. } = &target.subject
+                && !(self.limits.may_use_server)(server)
+            {
+                return Err(Refusal::new(format!("your role may not use the MCP server `{server}`")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the agent is offered only the reading part of `tool`.
+    fn is_narrowed(&self, tool: &dyn Tool) -> bool {
+        !self.limits.may_edit && tool.reading_spec().is_some()
+    }
+
+    fn find(&self, name: &str) -> Result<(&Arc<dyn Tool>, &ToolSpec)> {
+        let Some(index) = self.specs.iter().position(|spec| spec.name == name) else {
+            let names: Vec<_> = self.specs.iter().map(|spec| spec.name.as_str()).collect();
+            bail!("you have no tool `{name}`. Yours are: {}", names.join(", "));
+        };
+        Ok((&self.tools[index], &self.specs[index]))
+    }
+}

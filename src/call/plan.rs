@@ -1,0 +1,196 @@
+//! What a call would do, as its own tool reads it. Ordering, the gate and the views all work from
+//! this, so that none of them has to know a tool's name or its fields.
+
+/// One call, understood.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// The name of the tool or operation, for questions, refusals and hooks.
+    pub name: String,
+    pub origin: Origin,
+    pub title: Title,
+    /// Most calls have one. A copy has two, since it reads one host and writes another.
+    pub targets: Vec<Target>,
+    /// Whether the same call makes sense on several hosts at once.
+    pub fans_out: bool,
+    /// Whether its writes happen in another program, which myco cannot confine.
+    pub escapes_confinement: bool,
+    /// Set where the call concerns its host's jobs, which the agent process then watches.
+    pub job: Option<JobUse>,
+}
+
+/// Who wants the call. Only the model's calls are ever asked about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Model,
+    /// The user's own order: `!command`, an attachment, `/undo`.
+    User,
+    /// A check that the user gave. The model may have edited what it runs, so it is confined as the
+    /// model's commands are.
+    Check,
+    /// myco's own work for the model, such as collecting the diff for a review.
+    Myco,
+}
+
+/// How a view presents the call.
+#[derive(Debug, Clone)]
+pub struct Title {
+    /// A word or two, such as `edit` or `shell start`.
+    pub verb: String,
+    /// The command, path or query. It is the caller's text, and may hold anything.
+    pub detail: String,
+    pub shows: Shows,
+}
+
+/// What is worth showing of a call that went well.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shows {
+    /// The whole command, and the end of its output.
+    Tail,
+    /// The change. Its preview is a diff too.
+    Diff,
+    /// How many lines there are, or the line if there is just one.
+    Size,
+    FirstLine,
+    /// Not even the call, because another event tells of it.
+    Nothing,
+}
+
+/// One place that the call touches, and what it does there.
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub place: Place,
+    pub effect: Effect,
+    pub subject: Subject,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// The agent process. What it runs or writes is bound by the local host's access.
+    Myco,
+    Host(String),
+    /// A list or glob of hosts, as the caller wrote it.
+    Hosts(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// Changes nothing.
+    Read,
+    /// Changes only myco's own records, so it needs no access but keeps its place in the order.
+    Record,
+    /// Runs another agent that may write. That agent's calls are judged one by one.
+    Delegate,
+    /// Runs a program, which the kernel can confine.
+    Run,
+    /// Changes the user's files, or something else that the kernel cannot confine.
+    Write,
+}
+
+/// What the effect falls on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Subject {
+    /// Nothing that a rule could name.
+    None,
+    /// A line of shell, whether it starts a process or is typed into an open shell.
+    Command { line: String, cwd: Option<String>, stdin: Option<String> },
+    /// Files and folders, as the caller wrote them.
+    Paths(Vec<String>),
+    /// The role of a subagent.
+    Agent(String),
+    /// Without `tool`, the server is only asked what it offers.
+    Mcp { server: String, tool: Option<String> },
+}
+
+#[derive(Debug, Clone)]
+pub struct JobUse {
+    /// The job, where the call names one.
+    pub id: Option<String>,
+}
+
+impl Plan {
+    /// A call of the model's with one target, in the agent process. Routing moves a host tool's plan
+    /// to its host, so that the tool need not know where it runs.
+    pub fn new(effect: Effect, verb: &str, detail: impl Into<String>) -> Self {
+        Self {
+            name: String::new(),
+            origin: Origin::Model,
+            title: Title { verb: verb.into(), detail: detail.into(), shows: Shows::FirstLine },
+            targets: vec![Target { place: Place::Myco, effect, subject: Subject::None }],
+            fans_out: false,
+            escapes_confinement: false,
+            job: None,
+        }
+    }
+
+    /// A search for `query` below `path`, which is the working directory by default.
+    pub fn search(effect: Effect, verb: &str, query: &str, path: Option<&str>) -> Self {
+        let detail = match path {
+            Some(path) => format!("{query} in {path}"),
+            None => query.to_owned(),
+        };
+        Self::new(effect, verb, detail).about(Subject::path(path.unwrap_or("."))).showing(Shows::Size)
+    }
+
+    #[must_use]
+    pub fn showing(mut self, shows: Shows) -> Self {
+        self.title.shows = shows;
+        self
+    }
+
+    /// Gives every target this subject.
+    #[must_use]
+    pub fn about(mut self, subject: Subject) -> Self {
+        for target in &mut self.targets {
+            target.subject = subject.clone();
+        }
+        self
+    }
+
+    /// Moves every target to this place.
+    #[must_use]
+    pub fn at(mut self, place: Place) -> Self {
+        for target in &mut self.targets {
+            target.place = place.clone();
+        }
+        self
+    }
+
+    /// Whether every target has this effect.
+    pub fn only(&self, effect: Effect) -> bool {
+        self.targets.iter().all(|target| target.effect == effect)
+    }
+
+    /// Whether it runs a program or writes anywhere.
+    pub fn needs_access(&self) -> bool {
+        self.targets.iter().any(|target| target.effect.needs_access())
+    }
+
+    /// Where the call happens, unless it has several targets.
+    pub fn place(&self) -> Option<&Place> {
+        match &self.targets[..] {
+            [only] => Some(&only.place),
+            _ => None,
+        }
+    }
+}
+
+impl Title {
+    /// Joins the parts of a detail that the call gave, as in `train: python train.py`.
+    pub fn join(parts: &[&Option<String>], between: &str) -> String {
+        let given: Vec<&str> = parts.iter().filter_map(|part| part.as_deref()).collect();
+        given.join(between)
+    }
+}
+
+impl Effect {
+    /// Whether an access level has any say in it, beyond turning the host off.
+    pub fn needs_access(self) -> bool {
+        matches!(self, Self::Run | Self::Write)
+    }
+}
+
+impl Subject {
+    pub fn path(path: &str) -> Self {
+        Self::Paths(vec![path.to_owned()])
+    }
+}

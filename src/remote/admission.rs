@@ -1,0 +1,220 @@
+//! The one path from a plan to its hosts: the gate's check, attaching, the gate's questions, and then
+//! the passes with which a tool reaches each host.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::Harness;
+use super::controller::Host;
+use super::fan_out::at_once;
+use super::link::Link;
+use crate::access::Visit;
+use crate::call::{Call, Effect, Fate, LOCAL, Origin, Pass, Place, Plan, Refusal, Target};
+use crate::host::protocol::{Action, Task};
+use crate::tool::{BASH, Operation, ToolOutput};
+
+/// The time limit of a command that the user or myco runs.
+const OWN_COMMAND_MS: u64 = 30 * 60 * 1000;
+
+/// A call that the levels allow, and that may still need the user's yes.
+pub struct Admission<'a> {
+    harness: &'a Harness,
+    plan: &'a Plan,
+    call: &'a Call,
+    visits: Vec<Visit<'a>>,
+}
+
+/// An attached host, and the call with the confinement that the host is to apply.
+pub struct Entered {
+    pub host: Arc<Host>,
+    pub link: Link,
+    pub call: Call,
+}
+
+impl Harness {
+    /// Checks `plan` against every level that applies, and attaches the hosts whose answer the gate needs.
+    pub fn admit<'a>(&'a self, plan: &'a Plan, call: &'a Call) -> Result<Admission<'a>> {
+        let mut hosts = Vec::new();
+        let mut visits = Vec::new();
+        for target in &plan.targets {
+            for host in self.hosts_of(plan, target)? {
+                visits.push(Visit::new(target, &host.name, host.policy.clone()));
+                hosts.push(host);
+            }
+        }
+        let mut admission = Admission { harness: self, plan, call, visits };
+        self.gate.check(plan, &mut admission.visits, &self.session(call).grants, call)?;
+        admission.stop_if_refused()?;
+        admission.attach(&hosts)?;
+        Ok(admission)
+    }
+
+    /// Performs `operation` on the host that an admitted call has its pass for.
+    pub fn perform<Op: Operation>(&self, operation: &Op, call: &Call) -> Result<Op::Reply> {
+        let Entered { link, call, .. } = self.enter_only_host(call)?;
+        link.perform(operation, &call)
+    }
+
+    /// What [`Harness::perform`] would do.
+    pub fn preview<Op: Operation>(&self, operation: &Op, call: &Call) -> Result<String> {
+        let Entered { link, call, .. } = self.enter_only_host(call)?;
+        link.run(Task::operation(operation)?.preview(), &call)
+    }
+
+    /// Takes an operation that is no part of a tool's call through the gate, and performs it.
+    pub fn request<Op: Operation>(
+        &self,
+        host: &str,
+        operation: &Op,
+        origin: Origin,
+        call: &Call,
+    ) -> Result<Op::Reply> {
+        let plan = Plan::new(Op::EFFECT, Op::METHOD, "").at(Place::Host(host.into()));
+        let plan = Plan { name: Op::METHOD.into(), origin, ..plan };
+        let call = self.admit(&plan, call)?.approve(&|call| self.preview(operation, call))?;
+        self.perform(operation, &call)
+    }
+
+    /// Runs a line of shell that no agent called for, as the `bash` tool would.
+    pub fn run_command(&self, host: &str, line: &str, origin: Origin, call: &Call) -> Result<ToolOutput> {
+        let input = json!({"command": line, "timeout_ms": OWN_COMMAND_MS});
+        let output = self.run_tool(host, BASH, input, origin, call)?;
+        call.cancel.check()?;
+        Ok(output)
+    }
+
+    /// Takes a call of a host tool that no agent made along the same path as an agent's.
+    pub fn run_tool(
+        &self,
+        host: &str,
+        name: &str,
+        input: Value,
+        origin: Origin,
+        call: &Call,
+    ) -> Result<ToolOutput> {
+        let (_, tool) = self.worker.tools().find(|(own, _)| *own == name).context("there is no such tool")?;
+        let plan = Plan { name: name.into(), origin, ..tool.plan(&input)?.at(Place::Host(host.into())) };
+        let task = Task::new(Action::Run, name, input);
+        let call = self.admit(&plan, call)?.approve(&|call| {
+            let Entered { link, call, .. } = self.enter_only_host(call)?;
+            link.run(task.preview(), &call)
+        })?;
+        let Entered { link, call, .. } = self.enter_only_host(&call)?;
+        let mut output: ToolOutput = link.run(task, &call)?;
+        output.edit_texts(|text| self.config.secrets.mask(text));
+        Ok(output)
+    }
+
+    /// Attaches the host of `pass`, unless the gate refused it.
+    pub(super) fn enter(&self, pass: &Pass, call: &Call) -> Result<Entered> {
+        let permit = pass.permit.clone()?;
+        let host = self.hosts.find(Some(&pass.host))?;
+        let link = host.attach(&call.cancel)?;
+        // The passes of a call to a thousand hosts are not copied for each of them.
+        let call = Call {
+            permit,
+            attended: call.attended,
+            progress: call.progress.clone(),
+            ..Call::new(call.agent.clone(), call.turn.clone(), call.cancel.clone())
+        };
+        Ok(Entered { host, link, call })
+    }
+
+    pub(super) fn enter_only_host(&self, call: &Call) -> Result<Entered> {
+        let [pass] = &call.passes[..] else { bail!("the call was not admitted to exactly one host") };
+        self.enter(pass, call)
+    }
+
+    fn hosts_of(&self, plan: &Plan, target: &Target) -> Result<Vec<Arc<Host>>> {
+        match &target.place {
+            Place::Myco if target.effect.needs_access() => Ok(vec![self.hosts.local.clone()]),
+            Place::Myco => Ok(Vec::new()),
+            Place::Host(name) => Ok(vec![self.hosts.find(Some(name))?]),
+            Place::Hosts(selection) if plan.fans_out => self.hosts.select(selection),
+            Place::Hosts(_) => {
+                bail!("only a bash `exec` can run on several hosts. Call this once for each host")
+            }
+        }
+    }
+}
+
+impl Admission<'_> {
+    /// Puts the questions that the call needs, and returns it with its passes. `preview` gives the
+    /// whole command or diff, and is called only if somebody is asked.
+    pub fn approve(mut self, preview: &dyn Fn(&Call) -> Result<String>) -> Result<Call> {
+        let harness = self.harness;
+        let grants = &harness.session(self.call).grants;
+        let provisional = self.call_with_passes();
+        harness.gate.approve(self.plan, &mut self.visits, grants, self.call, &|| preview(&provisional))?;
+        self.stop_if_refused()?;
+        if self.plan.origin == Origin::Model {
+            self.record_remote_writes();
+        }
+        Ok(self.call_with_passes())
+    }
+
+    /// Attaches, all at once, the hosts that must confine a command or that are about to be written to.
+    /// Any other host is attached when its turn comes, so that a slow one holds up no other.
+    fn attach(&mut self, hosts: &[Arc<Host>]) -> Result<()> {
+        let mut needed = Vec::new();
+        for (index, visit) in self.visits.iter().enumerate().filter(|(_, visit)| visit.permit.is_ok()) {
+            self.harness.warn_of_surprises(&hosts[index]);
+            if visit.needs_kernel() || visit.target.effect == Effect::Write {
+                needed.push(index);
+            }
+        }
+        let cancel = &self.call.cancel;
+        let links = at_once(&needed, |index| hosts[*index].attach(cancel));
+        cancel.check()?;
+        for (index, link) in needed.into_iter().zip(links) {
+            match link {
+                Ok(link) => self.visits[index].confines = link.confines(),
+                Err(error) => {
+                    self.visits[index].permit =
+                        Err(Refusal { fate: Fate::NotRun, message: format!("{error:#}") });
+                }
+            }
+        }
+        self.stop_if_refused()
+    }
+
+    /// One refusal stops the whole call, unless it is for one of several hosts.
+    fn stop_if_refused(&self) -> Result<()> {
+        for visit in &self.visits {
+            if let Err(refusal) = &visit.permit
+                && !matches!(visit.target.place, Place::Hosts(_))
+            {
+                return Err(refusal.clone().into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Undo must know which remotes to ask, in a later run too.
+    fn record_remote_writes(&self) {
+        let is_remote_write = |visit: &&Visit| {
+            visit.permit.is_ok() && visit.target.effect == Effect::Write && visit.host != LOCAL
+        };
+        let turn = self.call.turn.number;
+        for visit in self.visits.iter().filter(is_remote_write) {
+            self.harness.record(self.call, |visits| {
+                visits.writes.insert(visit.host.clone(), Some(turn));
+            });
+        }
+    }
+
+    fn call_with_passes(&self) -> Call {
+        let mut call = self.call.clone();
+        call.passes.clear();
+        for visit in &self.visits {
+            // A tool of the agent process enters no host, so it finds its confinement in the call itself.
+            if let (Place::Myco, Ok(permit)) = (&visit.target.place, &visit.permit) {
+                call.permit = *permit;
+            }
+            call.passes.push(Pass { host: visit.host.clone(), permit: visit.permit.clone() });
+        }
+        call
+    }
+}
