@@ -8,7 +8,8 @@ use Instructions::{Avx2, Avx512, Vnni};
 
 pub const ROWS: usize = 6;
 
-/// Proof of the instructions that it names.
+/// A set of instructions that this processor has. Only [`Processor::detect`] makes one, so holding
+/// one proves that they are safe to run.
 #[derive(Clone, Copy)]
 pub struct Processor(Instructions);
 
@@ -125,11 +126,16 @@ impl Processor {
         let avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
         let avx512 = avx2 && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
         let vnni = avx512 && is_x86_feature_detected!("avx512vnni");
-        let ways = [(vnni, Vnni), (avx512, Avx512), (avx2, Avx2)];
-        ways.into_iter().filter_map(|(is_there, way)| is_there.then_some(Self(way))).collect()
+        let mut available = Vec::new();
+        for (is_there, instructions) in [(vnni, Vnni), (avx512, Avx512), (avx2, Avx2)] {
+            if is_there {
+                available.push(Self(instructions));
+            }
+        }
+        available
     }
 
-    /// Of a tile.
+    /// The width of a tile, which is that of two vector registers.
     pub fn columns(self) -> usize {
         match self.0 {
             Vnni | Avx512 => 32,
@@ -192,17 +198,24 @@ impl Processor {
         stride: usize,
     ) -> Addresses<T> {
         const { assert!(size_of::<T>() == 4) };
-        assert!(steps > 0);
         Addresses {
             steps,
-            left: left.values[..(ROWS - 1) * left.stride + steps].as_ptr(),
+            left: left.values[..extent(ROWS, left.stride, steps)].as_ptr(),
             left_stride: left.stride * 4,
-            right: right.values[..(steps - 1) * right.stride + self.columns()].as_ptr(),
+            right: right.values[..extent(steps, right.stride, self.columns())].as_ptr(),
             right_stride: right.stride * 4,
-            output: output[..(ROWS - 1) * stride + self.columns()].as_mut_ptr(),
+            output: output[..extent(ROWS, stride, self.columns())].as_mut_ptr(),
             output_stride: stride * 4,
         }
     }
+}
+
+/// How many values `rows` rows of `width` span when they begin `stride` apart. The arithmetic is checked
+/// in release builds too, because a bound that wrapped would let the assembly run past its slice.
+fn extent(rows: usize, stride: usize, width: usize) -> usize {
+    let last_row = rows.checked_sub(1).expect("a tile has at least one step");
+    let end = last_row.checked_mul(stride).and_then(|start| start.checked_add(width));
+    end.expect("a tile fits in memory")
 }
 
 impl fmt::Debug for Processor {
@@ -215,7 +228,7 @@ impl fmt::Debug for Processor {
     }
 }
 
-/// Strides are in bytes.
+/// What the assembly is given. Its strides are in bytes, not in values.
 struct Addresses<T> {
     steps: usize,
     left: *const T,
@@ -224,4 +237,13 @@ struct Addresses<T> {
     right_stride: usize,
     output: *mut f32,
     output_stride: usize,
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[should_panic(expected = "a tile fits in memory")]
+    fn a_bound_that_would_wrap_is_refused() {
+        super::extent(super::ROWS, usize::MAX / 5 + 1, 16);
+    }
 }
