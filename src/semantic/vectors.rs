@@ -60,62 +60,75 @@ impl Vectors {
     /// Fetches only text that was never embedded. If it is cancelled, the next call finds what
     /// was done in the embedder's cache.
     pub fn add(&self, drafts: Vec<Draft>, fetch: Fetch, embedder: &Embedder, call: &Call) -> Result<()> {
-        let mut vectors = Vec::with_capacity(drafts.len());
-        let mut unseen = Vec::new();
-        for (position, draft) in drafts.iter().enumerate() {
+        // For each draft, the vector of each of its passages.
+        let mut vectors: Vec<Vec<Option<Vector>>> = Vec::with_capacity(drafts.len());
+        // The passages that the cache lacks, each as the index of its draft and its index in that draft.
+        let mut uncached = Vec::new();
+        for (draft, Draft { passages, .. }) in drafts.iter().enumerate() {
             call.cancel.check()?;
-            let cached = embedder.cached(&draft.passages.iter().map(|(_, key)| *key).collect::<Vec<_>>());
-            unseen.extend((0..cached.len()).filter(|&at| cached[at].is_none()).map(|at| (position, at)));
+            let keys: Vec<Key> = passages.iter().map(|(_, key)| *key).collect();
+            let cached = embedder.cached(&keys);
+            for (passage, vector) in cached.iter().enumerate() {
+                if vector.is_none() {
+                    uncached.push((draft, passage));
+                }
+            }
             vectors.push(cached);
         }
-        for (batch, done) in unseen.chunks(BATCH).zip((0..).step_by(BATCH)) {
-            let passage =
-                |&(position, at): &(usize, usize)| (drafts[position].id, &drafts[position].passages[at].0);
-            let texts = fetch(&batch.iter().map(passage).collect::<Vec<_>>())?;
+        for (number, batch) in uncached.chunks(BATCH).enumerate() {
+            let wanted: Vec<_> = batch
+                .iter()
+                .map(|&(draft, passage)| (drafts[draft].id, &drafts[draft].passages[passage].0))
+                .collect();
+            let texts = fetch(&wanted)?;
+            let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
             let progress = |count: usize, _| {
-                (call.progress)(&format!("embedding: {} of {} passages", done + count, unseen.len()));
+                (call.progress)(&format!(
+                    "embedding: {} of {} passages",
+                    number * BATCH + count,
+                    uncached.len()
+                ));
             };
-            let texts: Vec<_> = texts.iter().map(String::as_str).collect();
-            for (&(position, at), vector) in
-                batch.iter().zip(embedder.embed(&texts, &call.cancel, &progress)?)
-            {
-                vectors[position][at] = Some(vector);
+            let embedded = embedder.embed(&texts, &call.cancel, &progress)?;
+            for (&(draft, passage), vector) in batch.iter().zip(embedded) {
+                vectors[draft][passage] = Some(vector);
             }
         }
-        let documents = drafts.into_iter().zip(vectors).map(|(Draft { id, name, passages }, vectors)| {
-            let embedded =
-                passages.into_iter().zip(vectors).filter_map(|((chunk, _), vector)| Some((chunk, vector?)));
-            let mut passages: Vec<_> = embedded.collect();
-            passages.shrink_to_fit();
-            (id, Arc::new(Document { name, passages }))
-        });
-        lock(&self.0).extend(documents);
+        let mut held = lock(&self.0);
+        for (draft, vectors) in drafts.into_iter().zip(vectors) {
+            let mut passages = Vec::with_capacity(vectors.len());
+            for ((chunk, _), vector) in draft.passages.into_iter().zip(vectors) {
+                if let Some(vector) = vector {
+                    passages.push((chunk, vector));
+                }
+            }
+            held.insert(draft.id, Arc::new(Document { name: draft.name, passages }));
+        }
         Ok(())
     }
 
     /// The `limit` passages of these documents that lie closest, best first, and at most `each` of one document.
     pub fn nearest(&self, query: &Vector, ids: &[u64], each: usize, limit: usize) -> Vec<Hit> {
         let held = lock(&self.0);
-        let mut scored = Vec::with_capacity(ids.len());
-        let mut own = Vec::new();
-        for (id, document) in ids.iter().filter_map(|id| held.get_key_value(id)) {
-            own.extend(
-                document.passages.iter().map(|(chunk, vector)| (dot(query, vector), *id, document, chunk)),
-            );
-            own.sort_by(|a, b| b.0.total_cmp(&a.0));
-            scored.extend(own.drain(..).take(each));
+        let mut hits = Vec::with_capacity(ids.len());
+        let mut scored: Vec<(f32, &Chunk)> = Vec::new();
+        for (&id, document) in ids.iter().filter_map(|id| held.get_key_value(id)) {
+            scored.clear();
+            scored.extend(document.passages.iter().map(|(chunk, vector)| (dot(query, vector), chunk)));
+            scored.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+            for &(similarity, chunk) in scored.iter().take(each) {
+                hits.push(Hit { id, document: document.clone(), chunk: chunk.clone(), similarity });
+            }
         }
-        scored.sort_unstable_by(|a, b| {
-            b.0.total_cmp(&a.0).then_with(|| (&a.2.name, a.3.first_line).cmp(&(&b.2.name, b.3.first_line)))
+        // Equal passages are ordered by their place, so that a search always gives the same answer.
+        hits.sort_unstable_by(|one, other| {
+            let by_similarity = other.similarity.total_cmp(&one.similarity);
+            by_similarity
+                .then_with(|| one.document.name.cmp(&other.document.name))
+                .then(one.chunk.first_line.cmp(&other.chunk.first_line))
         });
-        let best = scored.into_iter().take(limit);
-        best.map(|(similarity, id, document, chunk)| Hit {
-            id,
-            document: document.clone(),
-            chunk: chunk.clone(),
-            similarity,
-        })
-        .collect()
+        hits.truncate(limit);
+        hits
     }
 }
 
@@ -123,7 +136,8 @@ pub fn embed_query(embedder: &Embedder, query: &str, call: &Call) -> Result<Vect
     Ok(embedder.embed(&[query], &call.cancel, &|_, _| ())?.swap_remove(0))
 }
 
-/// Sixteen separate sums, which the compiler may keep in vector registers as it may not one.
+/// The compiler may not reorder one long sum of floats, but it can keep sixteen separate ones in
+/// vector registers.
 fn dot(a: &Vector, b: &Vector) -> f32 {
     let mut sums = [0.0; 16];
     for (a, b) in a.as_chunks::<16>().0.iter().zip(b.as_chunks::<16>().0) {

@@ -62,8 +62,10 @@ fn reason_to_stay(installation: &Installation, source: &Source, release: &Releas
     if release.version.rank() < Version::running().rank() {
         return Some(format!("{source} has myco {}, which is older than this {VERSION}.", release.version));
     }
-    let is_current = release.commit.as_deref().is_some_and(|commit| installation.commit() == Some(commit));
-    is_current.then(|| format!("myco {VERSION} is up to date with {source}."))
+    if release.commit.is_some() && release.commit.as_deref() == installation.commit() {
+        return Some(format!("myco {VERSION} is up to date with {source}."));
+    }
+    None
 }
 
 /// Gives the version that the new binary reports.
@@ -96,7 +98,9 @@ fn install(
 
     match installation.cargo_root() {
         // All is built, so this only copies the binary and keeps cargo's record true.
-        Some(root) => drop(scratch.run(cargo_install(root).arg("--offline"), BUILD_LIMIT, |_| ())?),
+        Some(root) => {
+            scratch.run(cargo_install(root).arg("--offline"), BUILD_LIMIT, |_| ())?;
+        }
         None => replace(&installation.binary, &built).with_context(|| {
             format!("cannot replace {}; update as a user who may write there", installation.binary.display())
         })?,

@@ -85,16 +85,24 @@ impl Installation {
     /// What makes cargo build the same kind of myco again.
     pub fn build_arguments(&self) -> Vec<String> {
         let Some(Record { build, .. }) = &self.record else {
-            let lean = [
-                "--no-default-features",
-                if cfg!(feature = "index") { "--features=agent,index" } else { "--features=agent" },
-            ];
-            return lean.into_iter().filter(|_| !cfg!(feature = "semantic")).map(Into::into).collect();
+            // Without cargo's record, the features of the running binary are all there is to go by.
+            if cfg!(feature = "semantic") {
+                return Vec::new();
+            }
+            let features =
+                if cfg!(feature = "index") { "--features=agent,index" } else { "--features=agent" };
+            return vec!["--no-default-features".into(), features.into()];
         };
         let mut arguments: Vec<_> = build.features.iter().map(|name| format!("--features={name}")).collect();
-        arguments.extend(build.all_features.then(|| "--all-features".into()));
-        arguments.extend(build.no_default_features.then(|| "--no-default-features".into()));
-        arguments.extend(build.profile.iter().map(|name| format!("--profile={name}")));
+        if build.all_features {
+            arguments.push("--all-features".into());
+        }
+        if build.no_default_features {
+            arguments.push("--no-default-features".into());
+        }
+        if let Some(profile) = &build.profile {
+            arguments.push(format!("--profile={profile}"));
+        }
         arguments
     }
 }
@@ -109,11 +117,8 @@ impl Record {
         }
         let root = binary.ancestors().nth(2).filter(|_| binary.ends_with("bin/myco"))?;
         let json = files::read_text(&root.join(".crates2.json"), MAX_FILE_BYTES).ok()??;
-        let (key, build) = serde_json::from_str::<Records>(&json)
-            .ok()?
-            .installs
-            .into_iter()
-            .find(|(key, _)| key.starts_with("myco "))?;
+        let records: Records = serde_json::from_str(&json).ok()?;
+        let (key, build) = records.installs.into_iter().find(|(key, _)| key.starts_with("myco "))?;
         let (version, location) = key.strip_prefix("myco ")?.strip_suffix(')')?.split_once(" (")?;
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let (source, commit) = match location.strip_prefix("path+file://") {
@@ -122,8 +127,10 @@ impl Record {
                 let (address, commit) = location.strip_prefix("git+")?.rsplit_once('#')?;
                 let (url, query) = address.split_once('?').unwrap_or((address, ""));
                 let reference = query.split_once('=').map(|(kind, name)| (kind.into(), decode(name)));
-                // Of another version, it describes a binary that this one was copied over.
-                (Source::Git { url: url.into(), reference }, (version == VERSION).then(|| commit.into()))
+                // A record of another version describes a binary that this one was copied over, so its
+                // commit says nothing of this one.
+                let commit = if version == VERSION { Some(commit.into()) } else { None };
+                (Source::Git { url: url.into(), reference }, commit)
             }
         };
         Some(Self { root: root.into(), source, commit, build })
@@ -175,7 +182,10 @@ impl fmt::Display for Source {
             Self::Folder(folder) => folder.display().fmt(f),
             Self::Git { url, reference } => {
                 f.write_str(&without_credentials(url))?;
-                reference.iter().try_for_each(|(kind, name)| write!(f, " ({kind} {name})"))
+                if let Some((kind, name)) = reference {
+                    write!(f, " ({kind} {name})")?;
+                }
+                Ok(())
             }
         }
     }
@@ -186,7 +196,7 @@ impl Version {
         Self(VERSION.into())
     }
 
-    /// The numbers, and then whether it is past its pre-releases.
+    /// What versions are ordered by: their numbers, and then a release after its previews.
     pub fn rank(&self) -> (Vec<u64>, bool) {
         let version = self.0.split('+').next().unwrap_or_default();
         let numbers = version.split('-').next().unwrap_or_default().split('.');
@@ -202,20 +212,17 @@ impl fmt::Display for Version {
 
 /// git also takes a path and `user@host:path`, but cargo takes only URLs.
 fn as_url(source: &str) -> String {
-    match source.split_once(':') {
-        _ if source.starts_with('/') => format!("file://{source}"),
-        Some((host, path))
-            if !source.starts_with('-')
-                && !host.contains('/')
-                && !path.starts_with("//")
-                && !path.starts_with(':') =>
-        {
-            // Forges know no home directory, and are reached as `git`.
-            let home = if path.starts_with(['/', '~']) || host.starts_with("git@") { "" } else { "~/" };
-            format!("ssh://{host}/{home}{}", path.trim_start_matches('/'))
-        }
-        _ => source.into(),
+    if source.starts_with('/') {
+        return format!("file://{source}");
     }
+    let Some((host, path)) = source.split_once(':') else { return source.into() };
+    let is_url_or_helper = path.starts_with("//") || path.starts_with(':');
+    if is_url_or_helper || host.contains('/') || host.starts_with('-') {
+        return source.into();
+    }
+    // A relative path is below the home directory, except on a forge, which is reached as the user `git`.
+    let home = if path.starts_with(['/', '~']) || host.starts_with("git@") { "" } else { "~/" };
+    format!("ssh://{host}/{home}{}", path.trim_start_matches('/'))
 }
 
 fn version_in(manifest: &str) -> Result<Version> {

@@ -61,7 +61,9 @@ impl Embedder {
         model()?.embed_each(&unseen_texts, &|| cancel.is_cancelled(), |index, vector| {
             let (key, positions) = &unseen[index];
             self.cache.put(*key, &vector);
-            positions.iter().for_each(|&position| vectors[position] = vector);
+            for &position in positions {
+                vectors[position] = vector;
+            }
             done += 1;
             progress(done, unseen.len());
         })?;

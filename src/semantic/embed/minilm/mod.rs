@@ -63,14 +63,18 @@ impl MiniLm {
                 scope.spawn(move || {
                     loop {
                         let index = next.fetch_add(1, Ordering::Relaxed);
-                        let vector = texts.get(index).and_then(|text| self.embed(text, stopped).transpose());
-                        if vector.is_none_or(|vector| sender.send((index, vector)).is_err()) {
+                        let Some(text) = texts.get(index) else { break };
+                        let Some(vector) = self.embed(text, stopped).transpose() else { break };
+                        if sender.send((index, vector)).is_err() {
                             break;
                         }
                     }
                 });
             }
-            finished.into_iter().try_for_each(|(index, vector)| vector.map(|vector| deliver(index, vector)))
+            for (index, vector) in finished {
+                deliver(index, vector?);
+            }
+            Ok(())
         })
     }
 
@@ -84,7 +88,9 @@ impl MiniLm {
                     return Ok(None);
                 }
                 let states = self.encoder.encode(&[&[START_MARKER], window, &[END_MARKER]].concat())?;
-                states.to_vec2()?.iter().for_each(|token| rows::add(&mut sum, token));
+                for token in states.to_vec2()? {
+                    rows::add(&mut sum, &token);
+                }
             }
         }
         let length = rows::length(&sum);

@@ -41,7 +41,9 @@ impl Arithmetic {
             Self::Candle => {
                 let heads = input.reshape(((), 3 * HEADS, HEAD_WIDTH))?;
                 let part = |number: usize| heads.narrow(1, number * HEADS, HEADS)?.transpose(0, 1);
-                let (queries, keys, values) = (part(0)?, part(1)?, part(2)?);
+                let queries = part(0)?;
+                let keys = part(1)?;
+                let values = part(2)?;
                 let weights = rows::map(queries.matmul(&keys.t()?)?, |_, row| rows::attention_weights(row))?;
                 weights.matmul(&values)?.transpose(0, 1)?.reshape(((), WIDTH))
             }

@@ -91,7 +91,7 @@ vectorised! {
         }
     }
 
-    /// Euclidean.
+    /// The Euclidean length of the row.
     pub fn length(row: &[f32]) -> f32 {
         sum(row, |value| value * value).sqrt()
     }
@@ -152,7 +152,9 @@ impl<F: Fn(usize, &mut [f32])> InplaceOp1 for EachRow<F> {
         else {
             bail!("expected contiguous rows of f32");
         };
-        values[start..end].chunks_exact_mut(width).enumerate().for_each(|(number, row)| self.0(number, row));
+        for (number, row) in values[start..end].chunks_exact_mut(width).enumerate() {
+            self.0(number, row);
+        }
         Ok(())
     }
 }

@@ -13,12 +13,15 @@ pub struct Attention(pub Processor);
 
 impl Attention {
     fn attend(&self, input: &[f32]) -> Vec<f32> {
-        let (processor, tokens) = (self.0, input.len() / STRIDE);
+        let processor = self.0;
+        let tokens = input.len() / STRIDE;
         let padded = tokens.next_multiple_of(processor.columns());
         let mut output = vec![0.0; tokens.next_multiple_of(ROWS) * WIDTH];
-        let (mut keys, mut scores) = (vec![0.0; HEAD_WIDTH * padded], vec![0.0; ROWS * padded]);
+        let mut keys = vec![0.0; HEAD_WIDTH * padded];
+        let mut scores = vec![0.0; ROWS * padded];
         let mut queries = [[0.0; HEAD_WIDTH]; ROWS];
         for head in (0..WIDTH).step_by(HEAD_WIDTH) {
+            // The keys are transposed, so that a tile finds one feature of many tokens side by side.
             for (token, row) in input.chunks(STRIDE).enumerate() {
                 for (feature, value) in row[WIDTH + head..][..HEAD_WIDTH].iter().enumerate() {
                     keys[feature * padded + token] = *value;
@@ -34,6 +37,7 @@ impl Attention {
                     processor.float_tile(queries, keys, HEAD_WIDTH, &mut scores[token..], padded);
                 }
                 for row in scores.chunks_mut(padded) {
+                    // The padding must get no weight.
                     row[tokens..].fill(f32::MIN);
                     rows::attention_weights(row);
                 }

@@ -27,7 +27,8 @@ pub struct Matrix {
 impl Matrix {
     /// `weights` has a row for each output.
     pub fn new(weights: &Tensor, bias: &Tensor, processor: Processor) -> Result<Self> {
-        let ((outputs, inputs), columns) = (weights.dims2()?, processor.columns());
+        let (outputs, inputs) = weights.dims2()?;
+        let columns = processor.columns();
         if !inputs.is_multiple_of(2) || !outputs.is_multiple_of(columns) {
             bail!("{outputs} by {inputs} weights do not divide into tiles");
         }
@@ -45,7 +46,9 @@ impl Matrix {
     }
 
     fn multiply(&self, input: &[f32]) -> Vec<f32> {
-        let (steps, outputs, columns) = (self.inputs / 2, self.units.len(), self.processor.columns());
+        let steps = self.inputs / 2;
+        let outputs = self.units.len();
+        let columns = self.processor.columns();
         let rows = input.len() / self.inputs;
         let padded_rows = rows.next_multiple_of(ROWS);
         let (rounded, row_units) = quantise(input, self.inputs, padded_rows);
@@ -53,7 +56,8 @@ impl Matrix {
         // A panel stays in a near cache while every row passes over it.
         for column in (0..outputs).step_by(columns) {
             let panel = Rows { values: &self.panels[self.start + column * steps..], stride: columns };
-            let (column_units, biases) = (&self.units[column..], &self.biases[column..]);
+            let column_units = &self.units[column..];
+            let biases = &self.biases[column..];
             for row in (0..padded_rows).step_by(ROWS) {
                 let left = Rows { values: &rounded[row * steps..], stride: steps };
                 let scales = Scales { row_units: &row_units[row..], column_units, biases };
@@ -84,7 +88,8 @@ impl CustomOp1 for Matrix {
 
 /// The rows rounded, with zeros to make up `padded_rows`, and what one unit of each is worth.
 fn quantise(values: &[f32], width: usize, padded_rows: usize) -> (Vec<[i16; 2]>, Vec<f32>) {
-    let (mut rounded, mut units) = (vec![[0; 2]; padded_rows * width / 2], vec![0.0; padded_rows]);
+    let mut rounded = vec![[0; 2]; padded_rows * width / 2];
+    let mut units = vec![0.0; padded_rows];
     let rounded_rows = rounded.as_flattened_mut().chunks_mut(width);
     for ((row, rounded), unit) in values.chunks(width).zip(rounded_rows).zip(&mut units) {
         *unit = (rows::length(row) / ROW_LENGTH).max(f32::MIN_POSITIVE);
