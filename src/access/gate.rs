@@ -92,8 +92,10 @@ impl Gate {
                 "{host}: access is off, so nothing can be done there. Only the user can change that"
             )));
         }
-        if origin == Origin::Model && self.is_unconfigured(visit) {
-            permit = permit.under(self.first_use_level(host, grants, call)?);
+        if origin == Origin::Model {
+            for remote in self.unconfigured(visit) {
+                permit = permit.under(self.first_use_level(remote, grants, call)?);
+            }
         }
         let effect = visit.target.effect;
         let lacks_workspace = host != LOCAL && visit.policy.cwd.is_none();
@@ -125,10 +127,9 @@ impl Gate {
     /// Asks, once a session and in one question, before remotes that no `[hosts]` entry covers.
     fn ask_about_first_use(&self, visits: &[Visit], grants: &Grants, call: &Call) -> Result<()> {
         let unanswered = || {
-            let unconfigured = visits.iter().filter(|visit| self.is_unconfigured(visit));
-            let mut hosts: Vec<&str> = unconfigured.map(|visit| visit.host.as_str()).collect();
-            hosts.retain(|host| !grants.is_first_use_answered(host, call.turn.number));
-            hosts.dedup();
+            let mut hosts: Vec<&str> = visits.iter().flat_map(|visit| self.unconfigured(visit)).collect();
+            let mut named = std::collections::HashSet::new();
+            hosts.retain(|host| named.insert(*host) && !grants.is_first_use_answered(host, call.turn.number));
             hosts
         };
         if !call.attended || call.permit.off || unanswered().is_empty() {
@@ -152,11 +153,17 @@ impl Gate {
         Ok(())
     }
 
-    /// Whether the visit is to a remote that must be asked about before its first use. Scripts are
-    /// never asked.
-    fn is_unconfigured(&self, visit: &Visit) -> bool {
-        let policy = &visit.policy;
-        self.attended && visit.host != LOCAL && !policy.is_configured && !self.level_of(policy).off
+    /// The remotes that the visit goes to or through, and that must be asked about before their first
+    /// use. Scripts are never asked.
+    fn unconfigured<'v>(&self, visit: &'v Visit) -> Vec<&'v str> {
+        if !self.attended || self.level_of(&visit.policy).off {
+            return Vec::new();
+        }
+        let lineage = visit.policy.lineage(&visit.host);
+        lineage
+            .filter(|(name, policy)| *name != LOCAL && !policy.is_configured)
+            .map(|(name, _)| name)
+            .collect()
     }
 
     /// A refusal that the user had no say in, so they are told too.

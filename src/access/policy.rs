@@ -1,6 +1,7 @@
 //! What the `[hosts]` entries, by name or glob, come to for one host.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use globset::{Glob, GlobSet};
 
@@ -25,6 +26,27 @@ pub struct Policy {
     pub is_configured: bool,
     pub cwd: Option<String>,
     pub myco_path: Option<String>,
+    /// The host that this one is reached from, as `gpu` is for `gpu/docker/web`.
+    pub parent: Option<Parent>,
+}
+
+pub struct Parent {
+    pub name: String,
+    pub policy: Arc<Policy>,
+}
+
+impl Policy {
+    /// Whoever controls a host controls those that are reached from it, so its level binds them too.
+    pub fn reached_from(self, parent: Parent) -> Self {
+        Self { permit: combine(self.permit, parent.policy.permit), parent: Some(parent), ..self }
+    }
+
+    /// The host called `name`, whose policy this is, and then each host that it is reached through.
+    pub fn lineage<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a str, &'a Policy)> {
+        std::iter::successors(Some((name, self)), |(_, policy)| {
+            policy.parent.as_ref().map(|parent| (parent.name.as_str(), &*parent.policy))
+        })
+    }
 }
 
 impl Pattern {
@@ -68,19 +90,29 @@ impl Policies {
             let theirs = synonyms.iter().flat_map(|synonym| self.narrowest(synonym, access));
             levels.extend(theirs.filter(|(pattern, _)| !pattern.matches(name)));
         }
-        let first = |setting: fn(&HostSettings) -> Option<&String>| {
-            let mut values = [name]
-                .into_iter()
-                .chain(synonyms.iter().copied())
-                .flat_map(|name| self.narrowest(name, setting));
-            values.next().map(|(_, value)| value.clone())
-        };
         Policy {
             permit: levels.into_iter().map(|(_, level)| *level).fold(self.ceiling, Permit::under),
             is_configured: self.patterns().any(|pattern| pattern.matches(name)),
-            cwd: first(|entry| entry.cwd.as_ref()),
-            myco_path: first(|entry| entry.myco_path.as_ref()),
+            cwd: self.setting(name, synonyms, |entry| entry.cwd.as_ref()).cloned(),
+            myco_path: self.setting(name, synonyms, |entry| entry.myco_path.as_ref()).cloned(),
+            parent: None,
         }
+    }
+
+    /// A setting that describes the machine, from the narrowest entry for its name or else for one of
+    /// its other names. A key counts only for names with as many slashes, since the `cwd` of `web-*`
+    /// says nothing about a container on `web-1`.
+    pub fn setting<T>(
+        &self,
+        name: &str,
+        synonyms: &[&str],
+        setting: impl Fn(&HostSettings) -> Option<&T>,
+    ) -> Option<&T> {
+        let slashes = |text: &str| text.matches('/').count();
+        [name].iter().chain(synonyms).find_map(|name| {
+            let mut values = self.narrowest(name, &setting).into_iter();
+            values.find(|(pattern, _)| slashes(&pattern.text) == slashes(name)).map(|(_, value)| value)
+        })
     }
 
     pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
