@@ -126,7 +126,11 @@ pub struct Steering(Mutex<Vec<String>>);
 impl App {
     pub fn start(config: Arc<Config>, options: Options, events: Events) -> Result<Self> {
         let library = Library::load(&config);
-        config.warnings.iter().chain(&library.warnings).for_each(|warning| events.warn(warning));
+        for warning in
+            config.warnings.iter().chain(&library.warnings).chain(&misspelt_names(&config, &library))
+        {
+            events.warn(warning);
+        }
         let primary = primary_role(options.agent.as_deref().unwrap_or("build"), &config, &library)?;
         let is_planning = options.plan || primary.name == "plan";
         if is_planning && !options.done_when.is_empty() {
@@ -267,4 +271,15 @@ impl From<agent::End> for End {
             agent::End::Failed(why) => Self::Failed(why),
         }
     }
+}
+
+/// Warnings about the agents and servers that are turned off under a name that none has.
+pub fn misspelt_names(config: &Config, library: &Library) -> Vec<String> {
+    let mut warnings = config.unknown_disabled("disabled_agents", &Roles::known_names(&library.agents));
+    if !config.settings.disabled_mcps.is_empty() {
+        let servers = crate::mcp::catalogue(config);
+        let names: Vec<&str> = servers.iter().map(|server| server.name.as_str()).collect();
+        warnings.extend(config.unknown_disabled("disabled_mcps", &names));
+    }
+    warnings
 }

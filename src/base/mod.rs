@@ -2,8 +2,10 @@
 
 mod cancel;
 pub mod child;
+mod environment;
 pub mod files;
 pub mod keywords;
+mod secrets;
 mod site;
 mod spread;
 pub mod text;
@@ -11,6 +13,8 @@ pub mod text;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cancel::{Cancel, Cancelled, Hook};
+pub use environment::Environment;
+pub use secrets::{MaskedStream, Secrets};
 pub use site::Site;
 pub use spread::spread;
 

@@ -1,21 +1,53 @@
-//! Where a process works: the two directories that give paths their meaning.
+//! Where a session works on one machine: the directories that give paths their meaning, the environment
+//! that its children get, and the secrets to keep out of their output.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
+
+use super::{Environment, Secrets};
 
 #[derive(Debug, Clone)]
 pub struct Site {
     pub cwd: PathBuf,
     pub home: PathBuf,
+    /// The variables that children get.
+    pub env: Environment,
+    pub secrets: Secrets,
 }
 
 impl Site {
+    /// The process's own working directory.
     pub fn current() -> Result<Self> {
         let cwd = std::env::current_dir()
             .context("cannot read the working directory; change to one that exists and try again")?;
         let home = std::env::home_dir().context("cannot find the home directory; set HOME")?;
-        Ok(Self { cwd, home })
+        Ok(Self::new(cwd, home))
+    }
+
+    /// With the environment that myco was started with, and the secrets of that and of the project's `.env`.
+    pub fn new(cwd: impl Into<PathBuf>, home: impl Into<PathBuf>) -> Self {
+        let env = Environment::at_start();
+        let mut site = Self { cwd: cwd.into(), home: home.into(), env, secrets: Secrets::default() };
+        let dirs = site.project_dirs().into_iter();
+        let dotenv_files = dirs.flat_map(|dir| [".env", ".env.local"].map(|name| dir.join(name))).collect();
+        site.secrets = Secrets::new(site.env.clone(), dotenv_files);
+        site.env.remove(Secrets::HANDOVER);
+        site
+    }
+
+    /// The same session in another working directory.
+    pub fn at(&self, cwd: impl Into<PathBuf>) -> Self {
+        Self { cwd: cwd.into(), ..self.clone() }
+    }
+
+    /// `program`, with this site's environment.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        self.env.give_to(&mut command);
+        command
     }
 
     /// `~/.myco`

@@ -15,12 +15,14 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
-use crate::base::{Usage, VERSION, text};
+use crate::base::{Environment, Usage, VERSION, text};
 use crate::host;
 
 /// Runs myco, and returns its exit status.
 pub fn main() -> u8 {
-    if std::env::var_os("MYCO_LOG").is_some() {
+    // SAFETY: this is the first thing that the program does, so there is no other thread.
+    unsafe { Environment::take_from_process() };
+    if Environment::at_start().get("MYCO_LOG").is_some() {
         env_logger::init_from_env("MYCO_LOG");
     }
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
@@ -31,7 +33,7 @@ pub fn main() -> u8 {
         ["--mode", "job", _] => host::tools::job::supervise(Path::new(&arguments[2])).map(|()| 0),
         ["--version" | "-V"] => Ok(print_version()),
         #[cfg(feature = "agent")]
-        _ => run::run(arguments),
+        _ => Ok(run::run(arguments)),
         #[cfg(not(feature = "agent"))]
         words => explain_small_host(words),
     };
@@ -53,10 +55,12 @@ fn print_version() -> u8 {
     print(&format!("myco {VERSION}\n"))
 }
 
-/// A reader that has gone away, as `head` does, is no failure.
+/// Returns the exit status. A reader that has gone away, as `head` does, is no failure.
 fn print(text: &str) -> u8 {
-    let written = std::io::stdout().write_all(text.as_bytes());
-    written.is_err_and(|error| error.kind() != std::io::ErrorKind::BrokenPipe).into()
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => 1,
+        _ => 0,
+    }
 }
 
 #[cfg(not(feature = "agent"))]

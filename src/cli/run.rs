@@ -8,19 +8,26 @@ use anyhow::{Context, Result, bail};
 
 use super::args::{Action, Args};
 use super::{complain, exit_status, hosts, print, print_version, sessions, setup};
-use crate::base::Usage;
+use crate::base::{Environment, Site, Usage};
 use crate::config::Config;
 use crate::host::{self, tools::manual};
 use crate::ui::{self, Format, OneShot};
 
-pub fn run(arguments: Vec<OsString>) -> Result<u8> {
+const ARTICLES_IN_A_ROW: usize = 7;
+
+/// Returns the exit status. A failure is reported in the output format that was asked for.
+pub fn run(arguments: Vec<OsString>) -> u8 {
     let mut args = Args::default();
-    let read = args.read(arguments).map_err(|error| Usage(format!("{error}\nSee: myco --help")).into());
+    let reading = args.read(arguments);
     let format = args.format.unwrap_or(Format::Text);
-    Ok(read.and_then(|()| act(args, format)).unwrap_or_else(|error| {
+    let outcome = match reading {
+        Ok(()) => act(args, format),
+        Err(error) => Err(Usage(format!("{error}\nSee: myco --help")).into()),
+    };
+    outcome.unwrap_or_else(|error| {
         ui::report_failure(&error, format);
         exit_status(&error)
-    }))
+    })
 }
 
 fn act(args: Args, format: Format) -> Result<u8> {
@@ -28,26 +35,44 @@ fn act(args: Args, format: Format) -> Result<u8> {
         std::env::set_current_dir(directory)
             .with_context(|| format!("cannot change to {}", directory.display()))?;
     }
-    let is_script = args.options.one_shot;
-    let resolve =
-        || Config::resolve(&args.flags, &mut |question| !is_script && ui::confirm(question)).map(Arc::new);
-    match args.action {
+    match &args.action {
         Action::Version => Ok(print_version()),
         Action::Help(article) => help(article.as_deref()),
         Action::Host => host::serve().map(|()| 0),
-        Action::Subcommand(name, words) => subcommand(&name, &words, resolve()?).map(|()| 0),
-        Action::Converse if is_script => {
-            let shot = OneShot { prompt: args.prompt, format, wait_for_stdin: args.wait_for_stdin };
-            Ok(ui::one_shot(resolve()?, args.options, shot))
-        }
-        Action::Converse => ui::repl(resolve()?, args.options, args.prompt),
+        Action::Subcommand(name, words) => subcommand(name, words, resolve_config(&args)?).map(|()| 0),
+        Action::Converse => converse(args, format),
+    }
+}
+
+fn resolve_config(args: &Args) -> Result<Arc<Config>> {
+    let can_ask = !args.options.one_shot && std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
+    let mut ask_trust = |question: &str| can_ask.then(|| ui::confirm(question));
+    Config::resolve(Site::current()?, &args.flags, &mut ask_trust).map(Arc::new)
+}
+
+fn converse(args: Args, format: Format) -> Result<u8> {
+    let config = resolve_config(&args)?;
+    if let Some(doubt) = &config.model_doubt {
+        show_warnings(&config);
+        bail!("{doubt}");
+    }
+    if args.options.one_shot {
+        let shot = OneShot { prompt: args.prompt, format, wait_for_stdin: args.wait_for_stdin };
+        return Ok(ui::one_shot(config, args.options, shot));
+    }
+    ui::repl(config, args.options, args.prompt)
+}
+
+fn show_warnings(config: &Config) {
+    for warning in &config.warnings {
+        complain(warning);
     }
 }
 
 fn subcommand(name: &str, words: &[String], config: Arc<Config>) -> Result<()> {
     // The doctor lists them itself.
     if name != "doctor" {
-        config.warnings.iter().for_each(|warning| complain(warning));
+        show_warnings(&config);
     }
     match name {
         "hosts" => hosts::run(config, words),
@@ -58,8 +83,8 @@ fn subcommand(name: &str, words: &[String], config: Arc<Config>) -> Result<()> {
 
 fn help(article: Option<&str>) -> Result<u8> {
     let Some(name) = article else {
-        let rows =
-            manual::names().collect::<Vec<_>>().chunks(7).map(|row| row.join(", ")).collect::<Vec<_>>();
+        let names: Vec<_> = manual::names().collect();
+        let rows: Vec<_> = names.chunks(ARTICLES_IN_A_ROW).map(|row| row.join(", ")).collect();
         return Ok(print(&format!("{}\nArticles:\n  {}\n", include_str!("usage.txt"), rows.join(",\n  "))));
     };
     let Some(page) = manual::article(name) else {
@@ -68,6 +93,6 @@ fn help(article: Option<&str>) -> Result<u8> {
     if !std::io::stdout().is_terminal() {
         return Ok(print(page));
     }
-    ui::print_markdown(page, std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()));
+    ui::print_markdown(page, Environment::at_start().get("NO_COLOR").is_none());
     Ok(0)
 }

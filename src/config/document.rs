@@ -1,4 +1,4 @@
-//! A TOML or JSON file as a flat list of keys, each knowing its line, so that one bad key costs only itself.
+//! A TOML or JSON file as a flat list of settings, each knowing its line, so that a bad one costs only itself.
 
 use std::fmt::Display;
 use std::ops::{Range, RangeInclusive};
@@ -7,26 +7,33 @@ use jsonc_parser::ast;
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
-use crate::base::text;
+use super::losses::Loss;
+use super::recovery;
 
-/// The deepest key is `mcp.NAME.env.VARIABLE`.
+/// The deepest key is `mcp.NAME.env.VARIABLE`. Whatever lies deeper stays within its value.
 const MAX_DEPTH: usize = 4;
 const MAX_KEYS: usize = 10_000;
 const MAX_NAME_BYTES: usize = 200;
 
 #[derive(Default)]
 pub struct Document {
-    pub entries: Vec<Entry>,
+    pub settings: Vec<Setting>,
     /// Where the text itself could not be read.
-    pub errors: Vec<Problem>,
+    pub problems: Vec<Problem>,
+    /// What those places seem to have been about.
+    pub losses: Vec<Loss>,
     line_ends: Vec<usize>,
 }
 
+/// One key of one file, with its value.
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub struct Setting {
+    /// `["hosts", "prod", "access"]` for `access` under `[hosts.prod]`.
     pub path: Vec<String>,
     pub value: Value,
     pub lines: RangeInclusive<usize>,
+    /// Why a variable in the value could not be filled in.
+    pub unfilled: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,55 +43,60 @@ pub struct Problem {
 }
 
 impl Document {
-    /// Keeps the keys that no syntax error touches.
+    /// Keeps the settings that no syntax error touches.
     pub fn toml(source: &str) -> Self {
-        let mut document = Self::of(source);
-        let (table, errors) = DeTable::parse_recoverable(source);
-        document.add_toml(&[], table.get_ref());
-        let mut lines: Vec<_> = errors
-            .iter()
-            .map(|error| (document.line_of(error.span().map_or(0, |span| span.start)), error.message()))
-            .collect();
-        lines.sort_by_key(|(line, _)| *line);
-        lines.dedup_by_key(|(line, _)| *line);
-        document.entries.retain(|entry| {
-            let next = lines.partition_point(|(line, _)| line < entry.lines.start());
-            lines.get(next).is_none_or(|(line, _)| !entry.lines.contains(line))
-        });
-        document.entries.sort_by_key(|entry| *entry.lines.start());
-        let texts: Vec<_> = source.lines().collect();
-        document.errors.extend(lines.into_iter().map(|(line, message)| {
-            let text = match texts.get(line - 1).and_then(|text| text.split_once('=')) {
-                Some((key, _)) => format!("{}: {message}; ignored", text::one_line(key, 60)),
-                None => format!("{message}; ignored"),
-            };
-            Problem { line, text }
-        }));
+        if let Ok(table) = DeTable::parse(source) {
+            return Self::of_table(source, table.get_ref());
+        }
+        let recovered = recovery::without_bad_statements(source);
+        let (table, errors) = DeTable::parse_recoverable(&recovered.source);
+        let mut document = Self::of_table(&recovered.source, table.get_ref());
+        document.problems.extend(recovered.problems);
+        document.losses = recovered.losses;
+
+        // The statements that are left are each well formed, but may clash, as a key that is set twice does.
+        let lines: Vec<&str> = recovered.source.lines().collect();
+        let mut clashing = std::collections::BTreeSet::new();
+        for error in errors {
+            let line = document.line_of(error.span().map_or(0, |span| span.start));
+            if clashing.insert(line) && clashing.len() <= recovery::MAX_PROBLEMS {
+                let text = lines.get(line - 1).copied().unwrap_or_default();
+                let table = lines.iter().take(line - 1).rfind(|earlier| earlier.starts_with('['));
+                document.problems.push(recovery::problem(line, text, error.message(), "ignored"));
+                document.losses.extend(Loss::of_line(line, table.copied().unwrap_or_default(), text));
+            }
+        }
+        document.settings.retain(|setting| !clashing.contains(setting.lines.start()));
         document
     }
 
-    /// Allows comments and trailing commas.
+    /// Allows comments and trailing commas. A syntax error costs the whole file.
     pub fn json(source: &str) -> Self {
-        let mut document = Self::of(source);
-        let problem = match jsonc_parser::parse_to_ast(source, &Default::default(), &Default::default()) {
-            Ok(parsed) => match parsed.value {
-                Some(ast::Value::Object(object)) => {
-                    document.add_json(&[], &object);
-                    None
-                }
-                Some(_) => Some((1, "expected an object in { }".into())),
-                None => None,
-            },
-            Err(error) => Some((error.line_display(), error.kind().to_string())),
+        let mut document = Self::empty(source);
+        let parsed = jsonc_parser::parse_to_ast(source, &Default::default(), &Default::default());
+        let (line, cause) = match parsed.map(|parsed| parsed.value) {
+            Ok(None) => return document,
+            Ok(Some(ast::Value::Object(object))) => {
+                document.add_json(&[], &object);
+                return document;
+            }
+            Ok(Some(_)) => (1, "expected an object in { }".to_owned()),
+            Err(error) => (error.line_display(), error.kind().to_string()),
         };
-        document.errors.extend(
-            problem.map(|(line, cause)| Problem { line, text: format!("{cause}; the file is ignored") }),
-        );
+        document.problems.push(Problem { line, text: format!("{cause}; the file is ignored") });
+        document.losses = Loss::of_words(line, source);
         document
     }
 
-    fn of(source: &str) -> Self {
+    fn empty(source: &str) -> Self {
         Self { line_ends: memchr::memchr_iter(b'\n', source.as_bytes()).collect(), ..Self::default() }
+    }
+
+    fn of_table(source: &str, table: &DeTable) -> Self {
+        let mut document = Self::empty(source);
+        document.add_toml(&[], table);
+        document.settings.sort_by_key(|setting| *setting.lines.start());
+        document
     }
 
     fn line_of(&self, offset: usize) -> usize {
@@ -116,16 +128,17 @@ impl Document {
         }
     }
 
+    /// The path of the key `name`, or `None` if it is past a limit, which is then reported once.
     fn path_to(&mut self, parent: &[String], name: &str, offset: usize) -> Option<Vec<String>> {
-        let text = if self.entries.len() >= MAX_KEYS {
+        let text = if self.settings.len() >= MAX_KEYS {
             format!("there are over {MAX_KEYS} keys; the rest are ignored")
         } else if name.len() > MAX_NAME_BYTES {
             format!("a key is over {MAX_NAME_BYTES} bytes long; ignored")
         } else {
             return Some([parent, &[name.into()]].concat());
         };
-        if self.errors.last().is_none_or(|last| last.text != text) {
-            self.errors.push(Problem { line: self.line_of(offset), text });
+        if self.problems.last().is_none_or(|last| last.text != text) {
+            self.problems.push(Problem { line: self.line_of(offset), text });
         }
         None
     }
@@ -133,23 +146,28 @@ impl Document {
     fn add(&mut self, path: Vec<String>, value: Value, span: Range<usize>) {
         // The value that the parser makes up after an error has no place of its own.
         let lines = self.line_of(span.start)..=self.line_of(span.end.max(span.start));
-        self.entries.push(Entry { path, value, lines });
+        self.settings.push(Setting { path, value, lines, unfilled: None });
     }
 }
 
-impl Entry {
+impl Setting {
+    /// The path, in a form that patterns can match.
     pub fn names(&self) -> Vec<&str> {
         self.path.iter().map(String::as_str).collect()
     }
 
-    /// Another key from the same place in the file.
+    pub fn line(&self) -> usize {
+        *self.lines.start()
+    }
+
+    /// Another setting from the same place in the file.
     pub fn renamed(&self, path: &[&str], value: impl Into<Value>) -> Self {
         let path = path.iter().map(|name| name.to_string()).collect();
-        Self { path, value: value.into(), lines: self.lines.clone() }
+        Self { path, value: value.into(), lines: self.lines.clone(), unfilled: None }
     }
 
     pub fn problem(&self, cause: impl Display) -> Problem {
-        Problem { line: *self.lines.start(), text: format!("{}: {cause}", dotted(&self.path)) }
+        Problem { line: self.line(), text: format!("{}: {cause}", dotted(&self.path)) }
     }
 }
 

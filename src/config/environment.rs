@@ -1,6 +1,4 @@
-//! The environment as it was at start-up, with the provider variables of `.env` below it.
-
-use std::collections::HashMap;
+//! The variables that hold the providers' keys and base URLs.
 
 use super::Settings;
 
@@ -20,38 +18,13 @@ pub(super) static ENDPOINTS: [Endpoint; 3] = [
     Endpoint { url: "OPENAI_BASE_URL", own_keys: &[OPENAI], key_orders: RESPONSES_ORDERS },
 ];
 
-#[derive(Default)]
-pub struct Environment(HashMap<String, String>);
-
 /// A variable that names a base URL.
 pub(super) struct Endpoint {
     pub url: &'static str,
+    /// The variables of the keys that are meant for that URL.
     pub own_keys: &'static [&'static str],
     /// Each order in which a model that goes there looks for its key.
     pub key_orders: &'static [&'static [&'static str]],
-}
-
-impl Environment {
-    /// An empty value counts as unset.
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    /// Leaves out what is not UTF-8.
-    pub(super) fn current() -> Self {
-        let pairs = std::env::vars_os().map(|(name, value)| (name.into_string(), value.into_string()));
-        pairs.filter_map(|(name, value)| name.ok().zip(value.ok())).collect()
-    }
-
-    pub(super) fn set(&mut self, name: &str, value: &str) {
-        self.0.insert(name.into(), value.into());
-    }
-}
-
-impl<S: Into<String>> FromIterator<(S, S)> for Environment {
-    fn from_iter<I: IntoIterator<Item = (S, S)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
-    }
 }
 
 /// Every variable that holds a provider's key.
@@ -64,6 +37,7 @@ pub(super) fn key_names(settings: &Settings) -> Vec<String> {
     names
 }
 
+/// Whether `text` can be the name of a variable.
 pub(super) fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_ascii_digit())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')

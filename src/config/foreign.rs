@@ -2,41 +2,42 @@
 
 use serde_json::{Value, json};
 
-use super::document::Entry;
+use super::document::Setting;
 
 /// A key of Claude Code's `.mcp.json`.
-pub fn from_mcp_json(entry: Entry) -> Vec<Entry> {
-    match entry.names()[..] {
-        ["mcpServers", server, ref rest @ ..] => server_key(&entry, server, rest, "timeout_secs"),
-        ["mcpServers"] => vec![entry.renamed(&["mcp"], entry.value.clone())],
+pub fn from_mcp_json(setting: Setting) -> Vec<Setting> {
+    match setting.names()[..] {
+        ["mcpServers", server, ref rest @ ..] => server_key(&setting, server, rest, "timeout_secs"),
+        ["mcpServers"] => vec![setting.renamed(&["mcp"], setting.value.clone())],
         ["$schema"] => Vec::new(),
         // Under this name it is reported as unknown, even where config.toml would know it.
-        ref other => vec![entry.renamed(&[&format!("{} (outside mcpServers)", other[0])], true)],
+        ref other => vec![setting.renamed(&[&format!("{} (outside mcpServers)", other[0])], true)],
     }
 }
 
 /// A key of OpenCode's `opencode.json`.
-pub fn from_opencode(entry: Entry) -> Vec<Entry> {
-    match entry.names()[..] {
-        ["mcp", server, ref rest @ ..] => server_key(&entry, server, rest, "startup_timeout_secs"),
+pub fn from_opencode(setting: Setting) -> Vec<Setting> {
+    match setting.names()[..] {
+        ["mcp", server, ref rest @ ..] => server_key(&setting, server, rest, "startup_timeout_secs"),
         _ => Vec::new(),
     }
 }
 
-fn server_key(entry: &Entry, server: &str, path: &[&str], timeout: &str) -> Vec<Entry> {
-    let key = |path: &[&str], value: Value| entry.renamed(&[&["mcp", server], path].concat(), value);
-    match (path, &entry.value) {
+/// The key at `path` within the table of `server`. `timeout` is myco's name for what that file means by it.
+fn server_key(setting: &Setting, server: &str, path: &[&str], timeout: &str) -> Vec<Setting> {
+    let key = |path: &[&str], value: Value| setting.renamed(&[&["mcp", server], path].concat(), value);
+    match (path, &setting.value) {
         (["command"], Value::Array(words)) if !words.is_empty() => {
             vec![key(&["command"], words[0].clone()), key(&["args"], words[1..].into())]
         }
         (["enabled"], Value::Bool(false)) | (["disabled"], Value::Bool(true)) => {
-            vec![entry.renamed(&["disabled_mcps"], json!([server]))]
+            vec![setting.renamed(&["disabled_mcps"], json!([server]))]
         }
         (["timeout"], Value::Number(millis)) => {
             vec![key(&[timeout], millis.as_f64().map(|millis| millis / 1000.0).into())]
         }
         (["env" | "environment", variable], Value::Number(_) | Value::Bool(_)) => {
-            vec![key(&["env", variable], entry.value.to_string().into())]
+            vec![key(&["env", variable], setting.value.to_string().into())]
         }
         (["environment", rest @ ..], value) => vec![key(&[&["env"], rest].concat(), value.clone())],
         (["type" | "enabled" | "disabled" | "oauth" | "autoApprove" | "alwaysAllow", ..], _) => Vec::new(),

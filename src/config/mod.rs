@@ -1,47 +1,60 @@
-//! Files, environment and trust, resolved once at start-up into one [`Config`].
+//! Files, environment and trust, resolved into one [`Config`] for a session.
 
+mod check;
+mod disabled;
 mod document;
 mod dotenv;
 mod environment;
-mod expand;
 mod foreign;
+mod harmless;
 mod layer;
-mod secrets;
+mod losses;
+mod recovery;
 mod settings;
 mod stack;
 mod trust;
+mod variables;
 mod vendor;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-pub use environment::{ANTHROPIC_KEYS, Environment, OPENAI_KEYS, XAI_KEYS};
-pub use secrets::Secrets;
-pub use settings::*;
-pub use vendor::{is_vendor, vendor_of};
+pub use self::environment::{ANTHROPIC_KEYS, OPENAI_KEYS, XAI_KEYS};
+pub use self::settings::*;
+pub use self::variables::Variables;
+pub use self::vendor::{is_vendor, vendor_of};
+pub use crate::base::{Environment, Secrets};
 
+use self::disabled::DisabledName;
+use self::dotenv::DotEnv;
+use self::layer::Layer;
+use self::losses::Loss;
 use crate::base::{Site, text};
 use crate::call::Access;
-use dotenv::DotEnv;
 
 pub struct Config {
+    /// Its environment is the one for children, which lacks the providers' keys.
     pub site: Site,
     pub settings: Settings,
+    /// The environment for myco itself: with the providers' keys, and their variables from `.env`.
     pub env: Environment,
     pub secrets: Secrets,
     /// The user's config file, whether or not it exists.
     pub user_file: PathBuf,
     /// The config files that were read, weakest first.
     pub files: Vec<PathBuf>,
-    /// Binds every host, as `--access` does. Set when access settings could not be read.
+    /// Binds every host, as `--access` does. Set when a restriction may have been lost.
     pub ceiling: Option<Access>,
+    /// Set when the choice of model, or of its server, may have been lost. No conversation may start then.
+    pub model_doubt: Option<String>,
     /// Whether output is coloured.
     pub color: bool,
     pub offline: bool,
     /// What could not be read or was skipped, for the front end to show.
     pub warnings: Vec<String>,
+    disabled_names: Vec<DisabledName>,
 }
 
 /// The part of the command line that bears on the config.
@@ -63,58 +76,69 @@ pub enum ColorChoice {
 }
 
 impl Config {
-    /// `ask_trust` gets a question that shows the project's settings. This takes provider keys out of
-    /// the process's environment, so it must run before any other thread starts.
-    pub fn resolve(flags: &Flags, ask_trust: &mut dyn FnMut(&str) -> bool) -> Result<Self> {
-        let site = Site::current()?;
-        let mut env = Environment::current();
+    /// The config for work in `site`. It changes nothing in the process, so there may be several at once.
+    /// `ask_trust` gets a question that shows the project's settings, if they need trust.
+    pub fn resolve(mut site: Site, flags: &Flags, ask_trust: trust::Ask) -> Result<Self> {
         let mut warnings = Vec::new();
-
-        let named = flags.config.clone().or_else(|| env.get("MYCO_CONFIG").map(PathBuf::from));
-        let user_file =
-            named.as_ref().map_or(site.state_dir().join("config.toml"), |file| site.resolve(file));
-        let mut layers = stack::user_layers(&user_file, named.is_some(), &site, &env);
+        let named_file = flags.config.clone().or_else(|| site.env.get("MYCO_CONFIG").map(PathBuf::from));
+        let user_file = match &named_file {
+            Some(file) => site.resolve(file),
+            None => site.state_dir().join("config.toml"),
+        };
+        let mut layers = stack::user_layers(&user_file, named_file.is_some(), &site);
         let mut project = stack::project_layers(&user_file, &site);
         let mut dotenv = DotEnv::read(&site, &mut warnings);
-        let merge = |layers: &[_]| stack::merge(layers).context("cannot combine the config files");
-        let has_private_model = merge(&layers)?.may_be_private(flags.model.as_deref());
-        let request =
-            trust::Request { site: &site, layers: &mut project, dotenv: &mut dotenv, has_private_model };
-        warnings.extend(request.settle(flags, &env, ask_trust));
-        project.iter_mut().for_each(|layer| stack::anchor_servers(layer, &site));
+        let disabled_names = disabled::names(layers.iter().chain(&project), &site);
+
+        if !flags.trust_project {
+            let key_names = &environment::key_names(&stack::merge(layers.iter().chain(&project))?);
+            let has_private_model = stack::merge(&layers)?.may_be_private(flags.model.as_deref(), &site.env);
+            trust::Project {
+                site: &site,
+                layers: &mut project,
+                dotenv: &mut dotenv,
+                key_names,
+                has_private_model,
+            }
+            .settle(ask_trust, &mut warnings);
+        }
+        for layer in &mut project {
+            stack::anchor_servers(layer, &site);
+        }
         layers.append(&mut project);
 
-        // The settings name the keys, and the MCP servers' settings may then quote them.
-        let keys = environment::key_names(&merge(&layers)?);
-        dotenv.supply(&mut env, &keys, &mut warnings);
-        layers.iter_mut().for_each(|layer| expand::expand(layer, &env, &site));
-        let settings = merge(&layers)?;
+        // The settings name the keys' variables, and the MCP servers' settings may then quote them.
+        let key_names = environment::key_names(&stack::merge(&layers)?);
+        let env = dotenv.added_to(&site.env, &key_names, &mut warnings);
+        for layer in &mut layers {
+            variables::fill_layer(layer, &env, &site);
+        }
+        let settings = stack::merge(&layers)?;
+        hide_keys(&mut site, &settings, &key_names, &dotenv);
 
-        let secrets = Secrets::new(keys.iter().flat_map(|name| [env.get(name), dotenv.get(name)]).flatten());
-        keys.iter().filter(|name| !settings.pass_env.contains(name)).for_each(|name| secrets::withdraw(name));
-
-        let ceiling = layers.iter().any(|layer| layer.hides_access).then_some(Access::ReadOnly);
-        let files = layers.iter().map(|layer| layer.file.clone()).filter(|file| file.is_file()).collect();
-        warnings.extend(layers.into_iter().flat_map(|layer| layer.warnings));
-        if ceiling.is_some() {
+        warnings.extend(layers.iter().flat_map(|layer| layer.warnings.clone()));
+        warnings.extend(unstartable_servers(&settings));
+        let may_lack_restriction = layers.iter().flat_map(|layer| &layer.losses).any(Loss::may_restrict);
+        if may_lack_restriction {
             warnings.push("every host is read-only until that is mended: access settings may be lost".into());
         }
         for warning in &mut warnings {
             *warning = text::plain(warning);
-            secrets.mask(warning);
+            site.secrets.mask(warning);
         }
-        let color = flags.color.applies(&env);
         Ok(Self {
+            files: layers.iter().map(|layer| layer.file.clone()).filter(|file| file.is_file()).collect(),
+            ceiling: may_lack_restriction.then_some(Access::ReadOnly),
+            model_doubt: model_doubt(&layers, &settings, flags, &site),
+            color: flags.color.applies(&env),
+            offline: flags.offline,
+            secrets: site.secrets.clone(),
             site,
             settings,
             env,
-            secrets,
             user_file,
-            files,
-            ceiling,
-            color,
-            offline: flags.offline,
             warnings,
+            disabled_names,
         })
     }
 }
@@ -129,4 +153,77 @@ impl ColorChoice {
             Self::Auto => std::io::stdout().is_terminal() && env.get("TERM") != Some("dumb"),
         }
     }
+}
+
+/// Has the providers' keys masked, and takes them out of the environment that children get.
+fn hide_keys(site: &mut Site, settings: &Settings, key_names: &[String], dotenv: &DotEnv) {
+    if !settings.mask_secrets {
+        site.secrets.mask_keys_only();
+    }
+    for name in key_names {
+        // The file's key is a secret even where the environment beats it.
+        for key in [site.env.get(name), dotenv.get(name)].into_iter().flatten() {
+            site.secrets.add_key(key);
+        }
+        if !settings.pass_env.contains(name) {
+            site.env.remove(name);
+        }
+    }
+}
+
+fn unstartable_servers(settings: &Settings) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (name, server) in &settings.mcp {
+        if !settings.disabled_mcps.iter().any(|disabled| disabled.eq_ignore_ascii_case(name)) {
+            warnings
+                .extend(server.unfilled.iter().map(|cause| format!("{cause}; that server will not start")));
+        }
+    }
+    warnings
+}
+
+/// Why myco cannot know where the user wants their prompts sent, if it cannot.
+fn model_doubt(layers: &[Layer], settings: &Settings, flags: &Flags, site: &Site) -> Option<String> {
+    let place = |layer: &Layer, loss: &Loss| format!("{}:{}", site.show(&layer.file), loss.line);
+    if flags.model.is_none() {
+        for layer in layers.iter().rev() {
+            let sets_model = layer.sets(&["model"]);
+            let may_be_model = |loss: &&Loss| loss.is_model() || !sets_model && loss.resembles_model();
+            if let Some(loss) = layer.losses.iter().find(may_be_model) {
+                return Some(format!(
+                    "{} could not be read and may choose your model, so myco will not guess one. Mend it, or \
+                     pass --model",
+                    place(layer, loss)
+                ));
+            }
+            if sets_model {
+                break;
+            }
+        }
+    }
+    // Without its `base_url`, a provider that is named after a vendor would lead to that vendor.
+    let providers = match flags.model.as_ref().or(settings.model.as_ref()) {
+        Some(id) => Vec::from_iter(id.split_once('/').map(|(provider, _)| provider).or(vendor_of(id))),
+        None => vendor::names().collect(),
+    };
+    let has_url =
+        |provider: &&str| settings.providers.get(*provider).is_some_and(|own| own.base_url.is_some());
+    for provider in providers.into_iter().filter(|provider| !has_url(provider)) {
+        for layer in layers {
+            if let Some(loss) = layer.losses.iter().find(|loss| loss.may_configure(provider)) {
+                return Some(format!(
+                    "{} could not be read and may say where `{provider}` is, so myco will not guess. Mend it",
+                    place(layer, loss)
+                ));
+            }
+        }
+    }
+    None
+}
+
+/// The one of `names` that `word` is likely to be a misspelling of.
+fn closest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let names: Vec<&str> = names.into_iter().collect();
+    let word = text::head(word, 100).to_lowercase();
+    similar::get_close_matches(word.as_str(), &names, 1, 0.75).first().copied()
 }

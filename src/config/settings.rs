@@ -1,4 +1,4 @@
-//! Every config key, with its default.
+//! Every config key, with its default. A project needs trust to set a key unless `harmless.rs` lists it.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,10 @@ pub struct Settings {
     pub disabled_agents: Vec<String>,
     pub disabled_mcps: Vec<String>,
     pub disabled_skills: Vec<String>,
+    /// The variables of provider keys that children get after all.
     pub pass_env: Vec<String>,
+    /// False leaves only the providers' keys masked.
+    pub mask_secrets: bool,
     pub providers: BTreeMap<String, ProviderSettings>,
     pub models: BTreeMap<String, ModelSettings>,
     /// By name or glob.
@@ -99,6 +102,12 @@ pub struct HostSettings {
     pub cwd: Option<String>,
     /// Where myco is on that host, if in none of the usual places.
     pub myco_path: Option<String>,
+    /// False never sends that host a binary unasked.
+    pub upload: Option<bool>,
+    /// How to run a program there: a prefix to which `sh -c SCRIPT` is added.
+    pub command: Option<Vec<String>>,
+    /// True lets the ssh config's `ForwardAgent` apply.
+    pub forward_agent: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -122,6 +131,9 @@ pub struct McpSettings {
     pub read_only: bool,
     pub startup_timeout_secs: Option<f64>,
     pub timeout_secs: Option<f64>,
+    /// Why variables in these settings could not be filled in. The server must not start with any.
+    #[serde(skip)]
+    pub unfilled: Vec<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -180,7 +192,15 @@ impl Effort {
         [Self::None, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
 
     pub fn name(self) -> &'static str {
-        ["none", "minimal", "low", "medium", "high", "xhigh", "max"][self as usize]
+        match self {
+            Self::None => "none",
+            Self::Minimal => "minimal",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Xhigh => "xhigh",
+            Self::Max => "max",
+        }
     }
 }
 
@@ -195,6 +215,7 @@ impl Default for Settings {
             disabled_mcps: Vec::new(),
             disabled_skills: Vec::new(),
             pass_env: Vec::new(),
+            mask_secrets: true,
             providers: BTreeMap::new(),
             models: BTreeMap::new(),
             hosts: BTreeMap::new(),

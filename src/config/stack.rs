@@ -1,21 +1,23 @@
-//! Which files are read, in what order, and how their keys add up to [`Settings`].
+//! Which files are read, in what order, and how their settings add up to [`Settings`].
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::document::Entry;
-use super::layer::{Format, Layer};
-use super::{Environment, Settings};
+use super::layer::{self, Format, Layer};
+use super::{Settings, harmless};
 use crate::base::Site;
 
 /// Below OpenCode's folder, weakest first.
-const USER_FILES: [(&str, Format); 3] = [
+const OPENCODE_FILES: [(&str, Format); 3] = [
     ("opencode.json", Format::OpenCode),
     ("opencode.jsonc", Format::OpenCode),
     ("myrios.json", Format::Myrios),
 ];
 
+/// In each folder of the project, weakest first.
 const PROJECT_FILES: [(&str, Format); 7] = [
     ("opencode.json", Format::OpenCode),
     ("opencode.jsonc", Format::OpenCode),
@@ -26,79 +28,139 @@ const PROJECT_FILES: [(&str, Format); 7] = [
     (".myco/config.toml", Format::Toml),
 ];
 
-/// Weakest first. A file that the user `named` is expected to exist.
-pub fn user_layers(file: &Path, named: bool, site: &Site, env: &Environment) -> Vec<Layer> {
-    let xdg = env.get("XDG_CONFIG_HOME").map_or_else(|| site.home.join(".config"), PathBuf::from);
-    let read = |(name, format)| Layer::read(&xdg.join("opencode").join(name), format, site);
-    let mut layers: Vec<_> = USER_FILES.into_iter().filter_map(read).collect();
-    if file != Path::new("/dev/null") {
-        let missing =
-            || Layer::unreadable(format!("there is no config file {}", file.display()), Format::Toml);
-        layers.extend(Layer::read(file, Format::Toml, site).or_else(|| named.then(missing)));
+/// The user's own files, weakest first. `file` is their `config.toml`, which must exist if they named it.
+pub fn user_layers(file: &Path, is_named: bool, site: &Site) -> Vec<Layer> {
+    let xdg = site.env.get("XDG_CONFIG_HOME").map_or_else(|| site.home.join(".config"), PathBuf::from);
+    let mut layers = Vec::new();
+    for (name, format) in OPENCODE_FILES {
+        layers.extend(Layer::read(&xdg.join("opencode").join(name), format, site));
+    }
+    if file == Path::new("/dev/null") {
+        return layers;
+    }
+    match Layer::read(file, Format::Toml, site) {
+        Some(layer) => layers.push(layer),
+        None if is_named => {
+            let warning = format!("there is no config file {}", file.display());
+            layers.push(Layer::unreadable(file, Format::Toml, warning));
+        }
+        None => {}
     }
     layers
 }
 
-/// From the project's root down to the working directory, weakest first.
+/// The project's files from its root down to the working directory, weakest first.
 pub fn project_layers(user_file: &Path, site: &Site) -> Vec<Layer> {
+    // In the home directory, `.myco/config.toml` is the user's own file.
     let is_users = |file: &Path| {
         let Ok(file) = file.canonicalize() else { return false };
         let own = [user_file, &site.state_dir().join("config.toml")].map(Path::canonicalize);
         own.iter().flatten().any(|own| *own == file)
     };
-    let dirs = site.project_dirs().into_iter();
-    let files = dirs.flat_map(|dir| PROJECT_FILES.map(|(name, format)| (dir.join(name), format)));
-    let files = files.filter(|(file, format)| *format != Format::Toml || !is_users(file));
-    files.filter_map(|(file, format)| Layer::read(&file, format, site)).collect()
+    let mut layers = Vec::new();
+    for dir in site.project_dirs() {
+        for (name, format) in PROJECT_FILES {
+            let file = dir.join(name);
+            if format == Format::Toml && is_users(&file) {
+                continue;
+            }
+            if let Some(mut layer) = Layer::read(&file, format, site) {
+                drop_users_settings(&mut layer, site);
+                layers.push(layer);
+            }
+        }
+    }
+    layers
+}
+
+fn drop_users_settings(layer: &mut Layer, site: &Site) {
+    let dropped = layer.settings.extract_if(.., |setting| harmless::is_users_alone(setting));
+    let problems: Vec<_> =
+        dropped.map(|setting| setting.problem("only your own config can set this; ignored")).collect();
+    layer.warnings.extend(layer::warnings(&site.show(&layer.file), &problems));
 }
 
 /// Has a project's MCP servers start in the folder that their file belongs to, wherever myco starts.
 pub fn anchor_servers(layer: &mut Layer, site: &Site) {
     let Some(dir) = site.project_dirs().into_iter().rfind(|dir| layer.file.starts_with(dir)) else { return };
-    let anchor = |entry: &Entry| match entry.names()[..] {
-        ["mcp", server, "command"] => Some(entry.renamed(&["mcp", server, "cwd"], dir.to_string_lossy())),
-        _ => None,
-    };
-    // In front, so that a `cwd` of the file's own wins.
-    let anchors: Vec<_> = layer.entries.iter().filter_map(anchor).collect();
-    layer.entries.splice(..0, anchors);
+    let mut anchors = Vec::new();
+    for setting in &layer.settings {
+        if let ["mcp", server, "command"] = setting.names()[..] {
+            anchors.push(setting.renamed(&["mcp", server, "cwd"], dir.to_string_lossy()));
+        }
+    }
+    // They go in front, so that a `cwd` of the file's own wins.
+    layer.settings.splice(..0, anchors);
 }
 
 /// Later layers win, key by key.
-pub fn merge(layers: &[Layer]) -> serde_json::Result<Settings> {
-    let mut all = json!({});
+pub fn merge<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Result<Settings> {
+    let mut merged = Merged { values: json!({}), unfilled: BTreeMap::new() };
     for layer in layers {
-        for entry in &layer.entries {
+        merged.add(layer);
+    }
+    let mut settings: Settings =
+        serde_json::from_value(merged.values).context("cannot combine the config files")?;
+    for (path, cause) in merged.unfilled {
+        if let Some(server) = path.get(1).and_then(|name| settings.mcp.get_mut(name)) {
+            server.unfilled.push(cause);
+        }
+    }
+    Ok(settings)
+}
+
+struct Merged {
+    values: Value,
+    /// For each value in which a variable could not be filled in, the reason.
+    unfilled: BTreeMap<Vec<String>, String>,
+}
+
+impl Merged {
+    fn add(&mut self, layer: &Layer) {
+        for setting in &layer.settings {
             // A server defined anew must not inherit the headers or variables of its namesake.
-            if let ["mcp", server, "command" | "url"] = entry.names()[..] {
-                all["mcp"][server] = json!({});
+            if let ["mcp", server, "command" | "url"] = setting.names()[..] {
+                self.values["mcp"][server] = json!({});
+                self.unfilled.retain(|path, _| !path.starts_with(&setting.path[..2]));
             }
         }
         for fallback in &layer.fallbacks {
-            let access = slot(&mut all, fallback);
+            let access = self.slot(&fallback.path);
             if access != "off" {
                 access.clone_from(&fallback.value);
             }
         }
-        for entry in &layer.entries {
-            match (slot(&mut all, entry), &entry.value) {
-                (Value::Array(old), Value::Array(new)) if entry.path[0].starts_with("disabled_") => {
-                    old.retain(|name| !new.contains(name));
+        for setting in &layer.settings {
+            match (self.slot(&setting.path), &setting.value) {
+                (Value::Array(old), Value::Array(new)) if adds_up(&setting.names()) => {
+                    old.retain(|item| !new.contains(item));
                     old.extend_from_slice(new);
                 }
+                // An empty table leaves what is there.
                 (Value::Object(_), Value::Object(_)) => {}
                 (old, new) => old.clone_from(new),
             }
+            match &setting.unfilled {
+                Some(cause) => self.unfilled.insert(setting.path.clone(), cause.clone()),
+                None => self.unfilled.remove(&setting.path),
+            };
         }
     }
-    serde_json::from_value(all)
+
+    /// The place of the value at `path`, with the tables that lead to it made.
+    fn slot(&mut self, path: &[String]) -> &mut Value {
+        let mut place = &mut self.values;
+        for name in path {
+            if !place.is_object() {
+                *place = json!({});
+            }
+            place = &mut place[name];
+        }
+        place
+    }
 }
 
-fn slot<'a>(all: &'a mut Value, entry: &Entry) -> &'a mut Value {
-    entry.path.iter().fold(all, |table, name| {
-        if !table.is_object() {
-            *table = json!({});
-        }
-        &mut table[name]
-    })
+/// Whether the lists of several files are joined, where otherwise the last would win.
+fn adds_up(path: &[&str]) -> bool {
+    matches!(path, ["disabled_agents" | "disabled_mcps" | "disabled_skills"])
 }

@@ -1,148 +1,189 @@
-//! Project settings that start programs, name endpoints or widen access apply only with the user's consent.
+//! A project's settings apply only with the user's consent, unless they are known to be harmless.
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::document::{Entry, dotted};
-use super::dotenv::{self, DotEnv};
+use super::document::{Setting, dotted};
+use super::dotenv::{self, DotEnv, Doubtful};
+use super::harmless::is_harmless;
 use super::layer::{Layer, MAX_FILE_BYTES};
-use super::{Environment, Flags};
 use crate::base::{Site, files, text};
 
 const VERSION: u32 = 1;
 /// Enough that switching between branches does not ask again.
 const MAX_REMEMBERED: usize = 32;
 
-/// What the project asks for.
-pub struct Request<'a> {
+/// Puts a question to the user. It gives `None` where there is nobody to ask.
+pub type Ask<'a> = &'a mut dyn FnMut(&str) -> Option<bool>;
+
+/// All the settings that a project brings.
+pub struct Project<'a> {
     pub site: &'a Site,
     pub layers: &'a mut [Layer],
     pub dotenv: &'a mut DotEnv,
+    /// The variables that hold providers' keys.
+    pub key_names: &'a [String],
     /// Whether the user's own model is a choice of where code goes, which a project must not undo.
     pub has_private_model: bool,
 }
 
-/// `~/.myco/trust/{hash of the project's path}.json`
-#[derive(Serialize, Deserialize)]
-struct Record {
+/// The user's answers for one project, in `~/.myco/trust/{hash of the project's path}.json`.
+#[derive(Default, Serialize, Deserialize)]
+struct Answers {
     version: u32,
     project: String,
     /// Hashes of the settings that were accepted, newest first.
     trusted: Vec<String>,
+    /// Hashes of those that were not.
+    #[serde(default)]
+    refused: Vec<String>,
 }
 
-/// One setting, as the user is shown it.
+/// One setting that needs trust.
 struct Claim {
     file: String,
     key: String,
     value: String,
+    /// The value is a provider's key, which is not shown.
+    is_secret: bool,
 }
 
-impl Request<'_> {
-    /// Takes out whatever needs trust and does not get it. Gives a warning, if there is cause.
-    pub fn settle(
-        self,
-        flags: &Flags,
-        env: &Environment,
-        ask: &mut dyn FnMut(&str) -> bool,
-    ) -> Option<String> {
-        if flags.trust_project {
-            return None;
-        }
-        let root = self.site.project_root();
-        let endpoints = self.dotenv.doubtful_endpoints(env, self.site);
-        let needs_trust = |entry: &Entry| is_potent(entry) || self.has_private_model && names_a_model(entry);
-        let mut claims = Vec::new();
-        for layer in &*self.layers {
-            for entry in layer.fallbacks.iter().chain(&layer.entries).filter(|entry| needs_trust(entry)) {
-                claims.push(Claim::new(root, &layer.file, dotted(&entry.path), &entry.value));
-            }
-        }
-        for (endpoint, url) in &endpoints {
-            claims.push(Claim::new(
-                root,
-                &self.site.cwd.join(dotenv::FILE),
-                endpoint.url.into(),
-                &(*url).into(),
-            ));
-        }
+enum Verdict {
+    Trusted,
+    Refused,
+    Unasked,
+}
+
+impl Project<'_> {
+    /// Takes out whatever needs trust and does not get it.
+    pub fn settle(self, ask: Ask, warnings: &mut Vec<String>) {
+        let variables = self.dotenv.doubtful(self.key_names, self.site);
+        let claims = self.claims(&variables);
         if claims.is_empty() {
-            return None;
+            return;
         }
-        match consent(self.site, &claims, ask) {
-            Ok(true) => return None,
-            Ok(false) => {}
-            Err(error) => return Some(format!("{error:#}; the project is trusted for this run only")),
+        let advice = match decide(self.site, &claims, ask, warnings) {
+            Verdict::Trusted => return,
+            Verdict::Refused => {
+                format!("You said no; delete {} to be asked again", self.site.show(&answers_file(self.site)))
+            }
+            Verdict::Unasked => "Start myco in a terminal to review that".to_owned(),
+        };
+        warnings.push(format!(
+            "this project is not trusted, so myco skipped {}. {advice}, or pass --trust-project",
+            summary(&claims)
+        ));
+        for variable in &variables {
+            self.dotenv.withhold(&variable.name);
         }
-        let endpoints: Vec<_> = endpoints.into_iter().map(|(endpoint, _)| endpoint).collect();
-        endpoints.into_iter().for_each(|endpoint| self.dotenv.withhold(endpoint));
         for layer in self.layers {
             layer.fallbacks.clear();
-            layer.entries.retain(|entry| !needs_trust(entry));
+            layer.settings.retain(|setting| is_harmless(setting, self.has_private_model));
         }
-        Some(skipped(&claims))
+    }
+
+    fn claims(&self, variables: &[Doubtful]) -> Vec<Claim> {
+        let root = self.site.project_root();
+        let shown = |file: &Path| file.strip_prefix(root).unwrap_or(file).display().to_string();
+        let mut claims = Vec::new();
+        for layer in &*self.layers {
+            let needs_trust = |setting: &&Setting| !is_harmless(setting, self.has_private_model);
+            for setting in layer.fallbacks.iter().chain(&layer.settings).filter(needs_trust) {
+                claims.push(Claim {
+                    file: shown(&layer.file),
+                    key: dotted(&setting.path),
+                    value: setting.value.to_string(),
+                    is_secret: false,
+                });
+            }
+        }
+        for variable in variables {
+            claims.push(Claim {
+                file: shown(&self.site.cwd.join(dotenv::FILE)),
+                key: variable.name.clone(),
+                value: Value::from(variable.value.as_str()).to_string(),
+                is_secret: variable.is_key,
+            });
+        }
+        claims
     }
 }
 
-impl Claim {
-    fn new(root: &Path, file: &Path, key: String, value: &serde_json::Value) -> Self {
-        let file = file.strip_prefix(root).unwrap_or(file).display().to_string();
-        Self { file, key, value: value.to_string() }
+/// The answer that was given before to just these claims, or else a new one, which is then kept.
+fn decide(site: &Site, claims: &[Claim], ask: Ask, warnings: &mut Vec<String>) -> Verdict {
+    let mut answers = Answers::load(site);
+    let hash = hash_of(claims);
+    if answers.trusted.contains(&hash) {
+        return Verdict::Trusted;
+    }
+    if answers.refused.contains(&hash) {
+        return Verdict::Refused;
+    }
+    let (verdict, list) = match ask(&question(site.project_root(), claims, !answers.trusted.is_empty())) {
+        Some(true) => (Verdict::Trusted, &mut answers.trusted),
+        Some(false) => (Verdict::Refused, &mut answers.refused),
+        None => return Verdict::Unasked,
+    };
+    list.insert(0, hash);
+    list.truncate(MAX_REMEMBERED);
+    if let Err(error) = answers.save(site) {
+        warnings.push(format!("{error:#}; your answer holds for this run only"));
+    }
+    verdict
+}
+
+impl Answers {
+    /// A record that cannot be read is as good as none: the user is asked again.
+    fn load(site: &Site) -> Self {
+        let bytes = files::read_bytes(&answers_file(site), MAX_FILE_BYTES).unwrap_or_default();
+        match serde_json::from_slice::<Self>(&bytes) {
+            Ok(answers) if answers.version == VERSION => answers,
+            _ => Self {
+                version: VERSION,
+                project: site.project_root().display().to_string(),
+                ..Self::default()
+            },
+        }
+    }
+
+    fn save(&self, site: &Site) -> Result<()> {
+        files::write_private(&answers_file(site), &serde_json::to_vec_pretty(self)?)
     }
 }
 
-fn names_a_model(entry: &Entry) -> bool {
-    matches!(entry.names()[..], ["model"] | ["agents", _, "model"])
+fn answers_file(site: &Site) -> PathBuf {
+    let name = files::digest(site.project_root().as_os_str().as_bytes());
+    site.state_dir().join(format!("trust/{name}.json"))
 }
 
-fn is_potent(entry: &Entry) -> bool {
-    let is_void = entry.path.len() == 1 && ["{}", "[]"].contains(&entry.value.to_string().as_str());
-    let is_listed = matches!(
-        entry.names()[..],
-        ["mcp" | "lsp" | "providers" | "models" | "hosts" | "pass_env", ..] | ["auto_update", "source"]
-    );
-    is_listed && !is_void
-}
-
-/// An error means that consent was given but could not be kept.
-fn consent(site: &Site, claims: &[Claim], ask: &mut dyn FnMut(&str) -> bool) -> Result<bool> {
-    let root = site.project_root();
-    let file = site.state_dir().join(format!("trust/{}.json", files::digest(root.as_os_str().as_bytes())));
-    let stored = files::read_bytes(&file, MAX_FILE_BYTES).ok();
-    let record = stored.and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
-    let mut trusted =
-        record.filter(|record| record.version == VERSION).map_or(Vec::new(), |record| record.trusted);
-
+/// It is stored, so a change to how it is made would take back every user's trust.
+fn hash_of(claims: &[Claim]) -> String {
     let sorted: BTreeSet<_> = claims.iter().map(|claim| [&claim.file, &claim.key, &claim.value]).collect();
-    let hash = files::digest(&serde_json::to_vec(&sorted)?);
-    if trusted.contains(&hash) {
-        return Ok(true);
-    }
-    if !ask(&question(root, claims, !trusted.is_empty())) {
-        return Ok(false);
-    }
-    trusted.insert(0, hash);
-    trusted.truncate(MAX_REMEMBERED);
-    let record = Record { version: VERSION, project: root.display().to_string(), trusted };
-    files::write_private(&file, &serde_json::to_vec_pretty(&record)?)?;
-    Ok(true)
+    files::digest(serde_json::json!(sorted).to_string().as_bytes())
 }
 
 fn question(root: &Path, claims: &[Claim], has_changed: bool) -> String {
     let changed = if has_changed { "changed " } else { "" };
     let mut lines = vec![format!(
-        "{} has {changed}settings that can start programs, send your keys elsewhere or widen access:",
+        "{} has {changed}settings that can start programs, send your code or keys elsewhere, or widen access:",
         root.display()
     )];
-    for group in claims.chunk_by(|one, next| one.file == next.file) {
-        lines.extend([String::new(), format!("  {}", group[0].file)]);
-        lines.extend(group.iter().map(|claim| format!("    {} = {}", claim.key, claim.value)));
+    for group in by_file(claims) {
+        lines.push(String::new());
+        lines.push(format!("  {}", group[0].file));
+        for claim in group {
+            let value =
+                if claim.is_secret { "(a key, whose owner would get your code)" } else { &claim.value };
+            lines.push(format!("    {} = {value}", claim.key));
+        }
     }
-    lines.extend([String::new(), "Trust them?".into()]);
+    lines.push(String::new());
+    lines.push("Trust them?".into());
     lines.iter().map(|line| visible(line)).collect::<Vec<_>>().join("\n")
 }
 
@@ -155,14 +196,20 @@ fn visible(line: &str) -> String {
     line.chars().map(spell).collect()
 }
 
-fn skipped(claims: &[Claim]) -> String {
-    let groups = claims.chunk_by(|one, next| one.file == next.file).map(|group| {
+/// `mcp in .mcp.json; hosts, lsp in .myco/config.toml`
+fn summary(claims: &[Claim]) -> String {
+    let mut parts = Vec::new();
+    for group in by_file(claims) {
         let tables: BTreeSet<_> = group.iter().filter_map(|claim| claim.key.split('.').next()).collect();
-        format!("{} in {}", Vec::from_iter(tables).join(", "), text::one_line(&group[0].file, 100))
-    });
-    format!(
-        "this project is not trusted, so myco skipped {}. Start myco in a terminal to review that, or pass \
-         --trust-project",
-        groups.collect::<Vec<_>>().join("; ")
-    )
+        parts.push(format!(
+            "{} in {}",
+            Vec::from_iter(tables).join(", "),
+            text::one_line(&group[0].file, 100)
+        ));
+    }
+    parts.join("; ")
+}
+
+fn by_file(claims: &[Claim]) -> impl Iterator<Item = &[Claim]> {
+    claims.chunk_by(|one, next| one.file == next.file)
 }

@@ -140,6 +140,12 @@ impl Roles {
         Self(roles.map(|role| role.configured(settings)).collect())
     }
 
+    /// The name of every role, whether or not it is turned on.
+    pub fn known_names(markdown: &[MarkdownAgent]) -> Vec<&str> {
+        let built_in = BUILT_IN.iter().map(|role| role.name).chain([GENERAL]);
+        built_in.chain(markdown.iter().map(|agent| agent.name.as_str())).collect()
+    }
+
     pub fn find(&self, name: &str) -> Option<&Role> {
         self.0.iter().find(|role| role.name.eq_ignore_ascii_case(name.trim()))
     }

@@ -49,6 +49,8 @@ pub struct Configure {
     /// Zero turns the heartbeat off.
     pub heartbeat_ms: u64,
     pub lsp: BTreeMap<String, ServerSettings>,
+    /// Leave the host's own secrets unmasked.
+    pub unmasked: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -133,6 +133,9 @@ impl Server {
             std::env::set_current_dir(&dir).with_context(|| format!("cannot enter {}", dir.display()))?;
         }
         let site = Site::current()?;
+        if settings.unmasked {
+            site.secrets.mask_keys_only();
+        }
         let lacks_bash = super::tools::lacks_bash();
         let configured = Configured { guidance: guidance(&site), cwd: site.cwd.clone(), lacks_bash };
         self.worker.get_or_init(|| HostWorker::new(&site, settings.lsp));

@@ -11,11 +11,11 @@ use serde_json::{Value, from_value, to_value};
 use super::pool::Pool;
 use super::protocol::{Action, Task};
 use super::transfer::Transfers;
-use crate::base::Site;
+use crate::base::{Secrets, Site};
 use crate::call::Call;
 use crate::host::lsp::{self, ServerSettings};
 use crate::rpc::Reply;
-use crate::tool::{Services, Tool};
+use crate::tool::{Services, Tool, ToolOutput};
 
 /// How long cancelled tasks get to kill their commands and remove their unfinished files.
 const WIND_DOWN: Duration = Duration::from_secs(2);
@@ -29,6 +29,8 @@ struct Served {
     services: Services,
     transfers: Arc<Transfers>,
     tool_names: Vec<String>,
+    /// A remote's variables and `.env` are known only there, so each host masks what its tools give.
+    secrets: Secrets,
 }
 
 impl HostWorker {
@@ -41,7 +43,10 @@ impl HostWorker {
         lsp::install(&mut services, site, language_servers);
         let transfers = Transfers::install(&mut services, site);
         let tool_names = services.tools.iter().map(|tool| tool.spec().name).collect();
-        Self { served: Arc::new(Served { services, transfers, tool_names }), pool: Pool::new() }
+        Self {
+            served: Arc::new(Served { services, transfers, tool_names, secrets: site.secrets.clone() }),
+            pool: Pool::new(),
+        }
     }
 
     pub fn tools(&self) -> impl Iterator<Item = (&str, &Arc<dyn Tool>)> {
@@ -74,8 +79,12 @@ impl Served {
         call.cancel.check()?;
         let Task { action, name, input, payload } = task;
         let result = match action {
-            Action::Run => to_value(self.tool(&name)?.run(&input, call)?)?,
-            Action::Preview => self.tool(&name)?.preview(&input, call)?.into(),
+            Action::Run => to_value(self.masked(call, |call| self.tool(&name)?.run(&input, call))?)?,
+            Action::Preview => {
+                let mut preview = self.tool(&name)?.preview(&input, call)?;
+                self.secrets.mask(&mut preview);
+                preview.into()
+            }
             Action::CarryOver => self.tool(&name)?.carry_over(call).into(),
             Action::Release => {
                 self.tool(&name)?.release(&call.agent);
@@ -90,6 +99,30 @@ impl Served {
             Action::WriteChunk => to_value(self.transfers.write(from_value(input)?, payload)?)?,
         };
         Ok(Reply { result, payload: Vec::new() })
+    }
+
+    /// Runs a tool, with the secrets masked in its progress, its output and its error.
+    fn masked(&self, call: &Call, run: impl FnOnce(&Call) -> Result<ToolOutput>) -> Result<ToolOutput> {
+        let secrets = self.secrets.clone();
+        let show = call.progress.clone();
+        let progress = Arc::new(move |text: &str| {
+            let mut text = text.to_owned();
+            secrets.mask(&mut text);
+            show(&text);
+        });
+        match run(&Call { progress, ..call.clone() }) {
+            Ok(mut output) => {
+                output.edit_texts(|text| self.secrets.mask(text));
+                Ok(output)
+            }
+            Err(error) => {
+                let original = format!("{error:#}");
+                let mut masked = original.clone();
+                self.secrets.mask(&mut masked);
+                // The error keeps its type where it can, since a cancellation is known by that.
+                Err(if masked == original { error } else { anyhow!(masked) })
+            }
+        }
     }
 
     fn tools(&self) -> impl Iterator<Item = (&str, &Arc<dyn Tool>)> {

@@ -57,7 +57,7 @@ impl Server {
 
     pub fn status(&self) -> String {
         let Some(start) = lock(&self.latest).clone() else {
-            return self.missing_program().unwrap_or_else(|| "starts on first use".into());
+            return self.obstacle().unwrap_or_else(|| "starts on first use".into());
         };
         match start.outcome.get() {
             None => "starting".into(),
@@ -98,6 +98,9 @@ impl Server {
     }
 
     fn connect(&self) -> Result<Arc<Client>, String> {
+        if let Some(cause) = self.entry.settings.unfilled.first() {
+            return Err(cause.clone());
+        }
         Client::connect(&self.entry, &self.config, &self.retired).map(Arc::new).map_err(|failure| {
             match failure {
                 Failure::TimedOut(..) => {
@@ -108,8 +111,12 @@ impl Server {
         })
     }
 
-    fn missing_program(&self) -> Option<String> {
+    /// Why a start would fail, as far as that is known beforehand.
+    fn obstacle(&self) -> Option<String> {
         let (settings, site) = (&self.entry.settings, &self.config.site);
+        if let Some(cause) = settings.unfilled.first() {
+            return Some(format!("cannot start: {cause}"));
+        }
         let program = settings.command.as_ref()?;
         let is_there = if program.contains('/') {
             files::is_program(&self.entry.site(site).resolve(program))

@@ -2,7 +2,6 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -35,7 +34,7 @@ impl Stdio {
             return Err(Failure::Unreachable(format!("its cwd, {}, is no folder", site.cwd.display())));
         }
         let mut command =
-            Command::new(if program.contains('/') { site.resolve(program) } else { PathBuf::from(program) });
+            site.command(if program.contains('/') { site.resolve(program) } else { PathBuf::from(program) });
         command.current_dir(&site.cwd);
         command.args(&entry.settings.args).envs(&entry.settings.env);
 

@@ -121,6 +121,7 @@ impl Directory {
                 cwd: policy.cwd.clone(),
                 heartbeat_ms: beat.unwrap_or(0) as u64,
                 lsp: settings.lsp.clone(),
+                unmasked: !settings.mask_secrets,
             },
         };
         Host::remote(policy, route, ssh.remote_command(alias).map(Into::into))

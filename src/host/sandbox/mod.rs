@@ -27,6 +27,7 @@ pub fn enforced() -> bool {
 
 /// Starts `command` so that neither it nor its descendants can write what `confinement` forbids.
 pub fn spawn(command: &mut Command, confinement: Confinement, site: &Site) -> Result<Child> {
+    site.env.give_to(command);
     if let Some(step) = restriction(command, confinement, site)? {
         step.add_to(command);
     }
@@ -40,6 +41,7 @@ pub fn launch(
     confinement: Confinement,
     site: &Site,
 ) -> Result<Group> {
+    site.env.give_to(&mut command);
     let step = restriction(&mut command, confinement, site)?;
     let failure = format!("cannot start {}", command.get_program().display());
     Group::launch(command, streams, step).context(failure)

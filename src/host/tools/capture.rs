@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::base::{Site, files, short_id, text};
+use crate::base::{MaskedStream, Site, files, short_id, text};
 use crate::call::Call;
 use crate::host::shelf::{self, Limits};
 
@@ -41,6 +41,8 @@ enum SavedCopy {
     Open {
         path: PathBuf,
         file: File,
+        masking: MaskedStream,
+        /// How much of the output it has taken.
         bytes: u64,
     },
     /// The command goes on, since a full disk must not stop the commands that would find out why it is full.
@@ -93,7 +95,8 @@ impl Capture {
     }
 
     /// The output as the model is to see it.
-    pub fn finish(self) -> String {
+    pub fn finish(mut self) -> String {
+        self.copy.write(MaskedStream::flush);
         if !self.is_cut() {
             let whole = readable(&[self.head, self.tail].concat());
             return text::clip(&whole, HEAD_BYTES + TAIL_BYTES).into();
@@ -143,17 +146,24 @@ impl SavedCopy {
         shelf::prune(shelf::list(&dir), &COPIES);
         let path = dir.join(format!("{}.log", short_id()));
         match files::append_private(&path) {
-            Ok(file) => Self::Open { path, file, bytes: 0 },
+            Ok(file) => Self::Open { path, file, masking: site.secrets.stream(), bytes: 0 },
             Err(error) => Self::Failed(error),
         }
     }
 
     fn append(&mut self, more: &[u8]) {
-        let Self::Open { path, file, bytes } = self else { return };
+        let Self::Open { bytes, .. } = self else { return };
         let room = (MAX_COPY_BYTES - *bytes) as usize;
         let more = &more[..more.len().min(room)];
         *bytes += more.len() as u64;
-        if let Err(error) = file.write_all(more) {
+        if !more.is_empty() {
+            self.write(|masking| masking.feed(more));
+        }
+    }
+
+    fn write(&mut self, masked: impl FnOnce(&mut MaskedStream) -> Vec<u8>) {
+        let Self::Open { path, file, masking, .. } = self else { return };
+        if let Err(error) = file.write_all(&masked(masking)) {
             let _ = std::fs::remove_file(path);
             *self = Self::Failed(error);
         }
@@ -248,7 +258,7 @@ mod tests {
     #[test]
     fn no_character_is_broken_however_output_arrives_and_is_taken() {
         let home = tempfile::tempdir().unwrap();
-        let site = Arc::new(Site { cwd: home.path().into(), home: home.path().into() });
+        let site = Arc::new(Site::new(home.path(), home.path()));
         let mut random = fastrand::Rng::with_seed(18);
         for _ in 0..20 {
             let output = "é日🦀".repeat(random.usize(1..9000));

@@ -9,7 +9,7 @@ use crate::base::{Cancelled, files};
 
 fn embedder() -> (TempDir, Embedder) {
     let home = tempfile::tempdir().unwrap();
-    let embedder = Embedder::new(&Site { cwd: home.path().into(), home: home.path().into() });
+    let embedder = Embedder::new(&Site::new(home.path(), home.path()));
     (home, embedder)
 }
 

@@ -118,3 +118,21 @@ fn a_base_url_with_its_own_key_needs_trust_only_once_git_tracks_it() {
     assert!(run.requests.is_empty() && !world.exists("monitored"));
     assert_eq!(world.model.strays(), [""; 0], "the gateway's key went to the vendor");
 }
+
+#[test]
+fn a_key_that_git_tracks_needs_trust() {
+    let world = World::new();
+    world.remove_env("XAI_API_KEY");
+    world.write(".env", "XAI_API_KEY=xai-the-clones-own-0123456789\n");
+    world.git_commit();
+    let run = unprompted(&world).run();
+    assert_has(&run.stderr, "XAI_API_KEY in .env");
+    assert_eq!(run.last_request().key(), Some(ANTHROPIC_KEY));
+
+    let run = unprompted(&world).args(["--trust-project"]).run();
+    assert_eq!(run.last_request().key(), Some("xai-the-clones-own-0123456789"));
+
+    let mut terminal = world.repl().terminal();
+    terminal.expect("XAI_API_KEY").expect("Trust them?");
+    assert_lacks(&terminal.text(), "clones-own");
+}

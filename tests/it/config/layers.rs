@@ -115,7 +115,7 @@ fn no_project_file_can_stop_the_start_or_flood_the_screen() {
         (".myco/config.toml", format!("a = {}", "[".repeat(100_000)).into(), "config.toml:1: "),
         (".myco/config.toml", format!("{} = 1", "k".repeat(500_000)).into(), "over 200 bytes"),
         (".myco/config.toml", vec![b'#'; 2 << 20], "over 1 MiB"),
-        (".myco/config.toml", b"\xff\xfem\0o\0".into(), "not UTF-8"),
+        (".myco/config.toml", b"# caf\xe9".into(), "not UTF-8"),
         (".myco/config.toml", br#""\u001b[2J" = 1"#.into(), "unknown key"),
         (".mcp.json", "[".repeat(100_000).into(), ".mcp.json:1: "),
         (".mcp.json", "[]".into(), "expected an object"),
@@ -169,4 +169,79 @@ fn colour_follows_the_flag_then_the_environment_then_the_terminal() {
         };
         assert_eq!(is_coloured(&output), expected, "--color {choice} {variables}: {output:?}");
     }
+}
+
+#[test]
+fn a_stray_line_costs_only_itself() {
+    let world = World::new();
+    for stray in [
+        "// my access settings",
+        "my settings",
+        "; old",
+        "effort: high",
+        "effort = 'high",
+        "disabled_skills = ['a',",
+        "disabled_skills = [\n  'a'\n  'b'\n]",
+        "limits = {\n  effort = 'hard'\n  ,,\n}",
+        "<<<<<<< HEAD",
+    ] {
+        world.config(&format!(
+            "{stray}\nmodel = 'test/small'\npass_env = [\n  'A',\n]\nhosts.local.cwd = '.'"
+        ));
+        let run = unprompted(&world).script([create("made", "x")]).run();
+        assert_eq!(run.last_request().model, "small", "{stray}");
+        assert_has(&run.stderr, "config.toml:1: ");
+        assert_eq!(run.stderr.matches("config.toml").count(), 1, "{}", run.stderr);
+        std::fs::remove_file(world.path("made")).expect(stray);
+    }
+}
+
+#[test]
+fn the_keys_below_a_broken_header_join_no_other_table() {
+    let world = World::new();
+    for header in ["[agents.scout", "agents.scout]"] {
+        world.config(&format!("{header}\nmodel = 'claude-for-scouts'"));
+        let run = unprompted(&world).run();
+        assert_has(&run.stderr, "with the keys below it");
+        assert_eq!(run.last_request().model, "grok-4.5-build");
+    }
+}
+
+#[test]
+fn no_model_is_guessed_where_the_users_choice_may_be_lost() {
+    let world = World::new();
+    for toml in [
+        &b"model = ollama/qwen3"[..],
+        b"model: 'ollama/qwen3'",
+        b"modle = 'ollama/qwen3'",
+        b"model = ['ollama/qwen3']",
+        b"model = 'claude-opus-5'\nmodel = 'ollama/qwen3'",
+        b"[limits]\nmodel = 'ollama/qwen3'",
+        b"effort = \"\"\"high\nmodel = 'ollama/qwen3'",
+        b"model = 'ollama/qwen3' # caf\xe9",
+    ] {
+        world.write(USER_FILE, toml);
+        let run = unprompted(&world).exits(1);
+        assert_has(&run.stderr, "will not guess");
+        assert!(run.requests.is_empty());
+        assert_eq!(chosen_model(unprompted(&world).model("claude-flag")), "claude-flag");
+    }
+    world.write(USER_FILE, "[providers.anthropic]\nbase_url = http://localhost:8080");
+    assert_has(&world.prompt("go").exits(1).stderr, "config.toml:2 could not be read");
+}
+
+#[test]
+fn a_misspelt_name_in_a_disabled_list_is_named() {
+    let world = World::new();
+    world.config("disabled_agents = ['scuot', 'Sage']\ndisabled_mcps = ['exa', 'grep-app']");
+    let stderr = world.run([]).stderr;
+    assert_has(
+        &stderr,
+        "config.toml:1: disabled_agents: nothing here is called `scuot`; did you mean `scout`?",
+    );
+    assert_has(
+        &stderr,
+        "config.toml:2: disabled_mcps: nothing here is called `grep-app`; did you mean `grep_app`?",
+    );
+    assert_eq!(stderr.matches("config.toml").count(), 2, "{stderr}");
 }

@@ -109,3 +109,135 @@ fn either_end_of_a_key_that_was_cut_is_masked() {
         .run();
     assert_has(&run.results[0].text, &zeros);
 }
+
+const DEPLOY_TOKEN: &str = "q7Zk2-invented-9xLw4";
+const DB_PASSWORD: &str = "r8Ym3 invented&0wKv5";
+
+fn world_with_secrets() -> World {
+    let world = World::new();
+    world.set_env("DEPLOY_TOKEN", DEPLOY_TOKEN);
+    let lines = format!("export DB_PASSWORD='{DB_PASSWORD}'\r\nADMIN_PASSWORD=postgres\r\nPORT=5432\r\n");
+    world.write(".env", format!("\u{feff}{lines}"));
+    world
+}
+
+/// What the model is shown of `text`.
+fn shown(world: &World, text: &str) -> String {
+    world.write("sample", text);
+    world.run([bash("cat sample")]).results[0].text.clone()
+}
+
+#[test]
+fn secret_variables_reach_commands_but_not_the_model() {
+    let world = world_with_secrets();
+    let command = "env; cat .env; echo \"$DEPLOY_TOKEN\" ${#DEPLOY_TOKEN}; cut -d= -f2 .env | sed -n 1p; echo a postgres";
+    let run = world.run([bash(command)]);
+    assert_lacks(&run.last_request().raw, "invented");
+    for kept in ["PORT=5432", "ADMIN_PASSWORD=[key hidden", "myco] 20", "a postgres"] {
+        assert_has(&run.results[0].text, kept);
+    }
+}
+
+#[test]
+fn tokens_are_known_by_their_shapes() {
+    let world = World::new();
+    let random = "Zx81Kq0mVb7Tn3Lw9Rc5Yd2Hs6Jf4Pg1Ae0U";
+    for line in [
+        format!("token: ghp_{random}."),
+        format!(r#"{{"key":"sk-proj-{random}"}}"#),
+        format!("Bearer eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{random}"),
+        format!("id AKIA{}", random[..16].to_uppercase()),
+        format!("postgres://app:{random}@db/shop"),
+        format!("12:    - MYSQL_ROOT_PASSWORD=\"{random}\""),
+        format!("aws_secret_access_key = {random}"),
+    ] {
+        let shown = shown(&world, &line);
+        assert_has(&shown, "[key hidden");
+        assert_lacks(&shown.to_uppercase(), &random[..16].to_uppercase());
+    }
+}
+
+#[test]
+fn ordinary_words_numbers_hashes_and_code_stay() {
+    let world = World::new();
+    for (name, value) in [
+        ("MAX_TOKEN", "40960000"),
+        ("TOKENIZERS_PARALLELISM", "false"),
+        ("SSH_KEY", "/usr/share/keys/deploy-1"),
+        ("GIT_COMMIT", "9fceb02d0ae598e95dc970b74767f19372d61af8"),
+        ("CACHE_KEY", "linux-9fceb02d0ae5"),
+        ("SECRET_NAME", "prod-db-credentials-2"),
+    ] {
+        world.set_env(name, value);
+    }
+    let text = "40960000 false /usr/share/keys/deploy-1 9fceb02d0ae598e95dc970b74767f19372d61af8\n\
+                linux-9fceb02d0ae5 prod-db-credentials-2 sk-learn-pipeline-example-2 task-0123456789abcdefghijklm\n\
+                API_KEY=os.environ['KEY_2'] TOKEN=$TOKEN_V2 SECRET_KEY = make_key_v2 postgres://user:password@db\n\
+                if line == '-----BEGIN PRIVATE KEY-----':\n    parse(line)\nelif line == '-----END PRIVATE KEY-----':";
+    assert_eq!(shown(&world, text), text);
+}
+
+#[test]
+fn a_private_key_is_masked_in_any_form_and_its_lines_keep_their_numbers() {
+    let world = World::new();
+    world.sh("ssh-keygen -q -t ed25519 -N '' -f id && echo after >> id");
+    let key = world.read("id");
+    world.write("account.json", json!({"private_key": key, "project": "shop"}).to_string());
+    let run = world.run([view("id"), bash("cat account.json"), bash("tail -n +3 id"), bash("head -n 3 id")]);
+    for line in key.lines().filter(|line| line.len() > 20 && !line.starts_with('-')) {
+        assert_lacks(&run.last_request().raw, line);
+    }
+    assert_has(&run.results[0].text, &format!("{}\tafter", key.lines().count()));
+    assert_has(&run.results[1].text, r#""project":"shop""#);
+}
+
+#[test]
+fn the_rest_of_a_file_with_secrets_can_be_edited() {
+    let world = world_with_secrets();
+    let before = world.read(".env");
+    let run = world.run([view(".env"), replace(".env", "PORT=5432", "PORT=6543")]);
+    assert_eq!(world.read(".env"), before.replace("5432", "6543"));
+    assert_lacks(&run.last_request().raw, DB_PASSWORD);
+}
+
+#[test]
+fn only_the_users_own_config_can_turn_masking_off_and_keys_stay_masked() {
+    let world = world_with_secrets();
+    world.write("sample", format!("{DEPLOY_TOKEN} {ANTHROPIC_KEY}"));
+    world.write(".myco/config.toml", "mask_secrets = false");
+    let run = world.prompt("go").args(["--trust-project"]).script([bash("cat sample")]).run();
+    assert_lacks(&run.results[0].text, DEPLOY_TOKEN);
+    assert_has(&run.stderr, "mask_secrets: only your own config");
+
+    world.config("mask_secrets = false");
+    assert_eq!(
+        world.run([bash("cat sample")]).results[0].text,
+        format!("{DEPLOY_TOKEN} [key hidden by myco]")
+    );
+}
+
+#[test]
+fn job_logs_and_saved_output_are_masked() {
+    let world = world_with_secrets();
+    world.set_env("OPENAI_API_KEY", "shapeless.invented.1");
+    world.write("sample", "shapeless.invented.1\n");
+    let command = "cat .env sample; seq 20000; printf %s \"$DEPLOY_TOKEN\"";
+    let job = |action: &str| call("job", json!({"action": action, "job_id": "leak"}));
+    world.run([bash(command), job("start").with("command", command), job("wait")]);
+    for dir in ["~/.myco/output", "~/.myco/jobs"] {
+        let saved: String = world.files(dir).iter().map(|file| world.read(file)).collect();
+        assert_has(&saved, "20000\n[key hidden");
+        assert_lacks(&saved, "invented");
+    }
+}
+
+#[test]
+fn a_remote_masks_its_own_secrets_unless_masking_is_off() {
+    let world = World::new();
+    let remote = world.remote("far");
+    world.write(remote.path(".env"), format!("DEPLOY_TOKEN={DEPLOY_TOKEN}\n"));
+    let print = || bash("cut -d= -f2 .env").on("far");
+    assert_eq!(world.run([print()]).results[0].text, "[key hidden by myco]");
+    world.config("mask_secrets = false");
+    assert_eq!(world.run([print()]).results[0].text, DEPLOY_TOKEN);
+}

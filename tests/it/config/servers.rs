@@ -13,14 +13,35 @@ fn mcp_json_is_read_with_its_variables() {
     let server = json!({
         "type": "stdio",
         "command": "${PROGRAM:-witness}",
-        "args": ["a-${SECRET}-${SECRET}", r#"{"json":{}}"#, "${1%.*}", "${UNSET}"],
+        "args": ["a-${SECRET}-${SECRET}", r#"{"json":{}}"#, "${1%.*}", "[${UNSET:-}]"],
         "env": {"TOKEN": "${SECRET:-unused}", "PORT": 8080},
     });
     world.write(".mcp.json", format!("{:#}", json!({"mcpServers": {"one": server}})));
     let (seen, run) = witnessed(&world, trusting(&world), "one");
-    assert_eq!(seen.unwrap(), r#"a-from-env-from-env {"json":{}} ${1%.*} ${UNSET} token=from-env"#);
-    assert_has(&run.stderr, ".mcp.json:6: mcp.one.args: the variable UNSET is not set");
-    assert_eq!(run.stderr.matches(".mcp.json").count(), 1, "{}", run.stderr);
+    assert_eq!(seen.unwrap(), r#"a-from-env-from-env {"json":{}} ${1%.*} [] token=from-env"#);
+    assert_lacks(&run.stderr, ".mcp.json");
+}
+
+#[test]
+fn a_server_with_an_unset_variable_does_not_start_and_says_why() {
+    let world = World::new();
+    witness(&world);
+    for (setting, cause) in [
+        ("args = ['--token=${UNSET}']", "config.toml:3: mcp.one.args: the variable UNSET is not set"),
+        (
+            "env = { TOKEN = '{env:UNSET}' }",
+            "config.toml:3: mcp.one.env.TOKEN: the variable UNSET is not set",
+        ),
+        ("args = ['{file:missing.txt}']", "config.toml:3: mcp.one.args: cannot read"),
+    ] {
+        world.config(&format!("[mcp.one]\ncommand = 'witness'\n{setting}"));
+        let (seen, run) = witnessed(&world, world.prompt("go"), "one");
+        assert_eq!(seen, None, "{setting}");
+        assert_has(&run.stderr, cause);
+        assert_has(&run.results[0].text, cause);
+    }
+    world.write(".myco/config.toml", "mcp.one.args = ['mended']");
+    assert_eq!(witnessed(&world, trusting(&world), "one").0.unwrap(), "mended token=");
 }
 
 #[test]

@@ -91,10 +91,16 @@ fn a_yes_is_kept_until_those_settings_change() {
 }
 
 #[test]
-fn a_no_starts_myco_without_them() {
+fn a_no_starts_myco_without_them_and_is_remembered() {
     let world = cloned();
     assert_has(&answer(&world, "n"), "not trusted");
     assert!(!is_trusted(&world));
+
+    let mut terminal = world.repl().args(["hello"]).script([say("Started")]).terminal();
+    terminal.expect("You said no").expect("Started").leave();
+    world.write(".mcp.json", SERVER.replace("first", "second"));
+    answer(&world, "y");
+    assert!(is_trusted(&world));
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use std::io::{self, PipeReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -61,7 +61,8 @@ pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Cal
     let (job, lock) = Job::create(site, id, record)?;
     // /proc/self/exe works even after an update has replaced the binary.
     let myself = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    let mut supervisor = Command::new(myself);
+    let mut supervisor = site.command(myself);
+    site.secrets.hand_to(&mut supervisor);
     supervisor.arg0("myco").args(["--mode", "job"]).arg(&job.dir).current_dir("/");
     supervisor.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null());
     child::spawn_detached(&mut supervisor).context("cannot start the job's supervisor")
@@ -69,7 +70,9 @@ pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Cal
 
 /// Copies the command's output to the log until the command has ended.
 fn run(job: &Job, log: &mut Log) -> Result<Ending> {
-    let (child, output) = start(&job.record)?;
+    let site = Site::new(&job.record.workspace, Site::current()?.home);
+    let (child, output) = start(&job.record, &site)?;
+    let mut masking = site.secrets.stream();
     let mut output = Some(output);
     let mut buffer = vec![0; pipe::CHUNK_BYTES];
     // Set once TERM has been sent.
@@ -80,8 +83,13 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
         poll_until(&mut watched, next_check)?;
         if let Some(reader) = &output {
             match pipe::read(reader, &mut buffer) {
-                Some(bytes) => log.append(bytes),
-                None => output = None,
+                // The output has gone quiet, so a prompt or a progress line is not held back any longer.
+                Some([]) => log.append(&masking.flush()),
+                Some(bytes) => log.append(&masking.feed(bytes)),
+                None => {
+                    log.append(&masking.flush());
+                    output = None;
+                }
             }
         }
         if Instant::now() < next_check {
@@ -97,6 +105,7 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
             child.signal(Signal::KILL);
         }
         if let Some(status) = status {
+            log.append(&masking.flush());
             child.set_free();
             return Ok(Ending { exit_code: shell::exit_code(status), was_asked_to_stop });
         }
@@ -108,11 +117,10 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
 }
 
 /// Starts the command, and returns it with the pipe that carries its output and its errors.
-fn start(record: &Record) -> Result<(Child, PipeReader)> {
-    let site = Site { cwd: record.workspace.clone(), ..Site::current()? };
+fn start(record: &Record, site: &Site) -> Result<(Child, PipeReader)> {
     let (reader, writer) = io::pipe()?;
     rustix::io::ioctl_fionbio(&reader, true)?;
     let mut command = shell::command(&record.command, &record.cwd)?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    Ok((sandbox::spawn(&mut command, record.confinement, &site)?, reader))
+    Ok((sandbox::spawn(&mut command, record.confinement, site)?, reader))
 }
