@@ -74,7 +74,10 @@ pub struct CommitTarget {
 #[derive(Serialize, Deserialize)]
 pub struct Committed {
     pub path: String,
-    /// What of this cannot be undone.
+    /// The mode that the file was given. An older host does not say, and gives it the source's.
+    #[serde(default)]
+    pub mode: Option<u32>,
+    /// What was lost, or cannot be undone.
     pub note: Option<String>,
 }
 
@@ -131,7 +134,7 @@ struct Target {
     /// Chunks that overtook another on their way through the pools, by offset.
     early: BTreeMap<u64, Vec<u8>>,
     real: PathBuf,
-    mode: u32,
+    source_mode: u32,
 }
 
 impl Transfers {
@@ -142,15 +145,20 @@ impl Transfers {
             sources: Mutex::default(),
             targets: Mutex::default(),
         });
-        let [a, b, c, d, e, f] = [&transfers; 6].map(Arc::clone);
-        services.add_operation(move |request, _| a.open_source(request));
-        services.add_operation(move |request, _| b.close_source(request));
-        services.add_operation(move |request, call| c.open_target(request, call));
-        services.add_preview(move |request, call| d.describe_target(request, call));
-        services.add_operation(move |request, _| e.commit(request));
+        let this = transfers.clone();
+        services.add_operation(move |request, _| this.open_source(request));
+        let this = transfers.clone();
+        services.add_operation(move |request, _| this.close_source(request));
+        let this = transfers.clone();
+        services.add_operation(move |request, call| this.open_target(request, call));
+        let this = transfers.clone();
+        services.add_preview(move |request, call| this.describe_target(request, call));
+        let this = transfers.clone();
+        services.add_operation(move |request, _| this.commit(request));
+        let this = transfers.clone();
         services.add_operation(move |Abandon { handle }, _| {
-            lock(&f.sources).remove(&handle);
-            lock(&f.targets).remove(&handle);
+            lock(&this.sources).remove(&handle);
+            lock(&this.targets).remove(&handle);
             Ok(())
         });
         transfers
@@ -160,7 +168,8 @@ impl Transfers {
     pub fn read(&self, Chunk { handle, .. }: Chunk) -> Result<(Chunk, Vec<u8>)> {
         let source = lock(&self.sources).get(&handle).cloned().context(NOT_OPEN)?;
         let mut source = lock(&source);
-        let (offset, length) = (source.position, CHUNK_BYTES.min(source.end - source.position));
+        let offset = source.position;
+        let length = CHUNK_BYTES.min(source.end - offset);
         let mut bytes = Vec::with_capacity(length as usize);
         (&source.file).take(length).read_to_end(&mut bytes).context("cannot read the file")?;
         source.hasher.update(&bytes);
@@ -222,39 +231,44 @@ impl Transfers {
 
     fn describe_target(&self, request: OpenTarget, call: &Call) -> Result<String> {
         let real = self.destination(&request, call)?;
-        let (fate, old) = match fs::metadata(&real) {
-            Ok(old) => {
-                let (was, mode) = (old.permissions().mode() & 0o777, request.mode & 0o777);
-                let change =
-                    if was == mode { String::new() } else { format!(", and its mode {was:o} with {mode:o}") };
-                (
-                    format!("replacing a file of {}{change}", text::size(old.len())),
-                    small_text(&real).map(Some),
-                )
+        let old = fs::metadata(&real).ok();
+        let mut description = format!("{}, ", real.display());
+        match &old {
+            None => description += "a new file",
+            Some(old) => {
+                description += &format!("replacing a file of {}", text::size(old.len()));
+                let old_mode = old.permissions().mode() & 0o777;
+                let new_mode = Incoming::mode_for(request.mode, Some(old_mode));
+                if new_mode != old_mode {
+                    description += &format!(", and its mode {old_mode:o} with {new_mode:o}");
+                }
             }
-            Err(_) => ("a new file".into(), Some(None)),
-        };
-        let changes = old.zip(request.text).map(|(old, new)| {
-            diff::between(&self.site.show(&real), old.as_ref().map(String::as_bytes), Some(new.as_bytes()))
-        });
-        Ok(format!("{}, {fate}\n{}", real.display(), changes.unwrap_or_default()).trim_end().into())
+        }
+        let old_text = small_text(&real);
+        if let Some(new_text) = &request.text
+            && (old.is_none() || old_text.is_some())
+        {
+            let old_bytes = old_text.as_ref().map(String::as_bytes);
+            description += "\n";
+            description += &diff::between(&self.site.show(&real), old_bytes, Some(new_text.as_bytes()));
+        }
+        Ok(description.trim_end().into())
     }
 
     fn open_target(&self, request: OpenTarget, call: &Call) -> Result<u64> {
         let real = self.destination(&request, call)?;
         let incoming = Incoming::open(&self.site, real.to_str().context("the path is not UTF-8")?, call)?;
-        self.keep(
-            &self.targets,
-            Mutex::new(Target { incoming, early: BTreeMap::new(), real, mode: request.mode }),
-        )
+        let target = Target { incoming, early: BTreeMap::new(), real, source_mode: request.mode };
+        self.keep(&self.targets, Mutex::new(target))
     }
 
     fn commit(&self, CommitTarget { handle, hash }: CommitTarget) -> Result<Committed> {
         let target = lock(&self.targets).remove(&handle).and_then(Arc::into_inner);
-        let Target { incoming, real, mode, .. } =
+        let Target { incoming, real, source_mode, .. } =
             target.and_then(|end| end.into_inner().ok()).context(NOT_OPEN)?;
         ensure!(incoming.hash() == hash, "the copy arrived damaged, so nothing was replaced. Copy it again");
-        Ok(Committed { note: incoming.commit(mode)?, path: real.display().to_string() })
+        let placed = incoming.commit(source_mode)?;
+        Ok(Committed { path: real.display().to_string(), mode: Some(placed.mode), note: placed.note })
     }
 
     fn destination(&self, request: &OpenTarget, call: &Call) -> Result<PathBuf> {
@@ -266,6 +280,7 @@ impl Transfers {
         sandbox::check_write(&path, call.permit.confinement, &self.site)
     }
 
+    /// Files one end of a copy under a new handle.
     fn keep<T>(&self, table: &Mutex<HashMap<u64, Arc<T>>>, end: T) -> Result<u64> {
         let mut table = lock(table);
         ensure!(table.len() < MAX_OPEN, "{MAX_OPEN} copies are under way on this host; wait for one to end");

@@ -97,14 +97,14 @@ impl Tool for CopyFile {
         let sent = source.on.link.perform(&CloseSource { handle: source.handle }, call).context(STOPPED)?;
         (call.progress)("verifying");
         let commit = CommitTarget { handle: target.handle, hash: sent.hash };
-        let Committed { path, note } =
+        let Committed { path, mode, note } =
             target.on.link.perform(&commit, &target.on.call).with_context(|| location(&target.on))?;
 
         let mut text = format!(
             "Copied {origin} to {}:{path} ({}, mode {:o}, checksum verified).",
             target.on.host.name,
             text::size(sent.size),
-            open.mode
+            mode.unwrap_or(open.mode)
         );
         if sent.changed_meanwhile {
             text += "\nThe source changed while it was being read.";

@@ -54,7 +54,14 @@ impl Harness {
         };
         hosts.retain(|host| host.last_turn == Some(turn));
         let outcomes = at_once(&hosts, |host| {
-            host.visit(|host, _| self.request(&host.name, &Undo { turn }, Origin::User, call))
+            host.visit(|host, _| {
+                self.request(
+                    &host.name,
+                    &Undo { turn, at_ms: jiff::Timestamp::now().as_millisecond() },
+                    Origin::User,
+                    call,
+                )
+            })
         });
 
         let mut report = String::new();

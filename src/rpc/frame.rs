@@ -2,8 +2,6 @@
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 
-use serde_json::Value;
-
 use super::message::{Message, parse_object};
 use crate::base::text;
 

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
+use anyhow::Result;
 use similar::TextDiff;
 
-use super::disk::Existing;
-use super::store::Before;
+use super::change::{Before, Change};
+use super::disk::Occupant;
 use crate::host::document::Document;
 
 /// Past this, the diff is still right but no longer the shortest.
@@ -19,36 +20,76 @@ pub fn between(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
     }
     let label = |side: Option<&[u8]>| if side.is_some() { name } else { "/dev/null" };
     let header = format!("--- {}\n+++ {}\n", label(old), label(new));
-    let [old, new] = [old, new].map(|side| Document::decode(side.unwrap_or_default()).body);
-    // A NUL alone must not hide a write from the person who approves it.
-    if [&old, &new].iter().any(|side| side.contains(&0) && str::from_utf8(side).is_err()) {
+    let old = Document::decode(old.unwrap_or_default()).body;
+    let new = Document::decode(new.unwrap_or_default()).body;
+    if is_binary(&old) || is_binary(&new) {
         return format!("{header}Binary content: {} bytes, was {}\n", new.len(), old.len());
     }
-    let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
+    let old = String::from_utf8_lossy(&old);
+    let new = String::from_utf8_lossy(&new);
     let diff = TextDiff::configure().timeout(MAX_TIME).diff_lines(&*old, &*new);
     header + &diff.unified_diff().to_string().replace("\r\n", "\n")
 }
 
-/// From a journalled state of `path` to its present one.
-pub(super) fn since(name: &str, path: &Path, before: Option<&Before>) -> String {
-    with_sides(name, path, before, |then, now| between(name, then, now))
+/// From before the first change in `history` to the present state of `path`.
+pub(super) fn since(name: &str, path: &Path, history: &[&Change]) -> String {
+    let before = history.first().and_then(|first| first.before.as_ref());
+    let (then, now) = match Side::then_and_now(before, path) {
+        Ok(sides) => sides,
+        Err(error) => return not_shown(name, &error),
+    };
+    let mut diff = between(name, then.bytes.as_deref(), now.bytes.as_deref());
+    if let (Some(old), Some(new)) = (then.mode, now.mode)
+        && old != new
+    {
+        if diff.is_empty() {
+            diff = format!("--- {name}\n+++ {name}\n");
+        }
+        diff += &format!("Mode {new:o}, was {old:o}\n");
+    }
+    diff
 }
 
 /// From the present state of `path` back to a journalled one.
 pub(super) fn back_to(name: &str, path: &Path, before: Option<&Before>) -> String {
-    with_sides(name, path, before, |then, now| between(name, now, then))
+    match Side::then_and_now(before, path) {
+        Ok((then, now)) => between(name, now.bytes.as_deref(), then.bytes.as_deref()),
+        Err(error) => not_shown(name, &error),
+    }
 }
 
-fn with_sides(
-    name: &str,
-    path: &Path,
-    before: Option<&Before>,
-    diff: impl Fn(Option<&[u8]>, Option<&[u8]>) -> String,
-) -> String {
-    let attempt = || -> anyhow::Result<String> {
-        let then = before.map(Before::bytes).transpose()?;
-        let now = Existing::at(path)?.map(|file| file.bytes()).transpose()?;
-        Ok(diff(then.as_deref(), now.as_deref()))
-    };
-    attempt().unwrap_or_else(|error| format!("--- {name}\n+++ {name}\nNot shown: {error:#}\n"))
+/// One side of a diff. Where there is no file it has no bytes, and a link has no mode.
+#[derive(Default)]
+struct Side {
+    bytes: Option<Vec<u8>>,
+    mode: Option<u32>,
+}
+
+impl Side {
+    fn then_and_now(before: Option<&Before>, path: &Path) -> Result<(Self, Self)> {
+        let then = match before {
+            None => Self::default(),
+            Some(link) if link.is_link => Self::link(&link.bytes()?),
+            Some(file) => Self { bytes: Some(file.bytes()?), mode: Some(file.mode) },
+        };
+        let now = match Occupant::at(path)? {
+            Occupant::Nothing => Self::default(),
+            Occupant::Link(target) => Self::link(&target),
+            Occupant::File(file) => Self { bytes: Some(file.bytes()?), mode: Some(file.mode()) },
+        };
+        Ok((then, now))
+    }
+
+    fn link(target: &[u8]) -> Self {
+        Self { bytes: Some([b"a link to ", target, b"\n"].concat()), mode: None }
+    }
+}
+
+/// A NUL alone is not enough: it would hide a write from the person who approves it.
+fn is_binary(bytes: &[u8]) -> bool {
+    bytes.contains(&0) && str::from_utf8(bytes).is_err()
+}
+
+fn not_shown(name: &str, error: &anyhow::Error) -> String {
+    format!("--- {name}\n+++ {name}\nNot shown: {error:#}\n")
 }

@@ -5,12 +5,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::disk::{self, Draft, Existing, MAX_FILE_BYTES};
-use super::store::{Entry, Intent};
-use super::writer::{Writer, not_undoable};
-use crate::base::{Site, short_id, text};
+use super::change::{Content, MAX_KEPT_BYTES, NewChange};
+use super::disk::{self, Draft, Existing};
+use super::store::Cause;
+use super::writer::Writer;
+use crate::base::{Site, files, short_id, text};
 use crate::call::Call;
 use crate::host::sandbox;
 
@@ -27,6 +28,13 @@ pub struct Incoming {
     made_dirs: MadeDirs,
 }
 
+/// What became of a file that arrived.
+pub struct Placed {
+    pub mode: u32,
+    /// What was lost, or cannot be undone.
+    pub note: Option<String>,
+}
+
 struct MadeDirs(Vec<PathBuf>);
 
 impl Incoming {
@@ -35,11 +43,19 @@ impl Incoming {
         let made_dirs = MadeDirs(disk::missing_dirs(&real));
         let create = || -> Result<_> {
             replaceable(&real)?;
-            Ok(Draft::create(&real, &short_id(), 0o600)?)
+            Ok(Draft::create(&real, &short_id(), files::PRIVATE)?)
         };
         let (draft, file) = create().with_context(|| format!("cannot write {path}"))?;
-        let (site, call, hasher) = (site.clone(), call.clone(), blake3::Hasher::new());
-        Ok(Self { site, call, path: real, file, hasher, bytes: 0, draft, made_dirs })
+        Ok(Self {
+            site: site.clone(),
+            call: call.clone(),
+            path: real,
+            file,
+            hasher: blake3::Hasher::new(),
+            bytes: 0,
+            draft,
+            made_dirs,
+        })
     }
 
     /// Of what was written so far.
@@ -51,28 +67,58 @@ impl Incoming {
         self.bytes
     }
 
-    /// Puts the file in place. The note, if any, says what of that cannot be undone.
-    pub fn commit(self, mode: u32) -> Result<Option<String>> {
-        let failure = format!("cannot write {}", self.site.show(&self.path));
-        self.put_in_place(mode).context(failure)
+    /// The mode of a copy, given that of its source and of the file it replaces, if any. It is never
+    /// wider than the old file's, and it keeps out the group and others if the source does.
+    pub fn mode_for(source: u32, replaced: Option<u32>) -> u32 {
+        let Some(replaced) = replaced else { return source & 0o777 };
+        let mut mode = replaced & 0o777;
+        for class in [0o070, 0o007] {
+            if source & class == 0 {
+                mode &= !class;
+            }
+        }
+        mode
     }
 
-    fn put_in_place(self, mode: u32) -> Result<Option<String>> {
+    pub fn commit(self, source_mode: u32) -> Result<Placed> {
+        let failure = format!("cannot write {}", self.site.show(&self.path));
+        self.put_in_place(source_mode).context(failure)
+    }
+
+    fn put_in_place(self, source_mode: u32) -> Result<Placed> {
         self.file.sync_data()?;
         let writer = Writer::new(&self.site, &self.call);
         let old = replaceable(&self.path)?;
-        let is_lossy =
-            old.as_ref().is_some_and(|old| old.bequeath(&self.file).is_err() || old.has_other_names());
-        self.file.set_permissions(Permissions::from_mode(mode & 0o777))?;
-        let (after_hash, made_dirs) = (self.hash(), self.made_dirs.0.clone());
-        let intent = Intent { path: &self.path, old: old.as_ref(), after_hash, sets_mode: true, made_dirs };
-        let entry = writer.record(None, [intent]);
-        self.draft.commit().inspect_err(|_| entry.iter().for_each(Entry::discard))?;
-        let too_large = || anyhow::anyhow!("the file it replaced was over {}", text::size(MAX_FILE_BYTES));
-        let is_too_large = old.is_some_and(|old| old.size() > MAX_FILE_BYTES);
-        let loss = "The file it replaced had an owner, attributes or hard links that could not be kept.";
-        let notes = entry.err().or_else(|| is_too_large.then(too_large)).map(not_undoable);
-        Ok(notes.into_iter().chain(is_lossy.then(|| loss.into())).reduce(|one, other| one + " " + &other))
+        let mut notes = Vec::new();
+        if let Some(old) = &old
+            && (old.copy_attributes_to(&self.file).is_err() || old.has_other_names())
+        {
+            let loss = "The file it replaced had an owner, attributes or hard links that could not be kept.";
+            notes.push(loss.to_owned());
+        }
+        let mode = Self::mode_for(source_mode, old.as_ref().map(Existing::mode));
+        self.file.set_permissions(Permissions::from_mode(mode))?;
+
+        let change = NewChange {
+            path: self.path.clone(),
+            old: old.as_ref().map(Content::of_file).transpose()?,
+            after_hash: Some(self.hash()),
+            after_mode: Some(mode),
+            made_dirs: self.made_dirs.0.clone(),
+        };
+        match writer.record(Cause::Write, None, [Ok(change)]) {
+            Ok(entry) => self.draft.commit(old.as_ref()).inspect_err(|_| entry.discard())?,
+            // Nobody has seen the old file, so it must not be lost.
+            Err(error) if old.is_some() => {
+                return Err(error.context("the file that is there could not be kept for undo, so it stays"));
+            }
+            Err(error) => {
+                self.draft.commit(None)?;
+                notes.push(writer.note_gap(&error));
+            }
+        }
+        let note = if notes.is_empty() { None } else { Some(notes.join(" ")) };
+        Ok(Placed { mode, note })
     }
 }
 
@@ -96,8 +142,16 @@ impl Drop for MadeDirs {
     }
 }
 
+/// The file at `path`, if there is one and a copy may replace it.
 fn replaceable(path: &Path) -> Result<Option<Existing>> {
-    let old = Existing::at(path)?;
-    old.iter().try_for_each(|old| old.check_writable(path))?;
-    Ok(old)
+    let Some(old) = Existing::at(path)? else { return Ok(None) };
+    old.check_writable(path)?;
+    ensure!(
+        old.size() <= MAX_KEPT_BYTES,
+        "the file that is there has {}, and undo keeps none over {}. Copy to another name, or, if the old \
+         file is meant to go, move or delete it first",
+        text::size(old.size()),
+        text::size(MAX_KEPT_BYTES)
+    );
+    Ok(Some(old))
 }

@@ -1,27 +1,33 @@
 //! Journalled writes: the record first, then the file.
 
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
+use super::change::NewChange;
 use super::disk::{self, Draft, Existing};
+use super::gap::Gap;
 use super::revert::Reversal;
-use super::store::{Entry, Intent, Wave};
-use crate::base::{Site, files, lock, short_id};
+use super::store::{Cause, Heading, JournalEntry, Wave};
+use crate::base::{Cancel, Site, files, lock, short_id};
 use crate::call::Call;
 
-pub const NOT_UNDOABLE: &str = "This write cannot be undone";
+/// A myco that was suspended in the middle of a write must not hold up the others for ever.
+const MAX_LOCK_WAIT: Duration = Duration::from_secs(10);
 
 static WRITING: Mutex<()> = Mutex::new(());
 
 /// The right to write on this host. Take it before reading what is to be changed, so that no
-/// other agent's edit can fall between the read and the write.
+/// other agent's edit, in this process or another, can fall between the read and the write.
 pub struct Writer<'a> {
     pub(super) site: &'a Site,
     pub(super) call: &'a Call,
     tag: String,
-    _alone: MutexGuard<'static, ()>,
+    _other_processes_wait: Option<File>,
+    _other_threads_wait: MutexGuard<'static, ()>,
 }
 
 /// New content for a real path that has passed `sandbox::check_write`.
@@ -31,96 +37,156 @@ pub struct Replacement {
     pub bytes: Vec<u8>,
 }
 
+/// One of several changes that are made together. Its path has passed `sandbox::check_write`.
+pub enum FileChange {
+    /// Without a `mode`, the file keeps its own, or gets the usual one if it is new.
+    Write {
+        file: Replacement,
+        mode: Option<u32>,
+    },
+    Remove {
+        path: PathBuf,
+        old: Existing,
+    },
+}
+
+/// A [`FileChange`] for which only a rename or an unlink is left to do.
+enum Prepared<'a> {
+    Write(Draft, Option<&'a Existing>),
+    Remove(&'a Path, &'a Existing),
+}
+
 impl<'a> Writer<'a> {
     pub fn new(site: &'a Site, call: &'a Call) -> Self {
-        Self { site, call, tag: short_id(), _alone: lock(&WRITING) }
+        let _other_threads_wait = lock(&WRITING);
+        let _other_processes_wait = lock_host(site, &call.cancel);
+        Self { site, call, tag: short_id(), _other_processes_wait, _other_threads_wait }
     }
 
     /// Writes one file. A journal that cannot be written does not stop that; the note says so.
     pub fn write(&self, file: &Replacement) -> Result<Option<String>> {
         let Replacement { path, old, bytes } = file;
-        let entry = self.record(None, [file.intent()]);
-        let replaced = disk::replace(path, &self.tag, old.as_ref(), bytes);
-        match (replaced, old, entry) {
-            (Ok(false), Some(old), entry) => {
-                let entry =
-                    entry.context("it must be written in place, and no recovery copy could be kept")?;
-                overwrite_or_restore(path, old, bytes, &entry)?;
-                Ok(None)
+        let entry = self.record(Cause::Write, None, [NewChange::write(path, old.as_ref(), bytes, None)]);
+        let was_replaced = disk::replace(path, &self.tag, old.as_ref(), bytes, None).inspect_err(|_| {
+            if let Ok(entry) = &entry {
+                abandon(entry);
             }
-            (Ok(_), _, entry) => Ok(entry.err().map(not_undoable)),
-            (Err(error), _, entry) => {
-                entry.iter().for_each(abandon);
-                Err(error.into())
-            }
+        })?;
+        if !was_replaced && let Some(old) = old {
+            let entry = entry.context("it must be written in place, and no recovery copy could be kept")?;
+            overwrite_or_restore(path, old, bytes, &entry)?;
+            return Ok(None);
         }
+        Ok(entry.err().map(|reason| self.note_gap(&reason)))
     }
 
-    /// Writes every file or none. Nothing is replaced until all backups and all drafts are on disk.
-    pub fn write_wave(&self, wave: Wave, files: &[Replacement]) -> Result<()> {
-        let entry = self.record(Some(wave), files.iter().map(Replacement::intent));
+    /// Makes every change or none. Nothing is touched until all backups and all drafts are on disk.
+    pub fn write_all(&self, wave: Option<Wave>, changes: &[FileChange]) -> Result<()> {
+        let (what, remedy) = match wave {
+            Some(_) => ("wave", "call wave_rollback"),
+            None => ("change", "tell the user, who can run /undo"),
+        };
+        let entry = self.record(Cause::Write, wave, changes.iter().map(FileChange::to_record));
         let entry = entry.context("nothing was written, as the backups could not be saved")?;
-        let drafts: Result<Vec<_>> = files.iter().map(|file| self.draft(file)).collect();
-        let drafts = drafts.inspect_err(|_| abandon(&entry)).context("nothing was written")?;
-        let commit =
-            |(draft, file): (Draft, &Replacement)| draft.commit().with_context(|| self.cannot_write(file));
-        let Err(error) = drafts.into_iter().zip(files).try_for_each(commit) else { return Ok(()) };
+        let prepared: Result<Vec<_>> = changes.iter().map(|change| self.prepare(change)).collect();
+        let prepared = prepared.inspect_err(|_| abandon(&entry)).context("nothing was written")?;
+
+        let Err(error) = self.commit_all(prepared, changes) else { return Ok(()) };
         let outcome = Reversal::plan(std::slice::from_ref(&entry), false).perform(self)?;
         if outcome.failed + outcome.spared > 0 {
-            bail!("{error:#}. The wave is half written; call wave_rollback.\n{}", outcome.report);
+            bail!("{error:#}. The {what} is half written; {remedy}.\n{}", outcome.report);
         }
         entry.discard();
-        Err(error.context("the wave was taken back"))
+        Err(error.context(format!("the {what} was taken back")))
     }
 
-    pub(super) fn record<'i>(
+    pub(super) fn record(
         &self,
+        cause: Cause,
         wave: Option<Wave>,
-        intents: impl IntoIterator<Item = Intent<'i>>,
-    ) -> Result<Entry> {
-        Entry::record(self.site, &self.call.turn, &self.tag, wave, intents)
+        changes: impl IntoIterator<Item = Result<NewChange>>,
+    ) -> Result<JournalEntry> {
+        let heading = Heading { turn: &self.call.turn, tag: &self.tag, cause, wave };
+        JournalEntry::record(self.site, heading, changes)
     }
 
-    fn draft(&self, file: &Replacement) -> Result<Draft> {
+    /// Remembers that a file was written without a record, and gives the note for the tool's result.
+    pub(super) fn note_gap(&self, reason: &anyhow::Error) -> String {
+        Gap::open(self.site, &self.call.turn).explain(reason);
+        format!("This write cannot be undone: {reason:#}.")
+    }
+
+    fn prepare<'c>(&self, change: &'c FileChange) -> Result<Prepared<'c>> {
         self.call.cancel.check()?;
-        let draft = Draft::prepare(&file.path, &self.tag, file.old.as_ref(), &file.bytes);
-        let lossy = "replacing it in one step would lose its owner or attributes; use the editor for it";
-        draft
-            .map_err(Into::into)
-            .and_then(|draft| draft.context(lossy))
-            .with_context(|| self.cannot_write(file))
+        let (file, mode) = match change {
+            FileChange::Write { file, mode } => (file, *mode),
+            FileChange::Remove { path, old } => return Ok(Prepared::Remove(path, old)),
+        };
+        let draft = Draft::prepare(&file.path, &self.tag, file.old.as_ref(), &file.bytes, mode)
+            .with_context(|| self.cannot_write(change))?
+            .context("replacing it in one step would lose its owner or attributes; use the editor for it")
+            .with_context(|| self.cannot_write(change))?;
+        Ok(Prepared::Write(draft, file.old.as_ref()))
     }
 
-    fn cannot_write(&self, file: &Replacement) -> String {
-        format!("cannot write {}", self.site.show(&file.path))
+    fn commit_all(&self, prepared: Vec<Prepared>, changes: &[FileChange]) -> Result<()> {
+        for (prepared, change) in prepared.into_iter().zip(changes) {
+            let committed = match prepared {
+                Prepared::Write(draft, old) => draft.commit(old),
+                Prepared::Remove(path, old) => {
+                    disk::check_unchanged(path, Some(old)).and_then(|()| disk::remove_file(path))
+                }
+            };
+            committed.with_context(|| self.cannot_write(change))?;
+        }
+        Ok(())
     }
-}
 
-impl Replacement {
-    fn intent(&self) -> Intent<'_> {
-        Intent {
-            path: &self.path,
-            old: self.old.as_ref(),
-            after_hash: files::digest(&self.bytes),
-            sets_mode: false,
-            made_dirs: disk::missing_dirs(&self.path),
+    fn cannot_write(&self, change: &FileChange) -> String {
+        match change {
+            FileChange::Write { file, .. } => format!("cannot write {}", self.site.show(&file.path)),
+            FileChange::Remove { path, .. } => format!("cannot remove {}", self.site.show(path)),
         }
     }
 }
 
-pub(super) fn not_undoable(reason: anyhow::Error) -> String {
-    format!("{NOT_UNDOABLE}: {reason:#}.")
+impl FileChange {
+    fn to_record(&self) -> Result<NewChange> {
+        match self {
+            Self::Write { file, mode } => NewChange::write(&file.path, file.old.as_ref(), &file.bytes, *mode),
+            Self::Remove { path, old } => NewChange::removal(path, old),
+        }
+    }
 }
 
-fn abandon(entry: &Entry) {
+/// Waits for this user's other myco processes to finish their writes. Where there is no lock to be
+/// had, a write that would lose another's is still refused, by [`disk::check_unchanged`].
+fn lock_host(site: &Site, cancel: &Cancel) -> Option<File> {
+    files::create_private_dir(&site.state_dir()).ok()?;
+    let file = File::open(site.state_dir()).ok()?;
+    let deadline = Instant::now() + MAX_LOCK_WAIT;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Some(file),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                cancel.sleep(Duration::from_millis(2)).ok()?;
+            }
+            Err(_) => return None,
+        }
+    }
+}
+
+fn abandon(entry: &JournalEntry) {
     entry.remove_made_dirs();
     entry.discard();
 }
 
-fn overwrite_or_restore(path: &Path, old: &Existing, bytes: &[u8], entry: &Entry) -> Result<()> {
+fn overwrite_or_restore(path: &Path, old: &Existing, bytes: &[u8], entry: &JournalEntry) -> Result<()> {
+    disk::check_unchanged(path, Some(old)).inspect_err(|_| entry.discard())?;
     let original = old.bytes()?;
     let Err(error) = disk::overwrite(path, old, bytes) else { return Ok(()) };
-    if old.bytes().is_ok_and(|now| now == original) || disk::overwrite(path, old, &original).is_ok() {
+    let is_untouched = old.bytes().is_ok_and(|now| now == original);
+    if is_untouched || disk::overwrite(path, old, &original).is_ok() {
         entry.discard();
         return Err(error.into());
     }

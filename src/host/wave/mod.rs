@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::journal::{Entry, Reversal, Wave, Writer};
+use super::journal::{FileChange, JournalEntry, Reversal, Wave, Writer};
 use crate::base::{Site, short_id, text};
 use crate::call::{Call, Effect};
 use crate::tool::{FileStamp, Operation, Services, ToolOutput};
@@ -77,7 +77,8 @@ impl Apply {
         let writer = Writer::new(site, call);
         let Landing { root, files, listing, diff } = Landing::check(self, site, call)?;
         let id = format!("wave_{}", short_id());
-        writer.write_wave(Wave { id: id.clone(), root }, &files)?;
+        let files: Vec<_> = files.into_iter().map(|file| FileChange::Write { file, mode: None }).collect();
+        writer.write_all(Some(Wave { id: id.clone(), root }), &files)?;
         let text = format!(
             "Applied {id}: {}. Build and test before you go on.\n{listing}",
             text::count(files.len(), "file")
@@ -111,11 +112,11 @@ impl Rollback {
         Ok(ToolOutput { is_error: outcome.failed > 0, ..text.into() })
     }
 
-    fn find(&self, site: &Site, call: &Call) -> Result<(String, Entry)> {
-        let named = |entry: Entry| Some((entry.wave()?.id.clone(), entry));
+    fn find(&self, site: &Site, call: &Call) -> Result<(String, JournalEntry)> {
+        let named = |entry: JournalEntry| Some((entry.wave()?.id.clone(), entry));
         let found = match &self.wave_id {
-            Some(wanted) => Entry::of_host(site).filter_map(named).find(|(id, _)| id == wanted),
-            None => Entry::of_session(site, &call.turn.session)?.into_iter().rev().find_map(named),
+            Some(wanted) => JournalEntry::of_host(site).filter_map(named).find(|(id, _)| id == wanted),
+            None => JournalEntry::of_session(site, &call.turn.session)?.into_iter().rev().find_map(named),
         };
         let Some((id, entry)) = found else { bail!("{}", self.not_found(site)) };
         ensure!(!entry.is_undone(), "{id} was already taken back. For an earlier wave, give its wave_id");
@@ -124,9 +125,10 @@ impl Rollback {
 
     /// Names other sessions' waves too: after a kill, nobody has seen the id.
     fn not_found(&self, site: &Site) -> String {
-        let standing = Entry::of_host(site).filter(|entry| !entry.is_undone());
-        let describe =
-            |entry: Entry| entry.wave().map(|wave| format!("\n- {} in {}", wave.id, wave.root.display()));
+        let standing = JournalEntry::of_host(site).filter(|entry| !entry.is_undone());
+        let describe = |entry: JournalEntry| {
+            entry.wave().map(|wave| format!("\n- {} in {}", wave.id, wave.root.display()))
+        };
         let others: String = standing.filter_map(describe).take(5).collect();
         let problem = match &self.wave_id {
             Some(id) => format!("this host has no record of a wave `{id}`"),
