@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use crate::base::child::Child;
-use crate::base::{Site, files, text};
+use crate::base::{Site, files, text, Environment};
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 const ERROR_TAIL_BYTES: usize = 3000;
@@ -20,6 +20,7 @@ const ERROR_TAIL_BYTES: usize = 3000;
 /// Emptied when claimed, which clears up after an interrupted update, and removed when dropped.
 pub struct Scratch {
     pub dir: PathBuf,
+    env: Environment,
     _lock: File,
 }
 
@@ -31,13 +32,14 @@ impl Scratch {
         lock.try_lock().context("another myco is updating; wait for it to finish")?;
         let _ = fs::remove_dir_all(&dir);
         files::create_private_dir(&dir).with_context(cannot_write)?;
-        Ok(Self { dir, _lock: lock })
+        Ok(Self { dir, env: site.env.clone(), _lock: lock })
     }
 
     /// Gives the output of a program that succeeds within `limit`. `hear` gets each line of its stderr.
     pub fn run(&self, command: &mut Command, limit: Duration, hear: impl Fn(&str)) -> Result<String> {
         let name = command.get_program().display().to_string();
         let output = self.dir.join("output");
+        self.env.give_to(command);
         command.current_dir(&self.dir).env("GIT_TERMINAL_PROMPT", "0");
         command.stdin(Stdio::null()).stdout(File::create(&output)?).stderr(Stdio::piped());
         let mut child =
