@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::base::{Cancel, Cancelled};
-use crate::call::{AgentRef, Plan};
+use crate::call::{AgentRef, Call, Plan};
 use crate::tool::ToolOutput;
 
 pub enum Event {
@@ -84,6 +84,8 @@ pub enum TodoStatus {
 pub struct Question {
     pub title: String,
     pub form: Form,
+    /// The agent and the id of the call that the question is about, for views that show it with the call.
+    pub about: Option<(AgentRef, String)>,
     pub reply: Sender<Answer>,
 }
 
@@ -99,9 +101,32 @@ pub enum Answer {
 
 pub enum Form {
     /// Answered with one key. `detail` is shown whole, with control characters made visible.
-    Approval { detail: String, is_diff: bool, choices: Vec<(char, String)> },
+    Approval { detail: String, is_diff: bool, choices: Vec<Choice> },
     /// One line out of a list.
     Pick(Vec<String>),
+}
+
+/// One way to answer an approval.
+#[derive(Debug, Clone)]
+pub struct Choice {
+    pub key: char,
+    pub label: String,
+    pub consent: Consent,
+}
+
+/// How much a choice allows. Editors choose an icon and a key by it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Consent {
+    No,
+    Once,
+    /// It answers later questions too.
+    Lasting,
+}
+
+impl Choice {
+    pub fn new(key: char, label: impl Into<String>, consent: Consent) -> Self {
+        Self { key, label: label.into(), consent }
+    }
 }
 
 /// Where events go. It may be called from any thread.
@@ -128,8 +153,16 @@ impl Events {
     /// Waits for the user's answer; `None` if they declined or nobody is there.
     pub fn ask(&self, title: String, form: Form, cancel: &Cancel) -> Result<Option<Answer>, Cancelled> {
         let (reply, answer) = crossbeam_channel::bounded(1);
-        self.emit(Event::Question(Question { title, form, reply }));
+        self.emit(Event::Question(Question { title, form, about: None, reply }));
         cancel.recv(&answer)
+    }
+
+    /// The same for a question that `call` needs answered.
+    pub fn ask_about(&self, call: &Call, title: String, form: Form) -> Result<Option<Answer>, Cancelled> {
+        let (reply, answer) = crossbeam_channel::bounded(1);
+        let about = call.id.clone().map(|id| (call.agent.clone(), id));
+        self.emit(Event::Question(Question { title, form, about, reply }));
+        call.cancel.recv(&answer)
     }
 
     /// The index of the one choice that the user made. Any other answer counts as none.

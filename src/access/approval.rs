@@ -10,7 +10,7 @@ use super::{Gate, Grants, Visit};
 use crate::base::{Cancel, Cancelled, text};
 use crate::call::{Call, Confinement, Effect, Fate, Origin, Permit, Plan, Refusal, Shows};
 use crate::config::Config;
-use crate::event::{Answer, Events, Form};
+use crate::event::{Answer, Choice, Consent, Events, Form};
 
 /// Gives the whole command or diff of the call. It may have to ask a host.
 type Preview<'a> = &'a dyn Fn() -> Result<String>;
@@ -90,9 +90,12 @@ impl Gate {
         let names = hosts.join(", ");
         let title = format!("Allow {} on {names}{}?", plan.name, on_behalf_of(call));
         let always = if hosts.len() == 1 { "always for this host" } else { "always for these hosts" };
-        let choices =
-            [('y', "yes", Some(Leave::Once)), ('n', "no", None), ('a', always, Some(Leave::Always))];
-        match asker.ask(title, detail, plan.title.shows == Shows::Diff, &choices, &call.cancel)? {
+        let choices = [
+            (Choice::new('y', "yes", Consent::Once), Some(Leave::Once)),
+            (Choice::new('n', "no", Consent::No), None),
+            (Choice::new('a', always, Consent::Lasting), Some(Leave::Always)),
+        ];
+        match asker.ask(title, detail, plan.title.shows == Shows::Diff, &choices, call)? {
             Ok(Leave::Once) => {}
             Ok(Leave::Always) => grants.allow_always(hosts),
             Err(no) => return Err(no.into_refusal(&names).into()),
@@ -123,12 +126,12 @@ impl Gate {
         let asker = self.questions.wait_for_turn(&call.cancel)?;
         let title =
             format!("{host}: {problem}. Allow this {} call unconfined{}?", plan.name, on_behalf_of(call));
-        let choices = [('y', "yes", Some(())), ('n', "no", None)];
-        visit.permit =
-            match asker.ask(title, detail, plan.title.shows == Shows::Diff, &choices, &call.cancel)? {
-                Ok(()) => Ok(Permit { confinement: Confinement::None, ..permit }),
-                Err(no) => Err(no.into_refusal(host)),
-            };
+        let choices =
+            [(Choice::new('y', "yes", Consent::Once), Some(())), (Choice::new('n', "no", Consent::No), None)];
+        visit.permit = match asker.ask(title, detail, plan.title.shows == Shows::Diff, &choices, call)? {
+            Ok(()) => Ok(Permit { confinement: Confinement::None, ..permit }),
+            Err(no) => Err(no.into_refusal(host)),
+        };
         Ok(())
     }
 }
@@ -148,23 +151,21 @@ impl Questions {
 }
 
 impl Asker<'_> {
-    /// Each choice is a key, a label, and what it allows. Anything but a choice that allows is a no.
+    /// Each choice comes with what it allows. Anything but a choice that allows is a no.
     pub fn ask<T: Copy>(
         &self,
         title: String,
         mut detail: String,
         is_diff: bool,
-        choices: &[(char, &str, Option<T>)],
-        cancel: &Cancel,
+        choices: &[(Choice, Option<T>)],
+        call: &Call,
     ) -> Result<Result<T, No>, Cancelled> {
         let Questions { config, events, .. } = self.0;
         config.secrets.mask(&mut detail);
-        let labelled = choices.iter().map(|(key, label, _)| (*key, label.to_string())).collect();
+        let labelled = choices.iter().map(|(choice, _)| choice.clone()).collect();
         let form = Form::Approval { detail, is_diff, choices: labelled };
-        Ok(match events.ask(title, form, cancel)? {
-            Some(Answer::Choice(index)) => {
-                choices.get(index).and_then(|(_, _, allows)| *allows).ok_or(No(None))
-            }
+        Ok(match events.ask_about(call, title, form)? {
+            Some(Answer::Choice(index)) => choices.get(index).and_then(|(_, allows)| *allows).ok_or(No(None)),
             Some(Answer::Text(reason)) => Err(No(Some(reason))),
             Some(Answer::Choices(_)) | None => Err(No(None)),
         })

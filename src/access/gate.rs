@@ -12,7 +12,7 @@ use crate::call::{
     Access, Call, Confinement, Effect, Fate, LOCAL, Origin, Permit, Plan, Refusal, Subject, Target,
 };
 use crate::config::Config;
-use crate::event::Events;
+use crate::event::{Choice, Consent, Events};
 
 /// Every call passes here, whoever makes it: first [`Gate::check`], then [`Gate::approve`].
 pub struct Gate {
@@ -143,9 +143,12 @@ impl Gate {
         }
         let title = format!("Let myco work on {} in this session?", hosts.join(", "));
         let detail = "To settle this for good, give the host a [hosts] entry in ~/.myco/config.toml.";
-        let choices =
-            [('y', "yes", Some(Access::Full)), ('n', "no", None), ('r', "read-only", Some(Access::ReadOnly))];
-        let answer = match asker.ask(title, detail.into(), false, &choices, &call.cancel)? {
+        let choices = [
+            (Choice::new('y', "yes", Consent::Lasting), Some(Access::Full)),
+            (Choice::new('n', "no", Consent::No), None),
+            (Choice::new('r', "read-only", Consent::Lasting), Some(Access::ReadOnly)),
+        ];
+        let answer = match asker.ask(title, detail.into(), false, &choices, call)? {
             Ok(level) => FirstUse::Allowed(level),
             Err(_) => FirstUse::Declined { turn: call.turn.number },
         };

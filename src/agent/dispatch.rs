@@ -71,7 +71,8 @@ impl Agent {
             Ok(plan) => (plan, None),
             Err(error) => (tools.plan_to_show(request), Some(format!("{error:#}"))),
         };
-        Pending { request, plan: Arc::new(plan), problem, call: self.call_with_progress(&request.id, turn) }
+        let call = Call { id: Some(request.id.clone()), ..self.call_with_progress(&request.id, turn) };
+        Pending { request, plan: Arc::new(plan), problem, call }
     }
 
     fn finish(&mut self, request: &ToolCall, mut output: ToolOutput) {

@@ -15,7 +15,7 @@ use crate::agent::prompt;
 use crate::agent::{self, Rewound};
 use crate::base::{lock, text};
 use crate::config::Effort;
-use crate::event::{Event, Form};
+use crate::event::{Choice, Consent, Event, Form};
 use crate::memory;
 use crate::remote;
 use crate::session::Store;
@@ -299,7 +299,8 @@ impl Turns<'_> {
     fn delete_session(&mut self) -> Result<End> {
         let (commons, session) = (&self.app.commons, &self.conversation.session);
         if self.turn.attended && session.is_saved() {
-            let choices = vec![('y', "delete".into()), ('n', "keep".into())];
+            let choices =
+                vec![Choice::new('y', "delete", Consent::Once), Choice::new('n', "keep", Consent::No)];
             let form = Form::Approval { detail: session.meta().title, is_diff: false, choices };
             if commons.events.choose("Delete this session for good?".into(), form, &self.turn.cancel)?
                 != Some(0)

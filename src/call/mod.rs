@@ -18,6 +18,8 @@ pub const LOCAL: &str = "local";
 /// The circumstances of one call.
 #[derive(Clone)]
 pub struct Call {
+    /// The id that the model gave it, which events about it carry. A call that no model made has none.
+    pub id: Option<String>,
     pub agent: AgentRef,
     pub turn: TurnRef,
     /// What flags, mode and role allow; on a host, with that host's setting applied too.
@@ -81,6 +83,7 @@ impl Call {
     /// An unconfined call that nobody attends and that shows no progress.
     pub fn new(agent: AgentRef, turn: TurnRef, cancel: Cancel) -> Self {
         Self {
+            id: None,
             agent,
             turn,
             permit: Permit::default(),

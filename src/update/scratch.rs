@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use crate::base::child::Child;
-use crate::base::{Site, files, text, Environment};
+use crate::base::{Environment, Site, files, text};
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 const ERROR_TAIL_BYTES: usize = 3000;

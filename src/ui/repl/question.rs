@@ -31,7 +31,7 @@ pub struct Verdict(pub Option<usize>);
 impl Dialog {
     /// Also returns the lines for the scrollback, where a detail of any length can be read whole.
     pub fn open(question: Question, page: Page) -> (Self, Vec<Line>) {
-        let Question { title, form, reply } = question;
+        let Question { title, form, reply, .. } = question;
         let mut lines = Vec::new();
         let state = match form {
             Form::Pick(options) => State::Pick { options, filter: String::new(), selected: 0 },
@@ -43,6 +43,7 @@ impl Dialog {
                     // A row without the bar continues the one above, so a newline cannot be faked or hidden.
                     lines.extend(Line::new(WARNING, "  │ ").hang(rows));
                 }
+                let choices = choices.into_iter().map(|choice| (choice.key, choice.label)).collect();
                 State::Approval { choices, typed: String::new() }
             }
         };
