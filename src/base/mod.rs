@@ -5,6 +5,7 @@ pub mod child;
 mod environment;
 pub mod files;
 pub mod keywords;
+pub mod posix;
 mod secrets;
 mod site;
 mod spread;

@@ -13,7 +13,7 @@ use crate::event::{Event, Events};
 use crate::remote::Harness;
 use crate::ui;
 
-const USAGE: &str = "usage: myco hosts [list | check [ALIAS] | install ALIAS [--binary PATH]]";
+const USAGE: &str = "usage: myco hosts [list | check [NAMES] | install NAMES [--binary PATH]]";
 
 pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
     let events = Events::new(|event| {
@@ -30,9 +30,9 @@ pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
         [] | ["list"] => ui::print_markdown(&harness.hosts_report(), config.color),
         ["check"] => check(&harness, None)?,
         ["check", alias] if is_alias(alias) => check(&harness, Some(alias))?,
-        ["install", alias] if is_alias(alias) => harness.install(alias, None, show)?,
+        ["install", alias] if is_alias(alias) => install(&harness, alias, None)?,
         ["install", alias, "--binary", path] | ["install", "--binary", path, alias] if is_alias(alias) => {
-            harness.install(alias, Some(Path::new(path)), show)?;
+            install(&harness, alias, Some(Path::new(path)))?;
         }
         _ => bail!(Usage(USAGE.into())),
     }
@@ -42,6 +42,13 @@ pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
 fn check(harness: &Harness, selection: Option<&str>) -> Result<()> {
     let failed = harness.check(selection, show)?;
     ensure!(failed == 0, "{} cannot be used", text::count(failed, "host"));
+    Ok(())
+}
+
+fn install(harness: &Harness, selection: &str, binary: Option<&Path>) -> Result<()> {
+    let failures = harness.install(selection, binary, show)?;
+    let messages: Vec<_> = failures.iter().map(|failure| format!("{failure:#}")).collect();
+    ensure!(messages.is_empty(), messages.join("\n"));
     Ok(())
 }
 

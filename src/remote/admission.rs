@@ -111,7 +111,7 @@ impl Harness {
     pub(super) fn enter(&self, pass: &Pass, call: &Call) -> Result<Entered> {
         let permit = pass.permit.clone()?;
         let host = self.hosts.find(Some(&pass.host))?;
-        let link = host.attach(&call.cancel)?;
+        let link = host.attach_showing(&call.cancel, &*call.progress)?;
         // The passes of a call to a thousand hosts are not copied for each of them.
         let call = Call {
             permit,
@@ -166,7 +166,8 @@ impl Admission<'_> {
             }
         }
         let cancel = &self.call.cancel;
-        let links = at_once(&needed, |index| hosts[*index].attach(cancel));
+        let progress = &*self.call.progress;
+        let links = at_once(&needed, |index| hosts[*index].attach_showing(cancel, progress));
         cancel.check()?;
         for (index, link) in needed.into_iter().zip(links) {
             match link {

@@ -1,13 +1,14 @@
-//! One ssh connection to a remote's `myco --mode host`: handshake, tasks and heartbeat.
+//! One connection to a remote's `myco --mode host`: its settings, its tasks and its heartbeat.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use crossbeam_channel::{Receiver, Sender, at, never, select_biased};
 
-use super::ssh::{self, Failure, Kind};
+use super::bootstrap::{self, Runtime};
+use super::failure::Problem;
+use super::route::Route;
 use crate::base::{Cancel, Cancelled, lock, text};
 use crate::call::Call;
 use crate::host::protocol::*;
@@ -16,22 +17,15 @@ use crate::rpc::{self, Framing, Incoming, MAX_MESSAGE_BYTES, Message, Peer, Pend
 /// How long a cancelled task gets to hand in what it has.
 pub const CANCEL_GRACE: Duration = Duration::from_secs(1);
 const MISSED_BEATS: u32 = 3;
-const MAX_GREETING_LINES: usize = 1000;
 
-/// How to reach one remote.
-#[derive(Clone)]
-pub struct Route {
-    pub alias: String,
-    pub myco_path: Option<String>,
-    pub timeout: Option<Duration>,
-    pub settings: Configure,
-}
-
-/// Dropping it kills ssh, upon which the host kills its children.
+/// Dropping it kills the transport's program, upon which the host kills its children.
 pub struct Connection {
-    pub alias: String,
+    /// The host's.
+    pub name: String,
     pub hello: Hello,
     pub site: Configured,
+    /// What was found installed there and passed over, and why.
+    passed_over: Vec<String>,
     peer: Peer,
     beat: Duration,
     watchers: Watchers,
@@ -43,59 +37,41 @@ pub struct Sent {
     pending: Pending,
 }
 
-/// Who is shown the progress of each task.
+/// Who is shown the progress of each task, by the task's id.
 type Watchers = Arc<Mutex<HashMap<u64, Arc<dyn Fn(&str) + Send + Sync>>>>;
 
-/// What login files printed before the hello: the last of it, and how many lines.
-#[derive(Default)]
-struct Greeting {
-    text: String,
-    lines: usize,
-}
-
 impl Connection {
-    /// An error is a [`Failure`] or [`Cancelled`].
-    pub fn open(route: &Route, cancel: &Cancel) -> Result<Arc<Self>> {
-        let fail = |kind, words: &str| Failure::new(&route.alias, kind, words);
-        let deadline = route.timeout.and_then(|limit| Instant::now().checked_add(limit));
-        let script = ssh::host_script(route.myco_path.as_deref());
-        let script = script.map_err(|error| fail(Kind::BadSetting, &error.to_string()))?;
-        let (greeting, watchers) = (Arc::<Mutex<Greeting>>::default(), Watchers::default());
-        let (greet, greeted) = crossbeam_channel::bounded(1);
-        let listener = listen(greet, greeting.clone(), watchers.clone());
-        let peer =
-            Peer::spawn(&mut ssh::command(&route.alias, &script), Framing::LinesWithPayloads, listener)
-                .map_err(|error| fail(Kind::NoSsh, &error.to_string()))?;
-
-        let explain = |error| -> anyhow::Error {
-            let (last, printed) = (peer.last_words(), lock(&greeting).text.clone());
-            match error {
-                rpc::Error::Cancelled => return Cancelled.into(),
-                rpc::Error::Closed(_) => {
-                    Failure::of_exit(&route.alias, &last, &printed).looked_for_at(route.myco_path.as_deref())
-                }
-                rpc::Error::TimedOut(_) => {
-                    fail(Kind::TimedOut(route.timeout.unwrap_or_default()), &(printed + &last.stderr))
-                }
-                rpc::Error::Fault(fault) if fault.code == FAILED => fail(Kind::BadSetting, &fault.message),
-                other => fail(Kind::CannotRun, &format!("{printed}{other}")),
+    /// `progress` is shown how far an upload has come.
+    pub fn open(route: &Route, cancel: &Cancel, progress: &dyn Fn(&str)) -> Result<Arc<Self>> {
+        let arrival = bootstrap::arrive(route, cancel, progress)?;
+        let hello = match arrival.runtime {
+            Runtime::Myco(hello) => *hello,
+            Runtime::PlainSh { reason, .. } => {
+                let problem = Problem::new("myco is not installed there", reason);
+                return Err(problem.of_host(&route.name, &arrival.passed_over.join("\n")).into());
             }
-            .into()
         };
-        let hello = await_hello(&peer, &greeted, deadline, cancel).map_err(explain)?;
-        if hello.protocol != PROTOCOL {
-            return Err(fail(Kind::WrongVersion(hello.into()), "").into());
-        }
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let site = peer.request(CONFIGURE, &route.settings, cancel, left).map_err(explain)?;
+        let watchers = Watchers::default();
+        let peer = Peer::new(arrival.child, Framing::LinesWithPayloads, pass_on_progress(watchers.clone()))?;
+        let site = peer
+            .request(CONFIGURE, &route.settings, cancel, arrival.time_left)
+            .map_err(|error| explain_configure(error, &peer, route))?;
 
-        let beat = Duration::from_millis(route.settings.heartbeat_ms);
-        let connection = Arc::new(Self { alias: route.alias.clone(), hello, site, peer, beat, watchers });
-        if !beat.is_zero() {
-            let (weak, closed) = (Arc::downgrade(&connection), connection.peer.closed().clone());
-            std::thread::Builder::new()
-                .name("heartbeat".into())
-                .spawn(move || keep_watch(&weak, &closed, beat))?;
+        let connection = Arc::new(Self {
+            name: route.name.clone(),
+            hello,
+            site,
+            passed_over: arrival.passed_over,
+            peer,
+            beat: Duration::from_millis(route.settings.heartbeat_ms),
+            watchers,
+        });
+        if !connection.beat.is_zero() {
+            let weak = Arc::downgrade(&connection);
+            let closed = connection.peer.closed().clone();
+            let beat = connection.beat;
+            let heartbeat = std::thread::Builder::new().name("heartbeat".into());
+            heartbeat.spawn(move || keep_watch(&weak, &closed, beat))?;
         }
         Ok(connection)
     }
@@ -104,34 +80,46 @@ impl Connection {
         let Task { action, name, input, payload } = task;
         let mut caller = Caller::from(call);
         // Hosts that share a home directory must not share a journal, or each other's news of jobs.
-        caller.turn.session = format!("{}.{}", caller.turn.session, self.alias).into();
+        caller.turn.session = format!("{}.{}", caller.turn.session, self.name).into();
         let params = serde_json::to_value(TaskParams { caller, name, input })?;
         let limit = text::size(MAX_MESSAGE_BYTES as u64);
-        ensure!(Message::can_hold(&params), "{}: the call is over {limit}; send it in parts", self.alias);
+        ensure!(Message::can_hold(&params), "{}: the call is over {limit}; send it in parts", self.name);
         // Held while sending, which never blocks, so that the first progress finds its watcher.
         let mut watchers = lock(&self.watchers);
         let pending = self.peer.start_with_payload(action.method(), params, payload).map_err(|error| {
             anyhow!(
                 "{}: the link is down ({error}), so this was not sent. The next call reconnects",
-                self.alias
+                self.name
             )
         })?;
         watchers.insert(pending.id(), call.progress.clone());
         Ok(Sent { connection: self.clone(), pending })
     }
 
+    /// What runs there, and where.
+    pub fn describe(&self) -> String {
+        let Hello { version, os, arch, .. } = &self.hello;
+        let shell = if self.site.lacks_bash { "; no bash" } else { "" };
+        format!("myco {version} on {os} {arch}, in {}{shell}", self.site.cwd.display())
+    }
+
+    /// What the user may want to mend, a line each.
+    pub fn remarks(&self) -> Vec<String> {
+        self.passed_over.iter().map(|why| format!("{}: passed over: {why}", self.name)).collect()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.peer.closed().is_cancelled()
     }
 
-    /// Why the link ended, with ssh's last line.
+    /// Why the link ended, with the last line that the transport's program printed.
     pub fn loss(&self) -> String {
+        // A closed peer refuses a message with the reason for which it was closed.
         let reason = self.peer.notify(PING, ()).err().map(|error| error.to_string()).unwrap_or_default();
-        let stderr = self.peer.last_words().stderr;
-        stderr
-            .lines()
-            .last()
-            .map_or(reason.clone(), |line| format!("{reason}: {}", text::one_line(line, 200)))
+        match self.peer.last_words().stderr.lines().last() {
+            Some(line) => format!("{reason}: {}", text::one_line(line, 200)),
+            None => reason,
+        }
     }
 
     /// After a laptop's sleep a link looks open but may be dead. Finding that out first lets a
@@ -146,7 +134,7 @@ impl Connection {
         Ok(!self.is_closed())
     }
 
-    /// Lets the host end its children before ssh is killed.
+    /// Lets the host end its children before the transport's program is killed.
     pub fn close(&self) {
         self.peer.shutdown(Duration::from_millis(500));
     }
@@ -155,7 +143,7 @@ impl Connection {
 impl Sent {
     /// Never sends the task again, whatever becomes of the link.
     pub fn wait(self, cancel: &Cancel) -> Result<Reply> {
-        let Connection { alias, peer, .. } = &*self.connection;
+        let Connection { name, peer, .. } = &*self.connection;
         let mut outcome = self.pending.wait_for_reply(cancel, None);
         if matches!(outcome, Err(rpc::Error::Cancelled)) {
             let _ = peer.notify(CANCEL, CancelParams { id: self.pending.id().into() });
@@ -164,7 +152,7 @@ impl Sent {
         outcome.map_err(|error| match error {
             rpc::Error::Fault(fault) if fault.code != CANCELLED => anyhow!(fault.message),
             rpc::Error::Closed(_) if !cancel.is_cancelled() => anyhow!(
-                "outcome unknown. The link to {alias} was lost during this call ({}), which may have run in \
+                "outcome unknown. The link to {name} was lost during this call ({}), which may have run in \
                  part or in full and was not sent again. Check before you repeat it; the next call reconnects",
                 self.connection.loss()
             ),
@@ -179,53 +167,42 @@ impl Drop for Sent {
     }
 }
 
-/// `greet` is dropped unused if the greeting has no end.
-fn listen(greet: Sender<Hello>, greeting: Arc<Mutex<Greeting>>, watchers: Watchers) -> impl FnMut(Incoming) {
-    let mut greet = Some(greet);
-    move |incoming| match incoming {
-        Incoming::Notification { method, params } if method == HELLO => {
-            if let Some(greet) = greet.take() {
-                let _ = greet.send(serde_json::from_value(params).unwrap_or_default());
-            }
+fn explain_configure(error: rpc::Error, peer: &Peer, route: &Route) -> anyhow::Error {
+    let name = &route.name;
+    let (problem, words) = match error {
+        rpc::Error::Cancelled => return Cancelled.into(),
+        rpc::Error::Fault(fault) if fault.code == FAILED => {
+            let remedy = format!("Correct the [hosts] entry for {name} in config.toml");
+            (Problem::new("its settings cannot be used", remedy), fault.message)
         }
-        Incoming::Notification { method, params } if method == PROGRESS => {
-            let Ok(Progress { id, text }) = serde_json::from_value(params) else { return };
-            let watcher = id.as_u64().and_then(|id| lock(&watchers).get(&id).cloned());
-            watcher.into_iter().for_each(|show| show(&text));
+        other => {
+            let remedy = format!("If this happens again, run: myco hosts install {name}");
+            let words = format!("{other}\n{}", peer.last_words().stderr);
+            (Problem::new("myco started there, but did not answer", remedy), words)
         }
-        Incoming::Noise(line) if greet.is_some() => {
-            let mut greeting = lock(&greeting);
-            greeting.text = format!("{}{line}\n", text::tail(&greeting.text, 500));
-            greeting.lines += 1;
-            if greeting.lines > MAX_GREETING_LINES {
-                greet = None;
-            }
-        }
-        _ => {}
-    }
+    };
+    problem.of_host(name, &words).into()
 }
 
-fn await_hello(
-    peer: &Peer,
-    greeted: &Receiver<Hello>,
-    deadline: Option<Instant>,
-    cancel: &Cancel,
-) -> Result<Hello, rpc::Error> {
-    let closed = || rpc::Error::Closed(String::new());
-    let endless = format!("the login printed over {MAX_GREETING_LINES} lines and no hello");
-    select_biased! {
-        recv(greeted) -> hello => hello.map_err(|_| {
-            if peer.closed().is_cancelled() { closed() } else { rpc::Error::Fault(rpc::Fault::new(0, endless)) }
-        }),
-        recv(cancel.signal()) -> _ => Err(rpc::Error::Cancelled),
-        recv(peer.closed().signal()) -> _ => Err(closed()),
-        recv(deadline.map_or_else(never, at)) -> _ => Err(rpc::Error::TimedOut(Duration::ZERO)),
+fn pass_on_progress(watchers: Watchers) -> impl FnMut(Incoming) {
+    move |incoming| {
+        if let Incoming::Notification { method, params } = incoming
+            && method == PROGRESS
+            && let Ok(Progress { id, text }) = serde_json::from_value(params)
+        {
+            // Taken out first, so that the table is not locked while the watcher draws.
+            let watcher = id.as_u64().and_then(|id| lock(&watchers).get(&id).cloned());
+            if let Some(show) = watcher {
+                show(&text);
+            }
+        }
     }
 }
 
 /// Counts beats rather than time, so that a link is not blamed for this process's own sleep.
 fn keep_watch(connection: &Weak<Connection>, closed: &Cancel, beat: Duration) {
-    let (mut heard, mut missed) = (None, 0);
+    let mut heard = None;
+    let mut missed = 0;
     while closed.sleep(beat).is_ok()
         && let Some(connection) = connection.upgrade()
     {
@@ -233,7 +210,8 @@ fn keep_watch(connection: &Weak<Connection>, closed: &Cancel, beat: Duration) {
         missed = if latest == heard { missed + 1 } else { 0 };
         heard = latest;
         if missed >= MISSED_BEATS {
-            return connection.peer.abort(&format!("silent for {}", text::duration(beat * MISSED_BEATS)));
+            connection.peer.abort(&format!("silent for {}", text::duration(beat * MISSED_BEATS)));
+            return;
         }
         let _ = connection.peer.notify(HEARTBEAT, ());
     }

@@ -4,35 +4,36 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
 
-use super::connection::{Connection, Route};
+use super::connection::Connection;
 use super::link::Link;
+use super::route::Route;
 use crate::access::policy::Policy;
 use crate::base::{Cancel, Cancelled, lock};
+use crate::call::LOCAL;
 use crate::host::HostWorker;
 
 pub struct Host {
     pub name: String,
     pub policy: Arc<Policy>,
-    /// What a plain `ssh` to it would run, and myco does not.
-    pub remote_command: Option<String>,
-    place: Place,
+    location: Location,
 }
 
 pub enum Status {
     Idle,
     Ok(Link),
+    /// With the whole error, which begins with the host's name.
     Down(String),
 }
 
-enum Place {
+enum Location {
     Local(Arc<HostWorker>),
-    Remote(Box<Route>, Mutex<State>),
+    Remote { route: Box<Route>, state: Mutex<State> },
 }
 
 #[derive(Clone)]
 enum State {
     Idle,
-    /// The token is cancelled when the attempt ends.
+    /// The token is cancelled when the attempt ends, which wakes the calls that wait for it.
     Attaching(Cancel),
     Attached(Arc<Connection>),
     Down(String),
@@ -40,37 +41,34 @@ enum State {
 
 impl Host {
     pub fn local(policy: Policy, worker: Arc<HostWorker>) -> Self {
-        Self {
-            name: super::LOCAL.into(),
-            policy: Arc::new(policy),
-            remote_command: None,
-            place: Place::Local(worker),
-        }
+        Self { name: LOCAL.into(), policy: Arc::new(policy), location: Location::Local(worker) }
     }
 
-    pub fn remote(policy: Policy, route: Route, remote_command: Option<String>) -> Self {
-        let name = route.alias.clone();
+    pub fn remote(policy: Policy, route: Route) -> Self {
         Self {
-            name,
+            name: route.name.clone(),
             policy: Arc::new(policy),
-            remote_command,
-            place: Place::Remote(route.into(), Mutex::new(State::Idle)),
+            location: Location::Remote { route: route.into(), state: Mutex::new(State::Idle) },
         }
     }
 
     /// `None` for the local host.
     pub fn route(&self) -> Option<&Route> {
-        match &self.place {
-            Place::Local(_) => None,
-            Place::Remote(route, _) => Some(route),
+        match &self.location {
+            Location::Local(_) => None,
+            Location::Remote { route, .. } => Some(route),
         }
     }
 
-    /// Calls that arrive together share one attempt and its outcome.
     pub fn attach(&self, cancel: &Cancel) -> Result<Link> {
-        let (route, state) = match &self.place {
-            Place::Local(worker) => return Ok(Link::Local(worker.clone())),
-            Place::Remote(route, state) => (route, state),
+        self.attach_showing(cancel, &|_| ())
+    }
+
+    /// Calls that arrive together share one attempt and its outcome. `progress` is shown an upload.
+    pub fn attach_showing(&self, cancel: &Cancel, progress: &dyn Fn(&str)) -> Result<Link> {
+        let (route, state) = match &self.location {
+            Location::Local(worker) => return Ok(Link::Local(worker.clone())),
+            Location::Remote { route, state } => (route, state),
         };
         let mut has_waited = false;
         let attempt = loop {
@@ -87,15 +85,16 @@ impl Host {
                     cancel.recv(attempt.signal())?;
                     has_waited = true;
                 }
+                // The attempt that this call waited for has failed. An older failure is tried again.
                 State::Down(reason) if has_waited => return Err(anyhow!(reason)),
-                _ => {
+                State::Idle | State::Attached(_) | State::Down(_) => {
                     let attempt = Cancel::new();
                     *guard = State::Attaching(attempt.clone());
                     break attempt;
                 }
             }
         };
-        let outcome = Connection::open(route, cancel);
+        let outcome = Connection::open(route, cancel, progress);
         *lock(state) = match &outcome {
             Ok(connection) => State::Attached(connection.clone()),
             Err(error) if error.is::<Cancelled>() => State::Idle,
@@ -107,9 +106,9 @@ impl Host {
 
     /// The link, if there is one already.
     pub fn attached(&self) -> Option<Link> {
-        match &self.place {
-            Place::Local(worker) => Some(Link::Local(worker.clone())),
-            Place::Remote(_, state) => match &*lock(state) {
+        match &self.location {
+            Location::Local(worker) => Some(Link::Local(worker.clone())),
+            Location::Remote { state, .. } => match &*lock(state) {
                 State::Attached(connection) if !connection.is_closed() => {
                     Some(Link::Remote(connection.clone()))
                 }
@@ -119,9 +118,9 @@ impl Host {
     }
 
     pub fn status(&self) -> Status {
-        let state = match &self.place {
-            Place::Local(worker) => return Status::Ok(Link::Local(worker.clone())),
-            Place::Remote(_, state) => lock(state).clone(),
+        let state = match &self.location {
+            Location::Local(worker) => return Status::Ok(Link::Local(worker.clone())),
+            Location::Remote { state, .. } => lock(state).clone(),
         };
         match state {
             State::Idle | State::Attaching(_) => Status::Idle,

@@ -1,45 +1,67 @@
 //! Every host there is, and which of them a name, a list or a glob means.
 
-use std::sync::{Arc, Mutex};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::LOCAL;
-use super::connection::Route;
 use super::controller::Host;
+use super::nesting::{self, Step};
+use super::route::{Origin, Route};
+use super::small_hosts::SmallHosts;
 use super::ssh_config::SshConfig;
-use crate::access::policy::{Pattern, Policies};
+use super::transport::{Ssh, Transport};
+use crate::access::policy::{Parent, Pattern, Policies, Policy};
 use crate::base::{lock, text};
-use crate::call::Permit;
+use crate::call::{LOCAL, Permit};
 use crate::config::Config;
+use crate::event::Events;
 use crate::host::HostWorker;
 use crate::host::protocol::Configure;
 
 /// The most of a list of hosts that goes into a prompt or an error.
 const MAX_LIST_BYTES: usize = 1000;
+/// How many transports a route may have.
+const MAX_DEPTH: usize = 8;
 
 pub struct Directory {
     pub local: Arc<Host>,
     pub policies: Policies,
     config: Arc<Config>,
-    /// Read on first use.
-    remotes: Mutex<Option<Vec<Arc<Host>>>>,
+    origin: Arc<Origin>,
+    /// The ssh config is read when a remote is first needed.
+    first_read: Once,
+    remotes: Mutex<Remotes>,
+}
+
+/// The hosts that the configs declare, in their order, and those that calls have named since.
+#[derive(Default)]
+struct Remotes {
+    in_order: Vec<Arc<Host>>,
+    by_name: HashMap<String, Arc<Host>>,
 }
 
 impl Directory {
-    pub fn new(config: Arc<Config>, ceiling: Permit, worker: Arc<HostWorker>) -> Self {
+    pub fn new(config: Arc<Config>, events: Events, ceiling: Permit, worker: Arc<HostWorker>) -> Self {
         let policies = Policies::new(&config.settings.hosts, ceiling);
-        let local = Arc::new(Host::local(policies.of(LOCAL, &[]), worker));
-        Self { local, policies, config, remotes: Mutex::default() }
+        let site = config.site.clone();
+        Self {
+            local: Arc::new(Host::local(policies.of(LOCAL, &[]), worker)),
+            policies,
+            origin: Arc::new(Origin { small_hosts: SmallHosts::new(&site), site, events }),
+            config,
+            first_read: Once::new(),
+            remotes: Mutex::default(),
+        }
     }
 
-    /// The local host, then the remotes in the order of the ssh config, those that are off too.
+    /// The local host and then every known remote, those that are off too.
     pub fn all(&self) -> Vec<Arc<Host>> {
-        if lock(&self.remotes).is_none() {
-            self.refresh();
-        }
-        [&self.local].into_iter().chain(lock(&self.remotes).iter().flatten()).cloned().collect()
+        self.first_read.call_once(|| drop(self.read_configs()));
+        let mut hosts = vec![self.local.clone()];
+        hosts.extend(lock(&self.remotes).in_order.iter().cloned());
+        hosts
     }
 
     /// The hosts that are not off.
@@ -49,58 +71,58 @@ impl Directory {
 
     /// Takes in aliases that are new in the ssh config, and says what in it could not be read.
     pub fn refresh(&self) -> Vec<String> {
-        let ssh = SshConfig::read(&self.config.site.home);
-        let mut remotes = lock(&self.remotes);
-        let remotes = remotes.get_or_insert_default();
-        let known: std::collections::HashSet<_> = remotes.iter().map(|host| host.name.clone()).collect();
-        let new = ssh.aliases.iter().filter(|alias| !known.contains(*alias));
-        remotes.extend(new.map(|alias| Arc::new(self.remote(alias, &ssh))));
-        ssh.problems
+        let problems = self.read_configs();
+        self.first_read.call_once(|| ());
+        problems
     }
 
     /// `None` is the local host.
     pub fn find(&self, name: Option<&str>) -> Result<Arc<Host>> {
-        let Some(name) = name.filter(|name| *name != LOCAL) else { return Ok(self.local.clone()) };
-        let look = || self.all().into_iter().find(|host| host.name == name);
-        let found = look().or_else(|| {
-            self.refresh();
-            look()
-        });
-        match found {
-            Some(host) => Ok(host),
-            None if is_selection(name) => {
-                bail!("only a bash `exec` can run on several hosts. Call this once for each host")
-            }
-            None => bail!("there is no host `{}`. {}", text::one_line(name, 80), self.choices()),
+        let name = name.unwrap_or(LOCAL);
+        if let Some(host) = self.known(name) {
+            return Ok(host);
+        }
+        if is_selection(name) {
+            bail!("only a bash `exec` can run on several hosts. Call this once for each host");
+        }
+        self.refresh();
+        match self.reach(name) {
+            Ok(Some(host)) => Ok(host),
+            Ok(None) => bail!("there is no host `{}`. {}", text::one_line(name, 80), self.choices()),
+            Err(error) => Err(error.context(format!("there is no host `{}`", text::one_line(name, 80)))),
         }
     }
 
-    /// The hosts of `web1,web2` or `web-*`. A glob takes in neither `local` nor hosts that are off.
+    /// The hosts of `web1,web2` or `web-*`. A glob takes in only ssh's hosts, and none that is off.
     pub fn select(&self, selection: &str) -> Result<Vec<Arc<Host>>> {
         // A glob must not miss an alias that was added since the config was last read.
         self.refresh();
-        let mut hosts: Vec<Arc<Host>> = Vec::new();
+        let mut hosts = Vec::new();
         for part in split_outside_braces(selection).map(str::trim).filter(|part| !part.is_empty()) {
-            let matched = if Pattern::is_glob(part) {
-                let pattern = Pattern::new(part);
-                let remotes = self.offered().into_iter().filter(|host| host.name != LOCAL);
-                remotes.filter(|host| pattern.matches(&host.name)).collect()
+            if Pattern::is_glob(part) {
+                hosts.extend(self.matching(part)?);
             } else {
-                vec![self.find(Some(part))?]
-            };
-            ensure!(
-                !matched.is_empty(),
-                "no host matches `{}`. {}",
-                text::one_line(part, 80),
-                self.choices()
-            );
-            for host in matched {
-                if !hosts.iter().any(|known| Arc::ptr_eq(known, &host)) {
-                    hosts.push(host);
-                }
+                hosts.push(self.find(Some(part))?);
             }
         }
         ensure!(!hosts.is_empty(), "`host` names no host. {}", self.choices());
+        let mut names = HashSet::new();
+        hosts.retain(|host| names.insert(host.name.clone()));
+        Ok(hosts)
+    }
+
+    fn matching(&self, glob: &str) -> Result<Vec<Arc<Host>>> {
+        let pattern = Pattern::new(glob);
+        let mut hosts = self.offered();
+        hosts
+            .retain(|host| host.name != LOCAL && host.policy.parent.is_none() && pattern.matches(&host.name));
+        let shown = text::one_line(glob, 80);
+        if hosts.is_empty() && glob.contains('/') {
+            bail!(
+                "no host matches `{shown}`: a glob selects only ssh aliases. Name each; `docker/` and the like list them"
+            );
+        }
+        ensure!(!hosts.is_empty(), "no host matches `{shown}`. {}", self.choices());
         Ok(hosts)
     }
 
@@ -109,13 +131,140 @@ impl Directory {
         format!("The hosts are: {}. Remotes are the aliases in ~/.ssh/config", short_list(names))
     }
 
-    fn remote(&self, alias: &str, ssh: &SshConfig) -> Host {
-        let (policy, settings) = (self.policies.of(alias, &ssh.synonyms(alias)), &self.config.settings);
+    fn known(&self, name: &str) -> Option<Arc<Host>> {
+        if name == LOCAL {
+            return Some(self.local.clone());
+        }
+        lock(&self.remotes).by_name.get(name).cloned()
+    }
+
+    /// Keeps the host that is known by that name already, with its link.
+    fn add(&self, host: Host) -> Arc<Host> {
+        let mut remotes = lock(&self.remotes);
+        if let Some(known) = remotes.by_name.get(&host.name) {
+            return known.clone();
+        }
+        let host = Arc::new(host);
+        remotes.by_name.insert(host.name.clone(), host.clone());
+        remotes.in_order.push(host.clone());
+        host
+    }
+
+    fn read_configs(&self) -> Vec<String> {
+        let ssh = SshConfig::read(&self.config.site);
+        let named: Vec<&String> =
+            self.config.settings.hosts.keys().filter(|key| !Pattern::is_glob(key)).collect();
+        // ssh knows these by a pattern such as `node*`, which gives myco no names.
+        let by_pattern =
+            named.iter().copied().filter(|name| !name.contains('/') && ssh.has_pattern_for(name));
+        for alias in ssh.aliases.iter().chain(by_pattern) {
+            if self.known(alias).is_none() && self.command_of(alias).is_none() {
+                self.add(self.ssh_host(alias, &ssh));
+            }
+        }
+        let mut problems = ssh.problems;
+        for name in named {
+            if let Err(error) = self.reach(name) {
+                problems.push(format!("[hosts.\"{name}\"] names no host: {error:#}"));
+            }
+        }
+        problems
+    }
+
+    /// The host of a name such as `gpu/docker/web`, made along with each that it is reached through.
+    fn reach(&self, name: &str) -> Result<Option<Arc<Host>>> {
+        if let Some(host) = self.known(name) {
+            return Ok(Some(host));
+        }
+        let start = name.rmatch_indices('/').find_map(|(slash, _)| {
+            let host = self.known(&name[..slash])?;
+            // The parts of a longer name may belong together, as in `k8s/NAMESPACE/POD/CONTAINER`.
+            host.policy.parent.is_none().then(|| (host, &name[slash + 1..]))
+        });
+        let (mut host, rest) = start.unwrap_or_else(|| (self.local.clone(), name));
+        let parts: Vec<&str> = rest.split('/').collect();
+        let mut parts = parts.as_slice();
+        while !parts.is_empty() {
+            let prefix = prefix_of(&host);
+            let command =
+                self.command_of(&format!("{prefix}{}", parts[0])).or_else(|| self.command_of(parts[0]));
+            let Some((step, used)) = nesting::next_step(parts, command)? else { return Ok(None) };
+            host = match step {
+                Step::Enter(transport) => {
+                    let name = prefix + &parts[..used].join("/");
+                    let (policy, route) = self.beyond(&host, name, Some(transport))?;
+                    self.add(Host::remote(policy, route))
+                }
+                // It never has a link, so there is nothing to keep.
+                Step::List(engine) => {
+                    let (policy, route) = self.beyond(&host, format!("{prefix}{}/", engine.name()), None)?;
+                    Arc::new(Host::remote(policy, Route { lists: Some(engine), ..route }))
+                }
+            };
+            parts = &parts[used..];
+        }
+        Ok(Some(host))
+    }
+
+    fn command_of(&self, key: &str) -> Option<&[String]> {
+        self.config.settings.hosts.get(key)?.command.as_deref()
+    }
+
+    fn ssh_host(&self, alias: &str, config: &SshConfig) -> Host {
+        let synonyms = config.synonyms(alias);
+        let forward_agent = self.policies.setting(alias, &synonyms, |entry| entry.forward_agent.as_ref());
+        let ssh = Ssh {
+            alias: alias.into(),
+            config_file: config.file_to_name.clone(),
+            may_skip_any_command: self.config.settings.hosts.contains_key(alias),
+            may_forward_agent: forward_agent == Some(&true),
+            newer_overrides: Vec::new(),
+        };
+        let policy = self.policies.of(alias, &synonyms);
+        let mut route = self.route(alias.into(), &policy);
+        route.add(Transport::Ssh(ssh), "");
+        route.may_upload = self.upload_setting(alias, &synonyms).unwrap_or(true);
+        Host::remote(policy, route)
+    }
+
+    /// The policy and route of the host that `transport` leads to from `parent`.
+    fn beyond(&self, parent: &Host, name: String, transport: Option<Transport>) -> Result<(Policy, Route)> {
+        let policy = self.policies.of(&name, &[]);
+        let policy = policy.reached_from(Parent { name: parent.name.clone(), policy: parent.policy.clone() });
+        let mut route = self.route(name, &policy);
+        let parent_may_upload = match parent.route() {
+            Some(way_there) => {
+                route.transports = way_there.transports.clone();
+                route.parents = way_there.parents.clone();
+                way_there.may_upload
+            }
+            None => self.upload_setting(LOCAL, &[]).unwrap_or(true),
+        };
+        route.may_upload = self.upload_setting(&route.name, &[]).unwrap_or(parent_may_upload);
+        if let Some(transport) = transport {
+            route.add(transport, &prefix_of(parent));
+        }
+        ensure!(route.transports.len() <= MAX_DEPTH, "hosts nest at most {MAX_DEPTH} deep");
+        Ok((policy, route))
+    }
+
+    fn upload_setting(&self, name: &str, synonyms: &[&str]) -> Option<bool> {
+        self.policies.setting(name, synonyms, |entry| entry.upload.as_ref()).copied()
+    }
+
+    /// A route with no transports yet.
+    fn route(&self, name: String, policy: &Policy) -> Route {
+        let settings = &self.config.settings;
+        // Zero turns either off.
         let time = |seconds| Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
         let beat = time(settings.limits.heartbeat_secs).map(|beat| beat.as_millis().clamp(10, 3_600_000));
-        let route = Route {
-            alias: alias.into(),
+        Route {
+            name,
+            transports: Vec::new(),
+            parents: Vec::new(),
+            lists: None,
             myco_path: policy.myco_path.clone(),
+            may_upload: true,
             timeout: time(settings.attach_timeout_secs),
             settings: Configure {
                 cwd: policy.cwd.clone(),
@@ -123,9 +272,14 @@ impl Directory {
                 lsp: settings.lsp.clone(),
                 unmasked: !settings.mask_secrets,
             },
-        };
-        Host::remote(policy, route, ssh.remote_command(alias).map(Into::into))
+            origin: self.origin.clone(),
+        }
     }
+}
+
+/// What the names of the hosts that are reached from `host` begin with.
+fn prefix_of(host: &Host) -> String {
+    if host.name == LOCAL { String::new() } else { format!("{}/", host.name) }
 }
 
 /// Whether a `host` field may mean several hosts.
@@ -134,22 +288,30 @@ pub fn is_selection(host: &str) -> bool {
 }
 
 /// `a, b, c`, or the first of many and how many more.
-pub fn short_list(mut items: Vec<String>) -> String {
+pub fn short_list(items: Vec<String>) -> String {
     let mut bytes = 0;
-    let fitting = items.iter().take_while(|item| {
-        bytes += item.len() + 2;
-        bytes <= MAX_LIST_BYTES
-    });
-    match items.split_off(fitting.count()).len() {
-        0 => items.join(", "),
-        more => format!("{} and {more} more (`myco hosts list`)", items.join(", ")),
+    for (count, item) in items.iter().enumerate() {
+        bytes += item.len() + ", ".len();
+        if bytes > MAX_LIST_BYTES {
+            return format!(
+                "{} and {} more (`myco hosts list`)",
+                items[..count].join(", "),
+                items.len() - count
+            );
+        }
     }
+    items.join(", ")
 }
 
+/// A comma in `web-{1,2}` belongs to the glob.
 fn split_outside_braces(selection: &str) -> impl Iterator<Item = &str> {
-    let mut in_braces = false;
+    let mut is_in_braces = false;
     selection.split(move |character| {
-        in_braces = character == '{' || (in_braces && character != '}');
-        character == ',' && !in_braces
+        match character {
+            '{' => is_in_braces = true,
+            '}' => is_in_braces = false,
+            _ => {}
+        }
+        character == ',' && !is_in_braces
     })
 }

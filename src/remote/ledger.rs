@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Site, files, lock};
 
 const FORMAT_VERSION: u32 = 1;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub struct Ledger {
     path: PathBuf,
@@ -23,6 +24,7 @@ pub struct Visits {
     version: u32,
     /// For each remote, the last turn that may have writes to undo there.
     pub writes: BTreeMap<String, Option<u32>>,
+    /// The remotes on which the session has used the `job` tool.
     pub jobs: BTreeSet<String>,
     /// The hosts, this one too, with a job whose end the session has yet to hear of.
     pub awaited: BTreeSet<String>,
@@ -45,14 +47,19 @@ impl Ledger {
     /// Saves only if `change` changed something. A failed save still holds for this process.
     pub fn update(&self, change: impl FnOnce(&mut Visits)) -> Result<Visits> {
         let mut cached = lock(&self.visits);
-        let before = cached.clone().map_or_else(|| self.load(), Ok)?;
+        let before = match cached.clone() {
+            Some(visits) => visits,
+            None => self.load()?,
+        };
         let visits = cached.insert(before.clone());
         change(visits);
         if *visits != before {
             visits.version = FORMAT_VERSION;
-            match *visits == (Visits { version: FORMAT_VERSION, ..Visits::default() }) {
-                true => self.delete(),
-                false => files::write_private(&self.path, &serde_json::to_vec(visits)?)?,
+            let empty = Visits { version: FORMAT_VERSION, ..Visits::default() };
+            if *visits == empty {
+                self.delete();
+            } else {
+                files::write_private(&self.path, &serde_json::to_vec(visits)?)?;
             }
         }
         Ok(visits.clone())
@@ -64,7 +71,7 @@ impl Ledger {
     }
 
     fn load(&self) -> Result<Visits> {
-        let Some(json) = files::read_text(&self.path, 4 << 20)? else { return Ok(Visits::default()) };
+        let Some(json) = files::read_text(&self.path, MAX_FILE_BYTES)? else { return Ok(Visits::default()) };
         let path = self.path.display();
         let visits: Visits =
             serde_json::from_str(&json).with_context(|| format!("{path} is damaged; delete it"))?;

@@ -1,20 +1,28 @@
 //! The hosts of one myco process: finding them, reaching them, and taking calls to them.
 
 mod admission;
+mod bootstrap;
+mod client;
 mod connection;
 mod controller;
 mod copy;
 mod directory;
+mod failure;
 mod fan_out;
 mod install;
 mod jobs;
 mod ledger;
 mod link;
+mod nesting;
+mod platform;
 mod report;
+mod route;
 mod routed;
 mod session;
-mod ssh;
+mod shell;
+mod small_hosts;
 mod ssh_config;
+mod transport;
 mod undo;
 
 use std::collections::HashSet;
@@ -52,7 +60,7 @@ impl Harness {
         let worker = Arc::new(HostWorker::new(&config.site, config.settings.lsp.clone()));
         let ceiling = ceiling.into_iter().chain(config.ceiling).fold(Permit::default(), Permit::under);
         Arc::new(Self {
-            hosts: Directory::new(config.clone(), ceiling, worker.clone()),
+            hosts: Directory::new(config.clone(), events.clone(), ceiling, worker.clone()),
             gate: Gate::new(config.clone(), events.clone(), attended),
             config,
             events,

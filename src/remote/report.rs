@@ -8,9 +8,10 @@ use super::controller::{Host, Status};
 use super::directory::short_list;
 use super::fan_out::at_once;
 use super::link::Link;
+use super::transport::Engine;
 use super::{Harness, LOCAL};
-use crate::access::policy::describe;
-use crate::base::{Cancel, lock, text};
+use crate::access::policy::{Pattern, describe};
+use crate::base::{Cancel, files, lock, text};
 use crate::call::{Confinement, Permit};
 
 impl Harness {
@@ -23,37 +24,51 @@ impl Harness {
             let (state, details) = match host.status() {
                 _ if host.policy.permit.off => ("off", String::new()),
                 Status::Idle => ("idle", host.policy.cwd.clone().unwrap_or_default()),
-                Status::Ok(link) => ("ok", self.describe_link(&link)),
+                Status::Ok(link) => {
+                    notes.extend(remarks_on(&link));
+                    ("ok", self.describe_link(&link))
+                }
                 Status::Down(reason) => {
+                    let first_line = reason.lines().next().unwrap_or_default();
                     let cause =
-                        reason.lines().next().and_then(|line| line.strip_prefix(&format!("{}: ", host.name)));
-                    let cause = cause.unwrap_or_default().to_owned();
-                    notes.extend(reason.contains('\n').then_some(reason));
+                        first_line.strip_prefix(&format!("{}: ", host.name)).unwrap_or(first_line).into();
+                    // The rest of it does not fit into the table.
+                    if reason.contains('\n') {
+                        notes.push(reason);
+                    }
                     ("DOWN", cause)
                 }
             };
-            let (name, access) = (text::cell(&host.name, 255), describe(self.level_of(host)));
+            let name = text::cell(&host.name, 255);
+            let access = describe(self.level_of(host));
             report += &format!("| {name} | {state} | {access} | {} |\n", text::cell(&details, 160));
         }
         notes.extend(self.idle_entries());
         if hosts.len() == 1 {
             report += "\nEach `Host` alias in ~/.ssh/config is a remote. There are none yet.\n";
         }
-        notes.iter().fold(report, |report, note| format!("{report}\n{}\n", text::fenced("", note)))
+        for note in notes {
+            report += &format!("\n{}\n", text::fenced("", &note));
+        }
+        report
     }
 
     /// Attaches the remotes of `selection`, or all, and tells `show` of each as it answers or fails.
     /// Returns how many failed.
     pub fn check(&self, selection: Option<&str>, show: impl Fn(&str) + Sync) -> Result<usize> {
-        let remotes = || self.hosts.offered().into_iter().filter(|host| host.name != LOCAL).collect();
-        let hosts: Vec<_> =
-            selection.map_or_else(|| Ok(remotes()), |selection| self.hosts.select(selection))?;
+        let hosts = match selection {
+            Some(selection) => self.hosts.select(selection)?,
+            None => self.hosts.offered().into_iter().filter(|host| host.name != LOCAL).collect(),
+        };
         if hosts.is_empty() {
             show("There are no remotes to check. Each `Host` alias in ~/.ssh/config is one.");
         }
         let outcomes = at_once(&hosts, |host| {
             let outcome = self.check_one(host);
-            show(&outcome.as_ref().map_or_else(|error| format!("{error:#}"), Clone::clone));
+            match &outcome {
+                Ok(report) => show(report),
+                Err(error) => show(&format!("{error:#}")),
+            }
             outcome
         });
         Ok(outcomes.iter().filter(|outcome| outcome.is_err()).count())
@@ -63,38 +78,47 @@ impl Harness {
         ensure!(!host.policy.permit.off, "{}: access is off in config.toml", host.name);
         let start = Instant::now();
         let link = host.attach(&Cancel::new())?;
-        let (details, time) = (self.describe_link(&link), start.elapsed().as_millis());
+        let time = start.elapsed().as_millis();
+        let mut lines = vec![format!("{}: ok in {time} ms, {}", host.name, self.describe_link(&link))];
+        lines.extend(remarks_on(&link));
         self.warn_of_surprises(host);
         if let Link::Remote(connection) = link {
             connection.close();
         }
-        Ok(format!("{}: ok in {time} ms, {details}", host.name))
+        Ok(lines.join("\n"))
     }
 
-    /// The section of the system prompt, where there are remotes.
+    /// The section of the system prompt, where there is anywhere to go.
     pub(super) fn guidance(&self) -> Option<String> {
-        let hosts = self.hosts.offered();
-        let label = |host: &Host| {
-            let level = self.gate.level_of(&host.policy);
-            let limit = (level != Permit::default()).then(|| describe(level));
-            let facts = limit.into_iter().chain(host.policy.cwd.clone()).collect::<Vec<_>>().join(", ");
-            if facts.is_empty() { host.name.clone() } else { format!("{} ({facts})", host.name) }
-        };
-        let remotes: Vec<_> =
-            hosts.iter().filter(|host| host.name != LOCAL).map(|host| label(host)).collect();
-        (!remotes.is_empty())
-            .then(|| include_str!("hosts.md").trim_end().replace("{hosts}", &short_list(remotes)))
+        // Containers that calls have named are left out, so that the prompt holds still.
+        let is_declared =
+            |host: &Host| host.policy.parent.is_none() || self.config.settings.hosts.contains_key(&host.name);
+        let mut remotes = Vec::new();
+        for host in self.hosts.offered().iter().filter(|host| host.name != LOCAL && is_declared(host)) {
+            remotes.push(self.label(host));
+        }
+        let engines = include_str!("engines.md").trim_end();
+        if remotes.is_empty() {
+            let has_engine = Engine::ALL.iter().any(|engine| files::find_on_path(engine.client()).is_some());
+            return has_engine.then(|| engines.into());
+        }
+        Some(include_str!("hosts.md").trim_end().replace("{hosts}", &short_list(remotes)) + "\n" + engines)
+    }
+
+    /// `prod-1 (read-only, ~/app)`
+    fn label(&self, host: &Host) -> String {
+        let mut facts = Vec::new();
+        let level = self.gate.level_of(&host.policy);
+        if level != Permit::default() {
+            facts.push(describe(level));
+        }
+        facts.extend(host.policy.cwd.clone());
+        if facts.is_empty() { host.name.clone() } else { format!("{} ({})", host.name, facts.join(", ")) }
     }
 
     /// Tells the user, once, of settings that do not do for `host` what they may expect.
     pub(super) fn warn_of_surprises(&self, host: &Host) {
         let name = &host.name;
-        // It may have led into a container or on to another machine, where the user thinks myco now is.
-        if let Some(command) = host.remote_command.as_ref().map(|command| text::one_line(command, 80)) {
-            self.warn_once(format!(
-                "{name}: its RemoteCommand ({command}) is skipped; myco runs where ssh logs in."
-            ));
-        }
         if name == LOCAL {
             if self.config.settings.hosts.get(LOCAL).is_some_and(|entry| entry.cwd.is_some()) {
                 self.warn_once("[hosts.local] cwd has no effect; start myco there, or use -C DIR.".into());
@@ -105,7 +129,9 @@ impl Harness {
             ));
         } else if !host.policy.is_configured {
             // One of them may have been meant for this host.
-            self.idle_entries().into_iter().for_each(|note| self.warn_once(note));
+            for note in self.idle_entries() {
+                self.warn_once(note);
+            }
         }
     }
 
@@ -116,26 +142,40 @@ impl Harness {
         self.gate.level_of(&host.policy).under(answer.unwrap_or_default())
     }
 
+    /// A note for each `[hosts]` key that covers no host.
     fn idle_entries(&self) -> Vec<String> {
         let hosts = self.hosts.all();
-        let idle =
-            self.hosts.policies.patterns().filter(|key| !hosts.iter().any(|host| key.matches(&host.name)));
-        idle.map(|key| {
-            format!("[hosts.\"{}\"] matches no alias in ~/.ssh/config, so it has no effect.", key.text)
-        })
-        .collect()
+        let mut notes = Vec::new();
+        for key in self.hosts.policies.patterns() {
+            // A glob such as `docker/*` covers hosts that are not known until a call names them.
+            let covers_nested = key.text.contains('/') && Pattern::is_glob(&key.text);
+            if !covers_nested && !hosts.iter().any(|host| key.matches(&host.name)) {
+                let key = &key.text;
+                notes.push(format!(
+                    "[hosts.\"{key}\"] matches no alias in ~/.ssh/config, so it has no effect."
+                ));
+            }
+        }
+        notes
     }
 
     fn describe_link(&self, link: &Link) -> String {
         let place = match link {
             Link::Local(_) => format!("this machine, in {}", self.config.site.cwd.display()),
-            Link::Remote(connection) => {
-                let (hello, cwd) = (&connection.hello, connection.site.cwd.display());
-                let shell = if connection.site.lacks_bash { "; no bash" } else { "" };
-                format!("myco {} on {} {}, in {cwd}{shell}", hello.version, hello.os, hello.arch)
-            }
+            Link::Remote(connection) => connection.describe(),
         };
-        text::one_line(&text::plain(&place), 300)
-            + if link.confines() { "" } else { "; cannot confine commands" }
+        let mut description = text::one_line(&text::plain(&place), 300);
+        if !link.confines() {
+            description += "; cannot confine commands";
+        }
+        description
+    }
+}
+
+/// What the user may want to mend about a link that works.
+fn remarks_on(link: &Link) -> Vec<String> {
+    match link {
+        Link::Local(_) => Vec::new(),
+        Link::Remote(connection) => connection.remarks(),
     }
 }

@@ -1,4 +1,4 @@
-//! What the harness remembers for the length of one session.
+//! What is remembered about the hosts for the length of one session.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -20,11 +20,13 @@ pub struct Session {
     pub watched: Mutex<HashMap<String, bool>>,
     /// Finished jobs that the main agent has not heard of.
     pub news: Mutex<Vec<String>>,
-    acquaintances: Mutex<HashMap<(Arc<str>, String), Acquaintance>>,
+    /// By an agent's id and a remote's name.
+    briefings: Mutex<HashMap<(Arc<str>, String), Briefing>>,
 }
 
-/// What one agent knows of one remote.
-struct Acquaintance {
+/// What one agent has been told of one remote.
+struct Briefing {
+    /// The link that the agent last used, by which a new one is noticed.
     connection: Weak<Connection>,
     has_guidance: bool,
 }
@@ -38,7 +40,7 @@ impl Session {
             grants: Grants::default(),
             watched: Mutex::default(),
             news: Mutex::default(),
-            acquaintances: Mutex::default(),
+            briefings: Mutex::default(),
         }
     }
 
@@ -46,8 +48,8 @@ impl Session {
     /// and after each reconnection that its shells are gone.
     pub fn briefing(&self, agent: &AgentRef, link: &Link) -> Vec<String> {
         let Link::Remote(connection) = link else { return Vec::new() };
-        let now = Acquaintance { connection: Arc::downgrade(connection), has_guidance: true };
-        let before = lock(&self.acquaintances).insert((agent.id.clone(), connection.alias.clone()), now);
+        let now = Briefing { connection: Arc::downgrade(connection), has_guidance: true };
+        let before = lock(&self.briefings).insert((agent.id.clone(), connection.name.clone()), now);
         let mut notes = Vec::new();
         if before.as_ref().is_some_and(|before| before.connection.as_ptr() != Arc::as_ptr(connection)) {
             notes.push(
@@ -71,8 +73,10 @@ impl Session {
 
     /// A compaction drops the results that carried the guidance.
     pub fn forget_guidance(&self, agent: &AgentRef) {
-        let mut acquaintances = lock(&self.acquaintances);
-        let own = acquaintances.iter_mut().filter(|((id, _), _)| *id == agent.id);
-        own.for_each(|(_, acquaintance)| acquaintance.has_guidance = false);
+        for ((id, _), briefing) in lock(&self.briefings).iter_mut() {
+            if *id == agent.id {
+                briefing.has_guidance = false;
+            }
+        }
     }
 }

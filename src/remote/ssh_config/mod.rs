@@ -1,16 +1,17 @@
 //! The aliases in `~/.ssh/config`, read as OpenSSH reads it. Their settings are left to ssh.
 
+mod include;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
-
-use super::LOCAL;
-use crate::base::files;
+use self::include::Includes;
+use self::syntax::{is_destination, is_pattern, matches, split_keyword, split_words};
+use crate::base::{Site, files, text};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// OpenSSH's own limit.
@@ -19,7 +20,7 @@ const MAX_DEPTH: usize = 16;
 const MAX_VISITS: usize = 2000;
 const MAX_ALIASES: usize = 10_000;
 const MAX_SYNONYMS: usize = 64;
-const MAX_ALIAS_BYTES: usize = 255;
+const MAX_PROBLEMS: usize = 20;
 
 #[derive(Debug, Default)]
 pub struct SshConfig {
@@ -27,34 +28,53 @@ pub struct SshConfig {
     pub aliases: Vec<String>,
     /// What could not be read, a line each.
     pub problems: Vec<String>,
-    remote_commands: Vec<(Scope, String)>,
+    /// The file that ssh must be told to read. By itself it looks in the home that the password
+    /// database gives, and so would read another config than myco where `HOME` differs.
+    pub file_to_name: Option<PathBuf>,
+    /// The scope of each `Host` line that has a pattern.
+    pattern_scopes: Vec<Scope>,
     /// The names of each `Host` line that has several for one `HostName`.
     synonyms: Vec<Vec<String>>,
 }
 
-/// The patterns of each `Host` line that a setting stands under, outermost first.
-type Scope = Vec<Vec<String>>;
+/// The words of each `Host` line that a setting stands under, outermost first. There are several
+/// where a file was included under a `Host` line.
+#[derive(Debug, Clone, Default)]
+struct Scope(Vec<Vec<String>>);
 
 struct Reader<'a> {
-    home: &'a Path,
+    includes: Includes<'a>,
     config: SshConfig,
-    known: HashSet<String>,
+    known_aliases: HashSet<String>,
+    /// The chain of files that include each other, by which a cycle is noticed.
     open_files: Vec<PathBuf>,
     visits: usize,
 }
 
 impl SshConfig {
-    pub fn read(home: &Path) -> Self {
-        let config = Self::default();
-        let mut reader = Reader { home, config, known: HashSet::new(), open_files: Vec::new(), visits: 0 };
-        reader.read_file(&home.join(".ssh/config"), &Scope::new());
+    pub fn read(site: &Site) -> Self {
+        let file = site.home.join(".ssh/config");
+        let mut reader = Reader {
+            includes: Includes::new(site),
+            config: Self::default(),
+            known_aliases: HashSet::new(),
+            open_files: Vec::new(),
+            visits: 0,
+        };
+        reader.read_file(&file, &Scope::default());
         if reader.visits > MAX_VISITS {
-            reader.problem(format!("~/.ssh/config includes over {MAX_VISITS} files; the rest were skipped"));
+            reader.note_problem(format!(
+                "~/.ssh/config includes over {MAX_VISITS} files; the rest were skipped"
+            ));
         }
-        if reader.known.len() >= MAX_ALIASES {
-            reader.problem(format!("only the first {MAX_ALIASES} aliases of ~/.ssh/config are hosts"));
+        if reader.known_aliases.len() >= MAX_ALIASES {
+            reader.note_problem(format!("only the first {MAX_ALIASES} aliases of ~/.ssh/config are hosts"));
         }
-        reader.config
+        let mut config = reader.config;
+        if file.is_file() && !include::is_account_home(&site.home) {
+            config.file_to_name = Some(file);
+        }
+        config
     }
 
     /// The other names of the machine that `alias` stands for.
@@ -63,178 +83,152 @@ impl SshConfig {
         lines.flatten().map(String::as_str).filter(|name| *name != alias && is_destination(name)).collect()
     }
 
-    /// The `RemoteCommand` that a plain `ssh alias` would run.
-    pub fn remote_command(&self, alias: &str) -> Option<&str> {
-        let (_, command) = self.remote_commands.iter().find(|(scope, _)| applies(scope, alias))?;
-        Some(command.as_str()).filter(|command| !command.eq_ignore_ascii_case("none"))
+    /// Whether a pattern such as `Host node*` gives ssh settings for `name`.
+    pub fn has_pattern_for(&self, name: &str) -> bool {
+        is_destination(name) && self.pattern_scopes.iter().any(|scope| scope.applies_to(name))
+    }
+}
+
+impl Scope {
+    fn within(&self, words: Vec<String>) -> Self {
+        let mut lines = self.0.clone();
+        lines.push(words);
+        Self(lines)
+    }
+
+    /// The words of the innermost `Host` line.
+    fn words(&self) -> &[String] {
+        self.0.last().map_or(&[], Vec::as_slice)
+    }
+
+    /// On every line some word must match the name, and none that starts with `!`.
+    fn applies_to(&self, name: &str) -> bool {
+        self.0.iter().all(|words| {
+            let mut exclusions = words.iter().filter_map(|word| word.strip_prefix('!'));
+            !exclusions.any(|pattern| matches(pattern, name)) && words.iter().any(|word| matches(word, name))
+        })
     }
 }
 
 impl Reader<'_> {
     fn read_file(&mut self, path: &Path, outer: &Scope) {
+        self.visits += 1;
         let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        if !self.may_visit() || self.open_files.len() > MAX_DEPTH || self.open_files.contains(&real) {
+        if self.visits > MAX_VISITS || self.open_files.len() > MAX_DEPTH || self.open_files.contains(&real) {
             return;
         }
-        let bytes = match files::read_bytes(path, MAX_FILE_BYTES) {
-            Ok(bytes) => bytes,
-            Err(error) if files::is_missing(&error) || path.is_dir() => return,
-            Err(error) => return self.problem(format!("{error:#}")),
-        };
-        if bytes.contains(&0) {
-            return self.problem(format!("{} is not plain text; save it as UTF-8", path.display()));
-        }
-        if bytes.trim_ascii().contains(&b'\r') && !bytes.contains(&b'\n') {
-            return self.problem(format!("{} ends its lines with CR alone; save it with LF", path.display()));
-        }
+        let Some(content) = self.content_of(path) else { return };
         self.open_files.push(real);
-        // To ssh a config is bytes, so a comment may be in any encoding.
-        let content = String::from_utf8_lossy(&bytes);
+
         let mut scope = outer.clone();
-        let mut under_match = false;
-        for (index, line) in content.trim_start_matches('\u{feff}').lines().enumerate() {
-            let (keyword, rest) = split_keyword(line);
-            match (keyword.to_ascii_lowercase().as_str(), || words(rest)) {
-                // Only ssh can tell whether it matches, so the names it includes are kept.
-                ("match", _) => (scope, under_match) = (outer.clone(), true),
-                // With a token such as `%h`, each name leads somewhere else.
-                ("hostname", _) if !under_match && !rest.contains('%') => {
-                    let names = scope.last().filter(|names| (2..=MAX_SYNONYMS).contains(&names.len()));
-                    self.config.synonyms.extend(names.cloned());
-                }
-                ("remotecommand", _) if !under_match => {
-                    self.config.remote_commands.push((scope.clone(), rest.into()));
-                }
-                (keyword @ ("host" | "include"), words) => match words() {
-                    None => self.problem(format!("{}:{}: a quote is not closed", path.display(), index + 1)),
-                    Some(patterns) if keyword == "host" => {
-                        (scope, under_match) = ([outer.as_slice(), &[patterns]].concat(), false);
-                        self.add_aliases(&scope);
+        let mut is_under_match = false;
+        for (index, line) in content.lines().enumerate() {
+            let (keyword, arguments) = split_keyword(line);
+            match keyword.to_ascii_lowercase().as_str() {
+                "host" => {
+                    if let Some(words) = self.words_of(arguments, path, index + 1) {
+                        scope = outer.within(words);
+                        is_under_match = false;
+                        self.add_host_line(&scope);
                     }
-                    Some(patterns) => patterns.iter().for_each(|pattern| self.include(pattern, &scope)),
-                },
+                }
+                // Only ssh can tell whether it matches, so the names that it includes are kept.
+                "match" => {
+                    scope = outer.clone();
+                    is_under_match = true;
+                }
+                "include" => {
+                    for pattern in self.words_of(arguments, path, index + 1).unwrap_or_default() {
+                        self.include(&pattern, &scope);
+                    }
+                }
+                // With a token such as `%h`, each name would lead somewhere else.
+                "hostname" if !is_under_match && !arguments.contains('%') => self.add_synonyms(&scope),
                 _ => {}
             }
         }
         self.open_files.pop();
     }
 
-    fn add_aliases(&mut self, scope: &Scope) {
-        for name in scope.last().into_iter().flatten().take(MAX_ALIASES) {
-            if self.known.len() < MAX_ALIASES
+    /// `None` if there is no such file, or if it cannot be used.
+    fn content_of(&mut self, path: &Path) -> Option<String> {
+        let bytes = match files::read_bytes(path, MAX_FILE_BYTES) {
+            Ok(bytes) => bytes,
+            Err(error) if files::is_missing(&error) || path.is_dir() => return None,
+            Err(error) => {
+                self.note_problem(format!("{error:#}"));
+                return None;
+            }
+        };
+        let name = path.display();
+        if bytes.contains(&0) {
+            self.note_problem(format!("{name} is not plain text; save it as UTF-8"));
+            return None;
+        }
+        if bytes.trim_ascii().contains(&b'\r') && !bytes.contains(&b'\n') {
+            self.note_problem(format!("{name} ends its lines with CR alone; save it with LF"));
+            return None;
+        }
+        // To ssh a config is bytes, so a comment may be in any encoding.
+        let content = String::from_utf8_lossy(&bytes);
+        let unmarked = text::without_bom(&content);
+        if unmarked.len() < content.len() {
+            // Its aliases still count, so that using one gives the cause rather than "no such host".
+            self.note_problem(format!(
+                "{name} starts with a byte order mark, which ssh refuses; save it without"
+            ));
+        }
+        Some(unmarked.into())
+    }
+
+    fn words_of(&mut self, arguments: &str, path: &Path, line: usize) -> Option<Vec<String>> {
+        let words = split_words(arguments);
+        if words.is_none() {
+            self.note_problem(format!("{}:{line}: a quote is not closed", path.display()));
+        }
+        words
+    }
+
+    fn add_host_line(&mut self, scope: &Scope) {
+        for name in scope.words().iter().take(MAX_ALIASES) {
+            if self.known_aliases.len() < MAX_ALIASES
                 && is_destination(name)
-                && applies(scope, name)
-                && self.known.insert(name.clone())
+                && scope.applies_to(name)
+                && self.known_aliases.insert(name.clone())
             {
                 self.config.aliases.push(name.clone());
             }
         }
+        if scope.words().iter().any(|word| is_pattern(word)) && self.config.pattern_scopes.len() < MAX_ALIASES
+        {
+            self.config.pattern_scopes.push(scope.clone());
+        }
+    }
+
+    fn add_synonyms(&mut self, scope: &Scope) {
+        if (2..=MAX_SYNONYMS).contains(&scope.words().len()) {
+            self.config.synonyms.push(scope.words().to_vec());
+        }
     }
 
     fn include(&mut self, pattern: &str, scope: &Scope) {
-        let under_home = ["~/", "%d/", "${HOME}/"].iter().find_map(|prefix| pattern.strip_prefix(prefix));
-        let (start, pattern) =
-            under_home.map_or((self.home.join(".ssh"), pattern), |rest| (self.home.into(), rest));
-        let mut paths = vec![start];
-        for component in Path::new(pattern).components() {
-            paths = paths.iter().flat_map(|dir| self.expand(dir, component)).collect();
+        let mut may_list_folder = || {
+            self.visits += 1;
+            self.visits <= MAX_VISITS
+        };
+        match self.includes.files(pattern, &mut may_list_folder) {
+            Ok(paths) => {
+                for path in paths {
+                    self.read_file(&path, scope);
+                }
+            }
+            Err(why) => self.note_problem(format!("Include {pattern} gives no hosts: {why}")),
         }
-        paths.iter().for_each(|path| self.read_file(path, scope));
     }
 
-    /// As glob(3): sorted, and a leading dot is matched only by a dot.
-    fn expand(&mut self, dir: &Path, component: Component) -> Vec<PathBuf> {
-        let pattern = component.as_os_str().to_string_lossy();
-        let glob = pattern.contains(['*', '?', '[']).then(|| GlobBuilder::new(&pattern).build());
-        let Some(Ok(glob)) = glob else { return vec![dir.join(component)] };
-        let (true, Ok(glob)) = (self.may_visit(), globset::GlobSet::new([glob])) else { return Vec::new() };
-        let names = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let visible =
-            names.filter(|name| pattern.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."));
-        let mut paths: Vec<_> =
-            visible.filter(|name| glob.is_match(name)).map(|name| dir.join(name)).collect();
-        paths.sort();
-        paths
-    }
-
-    fn may_visit(&mut self) -> bool {
-        self.visits += 1;
-        self.visits <= MAX_VISITS
-    }
-
-    fn problem(&mut self, problem: String) {
-        const MAX_PROBLEMS: usize = 20;
+    fn note_problem(&mut self, problem: String) {
         if self.config.problems.len() < MAX_PROBLEMS && !self.config.problems.contains(&problem) {
             self.config.problems.push(problem);
         }
     }
-}
-
-/// Whitespace and one `=` stand between a keyword and its arguments.
-fn split_keyword(line: &str) -> (&str, &str) {
-    let line = line.trim_ascii();
-    let (keyword, rest) = line.split_at(line.find([' ', '\t', '=']).unwrap_or(line.len()));
-    let rest = rest.trim_ascii_start();
-    (keyword, rest.strip_prefix('=').unwrap_or(rest).trim_ascii_start())
-}
-
-/// `None` if a quote is left open.
-fn words(arguments: &str) -> Option<Vec<String>> {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
-    let mut characters = arguments.chars().peekable();
-    while let Some(character) = characters.next() {
-        match (character, quote) {
-            ('#', None) if word.is_none() => break,
-            (' ' | '\t', None) => words.extend(word.take()),
-            ('"' | '\'', None) => (quote, word) = (Some(character), Some(word.unwrap_or_default())),
-            (_, Some(open)) if character == open => quote = None,
-            ('\\', _) => {
-                let escapes = |next: &char| matches!((next, quote), ('"' | '\'' | '\\', _) | (' ', None));
-                word.get_or_insert_default().push(characters.next_if(escapes).unwrap_or('\\'));
-            }
-            _ => word.get_or_insert_default().push(character),
-        }
-    }
-    words.extend(word);
-    quote.is_none().then_some(words)
-}
-
-/// A name that is no pattern, that ssh accepts, and that it will not take for an option or a user.
-fn is_destination(name: &str) -> bool {
-    let is_barred = |character: char| {
-        character.is_whitespace()
-            || character.is_control()
-            || "*?!'\"`\\$;&<>|(){},@\u{fffd}".contains(character)
-    };
-    (1..=MAX_ALIAS_BYTES).contains(&name.len())
-        && name != LOCAL
-        && !name.starts_with('-')
-        && !name.contains(is_barred)
-}
-
-fn applies(scope: &Scope, name: &str) -> bool {
-    scope.iter().all(|patterns| {
-        let vetoed =
-            patterns.iter().filter_map(|pattern| pattern.strip_prefix('!')).any(|veto| matches(veto, name));
-        !vetoed && patterns.iter().any(|pattern| matches(pattern, name))
-    })
-}
-
-/// ssh's wildcards, `*` and `?`. Unlike in a glob, brackets and braces are literal.
-fn matches(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.as_bytes(), name.as_bytes());
-    let (mut at_pattern, mut at_name, mut last_star) = (0, 0, None);
-    while at_name < name.len() {
-        match (pattern.get(at_pattern), last_star) {
-            (Some(b'*'), _) => (at_pattern, last_star) = (at_pattern + 1, Some((at_pattern + 1, at_name))),
-            (Some(&byte), _) if byte == b'?' || byte == name[at_name] => {
-                (at_pattern, at_name) = (at_pattern + 1, at_name + 1);
-            }
-            (_, Some((after_star, tried))) => {
-                (at_pattern, at_name, last_star) = (after_star, tried + 1, Some((after_star, tried + 1)));
-            }
-            (_, None) => return false,
-        }
-    }
-    pattern[at_pattern..].iter().all(|byte| *byte == b'*')
 }

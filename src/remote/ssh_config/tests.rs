@@ -17,9 +17,13 @@ fn home(files: &[(&str, &[u8])]) -> TempDir {
     home
 }
 
+fn read(home: &TempDir) -> SshConfig {
+    SshConfig::read(&Site::new(home.path(), home.path()))
+}
+
 #[track_caller]
 fn check(files: &[(&str, &[u8])], expected: &str) {
-    assert_eq!(SshConfig::read(home(files).path()).aliases.join(" "), expected);
+    assert_eq!(read(&home(files)).aliases.join(" "), expected);
 }
 
 fn cases(default: u64) -> u64 {
@@ -71,24 +75,16 @@ fn cycles_and_explosions_of_includes_end() {
     check(&[("config", b"Include config a\nHost top"), ("a", b"Include * ./a\nHost a")], "a top");
     let names: Vec<_> = (0..14).map(|number| format!("f{number}")).chain(["config".into()]).collect();
     let files: Vec<_> = names.iter().map(|name| (name.as_str(), &b"Host a\nHost *\nInclude *"[..])).collect();
-    let config = SshConfig::read(home(&files).path());
+    let config = read(&home(&files));
     assert!(config.aliases == ["a"] && config.problems[0].contains("the rest were skipped"), "{config:?}");
 }
 
 #[test]
 fn a_file_that_ssh_could_not_read_either_is_named_with_the_cause() {
     for (bytes, cause) in [(&b"\xff\xfeH\0o\0s\0t\0 \0a\0"[..], "UTF-8"), (b"# x\rHost a\r", "CR alone")] {
-        let config = SshConfig::read(home(&[("config", bytes)]).path());
+        let config = read(&home(&[("config", bytes)]));
         assert!(config.aliases.is_empty() && config.problems[0].contains(cause), "{config:?}");
     }
-}
-
-#[test]
-fn the_first_remote_command_that_applies_is_the_one() {
-    let text =
-        b"Host a\nRemoteCommand none\nHost * !c\nRemoteCommand=tmux new\nMatch user x\nRemoteCommand no";
-    let config = SshConfig::read(home(&[("config", text)]).path());
-    assert_eq!(["a", "b", "c"].map(|alias| config.remote_command(alias)), [None, Some("tmux new"), None]);
 }
 
 #[test]
@@ -102,7 +98,7 @@ fn random_text_yields_only_distinct_names_that_are_safe_to_pass_to_ssh() {
             let text: String = (0..rng.u8(..80)).map(|_| *rng.choice(&pieces).unwrap()).collect();
             fs::write(home.path().join(name), text).unwrap();
         }
-        let aliases = SshConfig::read(home.path()).aliases;
+        let aliases = read(&home).aliases;
         let is_plain = |character: char| character.is_alphanumeric() || "=#[]-".contains(character);
         assert!(
             aliases.iter().all(|name| name.chars().all(is_plain) && !name.starts_with('-')),
@@ -121,7 +117,7 @@ fn ssh_applies_a_random_host_line_to_every_alias_found_in_it() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let line: String = (0..rng.u8(1..10)).map(|_| *rng.choice(&pieces).unwrap()).collect();
         fs::write(&path, format!("Host {line}\nPort 2222\n")).unwrap();
-        for alias in SshConfig::read(home.path()).aliases {
+        for alias in read(&home).aliases {
             let ssh = Command::new("ssh").env_clear().arg("-GF").arg(&path).args(["--", &alias]).output();
             let ssh = ssh.expect("this test needs ssh. Run: make test-deps");
             // ssh rejects a whole config for an empty pattern, and then has no opinion.

@@ -120,7 +120,8 @@ fn myco_is_found_in_cargos_folder_or_where_the_config_says() {
     let run = world.run(["cargo", "odd", "sly"].map(|alias| bash(WHERE).on(alias)));
     assert_ok(&run.results[0], "at-cargo");
     assert_ok(&run.results[1], "at-odd");
-    assert_failed(&run.results[2], "myco_path must be a plain path");
+    assert_failed(&run.results[2], "myco_path: $(touch x) is not installed");
+    assert!(!world.exists(world.root.join("remotes/sly/x")));
 }
 
 #[test]
@@ -167,6 +168,7 @@ fn another_protocol_version_is_refused_with_both_versions_and_the_remedy() {
         &one,
         r#"sed 's/"protocol":1,"version":"[^"]*"/"protocol":2,"version":"9.9.9","new":[]/'"#,
     );
+    world.config("[hosts.one]\nmyco_path = '~/.local/bin/myco'\n");
     let run = world.run([bash("touch ran").on("one")]);
     for wanted in ["wrong version", "9.9.9 (protocol 2)", env!("CARGO_PKG_VERSION"), "myco hosts install one"]
     {

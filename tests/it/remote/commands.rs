@@ -33,17 +33,20 @@ fn check_tells_the_failures_apart_in_sshs_own_words() {
     );
     rewrite_hello(&world, &world.remote("newer"), "sed 's/\"protocol\":1/\"protocol\":2/'");
 
+    // With this, nothing else may stand in for a myco that does not work.
+    world.config("[hosts.\"*\"]\nmyco_path = '~/.local/bin/myco'\n");
+
     let run = world.myco(["hosts", "check"]).exits(1);
     let expected = [
         "good: ok",
         "locked: cannot connect\n",
         "Permission denied",
         "`ssh locked true` must work",
-        "bare: myco is not installed",
+        "bare: myco_path: ~/.local/bin/myco is not installed",
         "myco hosts install bare",
-        "old: myco cannot run here",
+        "old/.local/bin/myco cannot run there",
         "GLIBC_2.39",
-        "newer: wrong version",
+        "newer/.local/bin/myco is the wrong version",
     ];
     expected.iter().for_each(|wanted| assert_has(&run.stdout, wanted));
     assert_has(&run.stderr, "4 hosts cannot be used");
@@ -56,20 +59,41 @@ fn install_mends_a_missing_binary() {
     let bare = world.remote("bare");
     bare.on_login("printf 'Welcome, no newline'");
     fs::remove_dir_all(bare.path(".local")).unwrap();
-    assert_failed(&world.run([bash(WHERE).on("bare")]).results[0], "myco hosts install bare");
+    world.config("[hosts.bare]\nupload = false\n");
+    assert_has(&world.run([bash(WHERE).on("bare")]).results[0].text, "myco hosts install bare");
     assert_has(&world.myco(["hosts", "install", "bare"]).run().stdout, "bare: ok");
     assert_ok(&world.run([bash(WHERE).on("bare")]).results[0], "at-bare");
     assert_eq!(world.files(bare.path(".local/bin")), [bare.myco()]);
 }
 
 #[test]
-fn install_keeps_the_binary_that_it_replaces() {
+fn install_takes_a_glob_and_leaves_nothing_but_the_new_binary() {
     let world = World::new();
-    let one = world.remote("one");
-    fs::remove_file(one.myco()).unwrap();
-    fs::write(one.myco(), "the earlier one").unwrap();
-    assert_has(&world.myco(["hosts", "install", "one"]).run().stdout, "myco.old");
-    assert_eq!(fs::read_to_string(one.path(".local/bin/myco.old")).unwrap(), "the earlier one");
+    let remotes = ["web-1", "web-2"].map(|alias| world.bare_remote(alias));
+    let db = world.bare_remote("db");
+    world.remote("web-3").ssh_options("PubkeyAuthentication no");
+    fs::write(remotes[0].myco(), "the earlier one").unwrap();
+    let run = world.myco(["hosts", "install", "web-*", "--binary"]).args([wrapper(&world)]).exits(1);
+    assert_has(&run.stderr, "web-3: cannot connect");
+    for remote in remotes {
+        assert_has(&run.stdout, &format!("{}: ok", remote.alias));
+        assert_eq!(world.files(remote.path(".local/bin")), [remote.myco()]);
+    }
+    assert!(!world.exists(db.myco()));
+}
+
+#[test]
+fn install_goes_where_myco_path_says() {
+    let world = World::new();
+    let one = world.bare_remote("one");
+    world.config("[hosts.one]\nmyco_path = \"~/it's new/myco\"\n");
+    world.myco(["hosts", "install", "one", "--binary"]).args([wrapper(&world)]).run();
+    assert!(world.exists(one.path("it's new/myco")) && !world.exists(one.myco()));
+}
+
+/// A stand-in for a binary, which is quicker to send.
+fn wrapper(world: &World) -> std::path::PathBuf {
+    world.executable("wrapper", &format!("exec {} \"$@\"", host_binary().display()))
 }
 
 #[test]
@@ -78,7 +102,7 @@ fn a_binary_that_fails_the_handshake_does_not_replace_the_working_one() {
     let one = world.remote("one");
     let broken = world.executable("broken", "echo 'libfoo.so: cannot open' >&2; exit 127");
     let run = world.myco(["hosts", "install", "one", "--binary"]).args([broken]).exits(1);
-    ["nothing was installed", "libfoo.so", "make host"]
+    ["nothing was installed", "libfoo.so", "myco hosts build"]
         .iter()
         .for_each(|wanted| assert_has(&run.stderr, wanted));
     assert_eq!(world.files(one.path(".local/bin")), [one.myco()]);
@@ -94,7 +118,7 @@ fn with_no_binary_for_the_platform_install_says_how_to_build_one() {
     let given = world.myco(["hosts", "install", "board", "--binary"]).args([myco_binary()]);
     for launch in [world.myco(["hosts", "install", "board"]), given] {
         let stderr = launch.exits(1).stderr;
-        ["board is linux riscv64", "make host"].iter().for_each(|wanted| assert_has(&stderr, wanted));
+        ["board is linux-riscv64", "make host"].iter().for_each(|wanted| assert_has(&stderr, wanted));
     }
     assert_eq!(fs::read_link(board.myco()).unwrap(), host_binary());
 }

@@ -8,13 +8,13 @@ fn equal_outputs_fold_and_failed_hosts_are_named() {
     for alias in ["web-1", "web-2", "web-3", "web-off", "db"] {
         world.remote(alias);
     }
-    std::fs::remove_file(world.remote("web-4").myco()).unwrap();
+    world.remote("web-4").ssh_options("PubkeyAuthentication no");
     world.config("[hosts.web-off]\naccess = \"off\"\n");
     let run = world.run([bash("[ $MACHINE != web-3 ] && echo healthy").on("web-*")]);
     let text = &run.results[0].text;
     assert_ok(&run.results[0], "4 hosts: 2 succeeded, 2 failed (web-3, web-4)");
     assert_has(text, "=== web-1, web-2 ===\nhealthy");
-    assert_has(text, "myco hosts install web-4");
+    assert_has(text, "web-4: cannot connect");
     assert_eq!((text.matches("healthy").count(), connections(&world)), (1, 4));
 }
 

@@ -7,8 +7,11 @@ mod commands;
 mod copy;
 mod fan_out;
 mod link;
+mod nested;
 mod protocol;
 mod sessions;
+mod ssh_config;
+mod upload;
 
 use crate::support::*;
 

@@ -109,7 +109,7 @@ fn this_agent_drives_a_version_1_host() {
     let world = World::new();
     let (old, recording) = (world.remote("old"), recording());
     let play = |(is_from_agent, line): &(bool, String)| match is_from_agent {
-        true => "read -r line; printf '%s\\n' \"$line\" >> heard\n".to_owned(),
+        true => "read -r line || exit; printf '%s\\n' \"$line\" >> heard\n".to_owned(),
         false => format!("cat <<'END'\n{line}\nEND\n"),
     };
     world.executable(old.myco(), &(recording.iter().map(play).collect::<String>() + "cat > /dev/null"));

@@ -47,6 +47,21 @@ impl World {
         remote
     }
 
+    /// A remote on which myco is not installed.
+    pub fn bare_remote(&self, alias: &str) -> Remote<'_> {
+        let remote = self.remote(alias);
+        fs::remove_file(remote.myco()).unwrap();
+        remote
+    }
+
+    /// Puts a small host where `myco hosts build` leaves one.
+    pub fn keep_small_host(&self) -> PathBuf {
+        let path = self.path(format!("~/.myco/hosts/linux-{}/myco", std::env::consts::ARCH));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(host_binary(), &path).unwrap();
+        path
+    }
+
     /// The arguments of every `ssh` so far, a line each.
     pub fn ssh_calls(&self) -> Vec<String> {
         fs::read_to_string(self.root.join("ssh/calls")).unwrap_or_default().lines().map(Into::into).collect()

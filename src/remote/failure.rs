@@ -1,0 +1,45 @@
+//! Why a host cannot be attached, in three parts: the cause, what was said there, and the remedy.
+
+use std::fmt;
+
+use crate::base::text;
+
+const MAX_WORDS_BYTES: usize = 1500;
+
+#[derive(Debug, Clone)]
+pub struct Failure {
+    host: String,
+    problem: Problem,
+    /// What the transport's program and the far shell printed.
+    words: String,
+}
+
+/// A kind of failure and the next step, apart from the host that it happened to.
+#[derive(Debug, Clone)]
+pub struct Problem {
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl Problem {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { cause: cause.into(), remedy: remedy.into() }
+    }
+
+    pub fn of_host(self, host: &str, words: &str) -> Failure {
+        let words = text::tail(text::plain(words).trim(), MAX_WORDS_BYTES).into();
+        Failure { host: host.into(), problem: self, words }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "{}: {}", self.host, self.problem.cause)?;
+        for line in self.words.lines().map(str::trim).filter(|line| !line.is_empty()) {
+            writeln!(f, "  {line}")?;
+        }
+        f.write_str(&self.problem.remedy)
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,310 @@
+//! A bare `sh` at the far end of a route, in which myco runs the scripts that set a link up.
+//!
+//! Everything happens on one connection, so that a second factor or a Slurm step is spent once.
+//! Nothing is sent before the far end has asked for it: a login file might read it, and some
+//! programs swallow more input than they need.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::client::{Client, Stop};
+use super::failure::Problem;
+use super::route::Route;
+use super::transport::{Ssh, Transport};
+use crate::base::child::Child;
+use crate::base::posix;
+use crate::base::{Cancel, Cancelled, text};
+use crate::host::protocol::{HELLO, Hello};
+use crate::rpc::LastWords;
+
+/// Runs each line of its input. `read` takes one byte at a time, so it leaves what follows to the
+/// program that the line starts. The last words only name the process for `ps` and sshd's log.
+const LISTENER: [&str; 6] = [
+    "sh",
+    "-c",
+    r#"echo; echo myco-ready; while IFS= read -r myco_line; do eval "$myco_line"; done"#,
+    "myco",
+    "--mode",
+    "host",
+];
+/// The functions that the scripts call.
+const FUNCTIONS: &str = include_str!("shell.sh");
+
+const MAX_NOISE_LINES: usize = 1000;
+const MAX_OUTPUT_BYTES: usize = 256 << 10;
+const UPLOAD_CHUNK_BYTES: usize = 256 << 10;
+/// How long an upload may stand still. ssh takes in megabytes that a slow link has yet to carry.
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(300);
+
+pub struct Shell<'a> {
+    route: &'a Route,
+    client: Client,
+    /// The transport that is being opened, or else the last one.
+    transport: usize,
+    is_open: bool,
+    has_functions: bool,
+    /// What has been printed since the last script began.
+    output: String,
+}
+
+/// What came of a script.
+pub enum Outcome {
+    Ended(Ending),
+    /// A myco host has taken the shell's place.
+    Hello(Box<Hello>),
+}
+
+pub struct Ending {
+    pub status: i32,
+    pub output: String,
+}
+
+/// A file for a script that calls `myco_receive`.
+pub struct Upload<'a> {
+    pub bytes: &'a [u8],
+    /// Told how many bytes have gone.
+    pub show: &'a dyn Fn(usize),
+}
+
+/// A line by which the far end hands the turn back.
+enum Cue {
+    Ready,
+    Send,
+    Done(i32),
+    Hello(Box<Hello>),
+}
+
+impl<'a> Shell<'a> {
+    /// Goes through each of the route's transports. There is a hello too if the login does not
+    /// run what it is asked to but starts myco, as a forced command in `authorized_keys` may.
+    pub fn open(route: &'a Route, cancel: &Cancel) -> Result<(Self, Option<Box<Hello>>)> {
+        let mut first = route.transports.first().cloned().unwrap_or(Transport::Command(Vec::new()));
+        if let Transport::Ssh(ssh) = &mut first {
+            consult_config(ssh, route, cancel)?;
+        }
+        let client = start(&first.arguments(&LISTENER), &first, route, cancel)?;
+        let mut shell =
+            Self { route, client, transport: 0, is_open: false, has_functions: false, output: String::new() };
+        let mut cue = shell.next_cue(MAX_NOISE_LINES)?;
+        for transport in route.transports.iter().skip(1) {
+            if !matches!(cue, Cue::Ready) {
+                break;
+            }
+            shell.transport += 1;
+            let words: Vec<_> = transport.arguments(&LISTENER).iter().map(posix::quote).collect();
+            shell.send(&format!("command -v {} >/dev/null && exec {}", words[0], words.join(" ")))?;
+            shell.has_functions = false;
+            cue = shell.next_cue(MAX_NOISE_LINES)?;
+            if matches!(cue, Cue::Done(_)) {
+                let place = format!("on {}", shell.parent().trim_end_matches('/'));
+                return Err(shell.fail(transport.missing_client(&place), ""));
+            }
+        }
+        shell.is_open = true;
+        match cue {
+            Cue::Ready => Ok((shell, None)),
+            Cue::Hello(hello) if route.transports.len() == 1 => Ok((shell, Some(hello))),
+            _ => Err(shell.no_shell()),
+        }
+    }
+
+    /// Runs a script that may end by starting a host in the shell's place.
+    pub fn run(&mut self, script: &str, upload: Option<&Upload>) -> Result<Outcome> {
+        self.send(script)?;
+        loop {
+            match (self.next_cue(usize::MAX)?, upload) {
+                (Cue::Send, Some(upload)) => self.upload(upload)?,
+                (Cue::Done(status), _) => {
+                    let output = text::plain(self.output.trim());
+                    return Ok(Outcome::Ended(Ending { status, output }));
+                }
+                (Cue::Hello(hello), _) => return Ok(Outcome::Hello(hello)),
+                (Cue::Ready | Cue::Send, _) => return Err(self.no_shell()),
+            }
+        }
+    }
+
+    /// Runs a script that starts no host.
+    pub fn ask(&mut self, script: &str, upload: Option<&Upload>) -> Result<Ending> {
+        match self.run(script, upload)? {
+            Outcome::Ended(ending) => Ok(ending),
+            Outcome::Hello(_) => Err(self.no_shell()),
+        }
+    }
+
+    /// How much of the route's timeout is left.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.route.timeout.map(|_| self.client.time_left())
+    }
+
+    pub fn into_child(self) -> Result<Child> {
+        Ok(self.client.into_child()?)
+    }
+
+    pub fn fail(&self, problem: Problem, words: &str) -> anyhow::Error {
+        problem.of_host(&self.route.name, words).into()
+    }
+
+    pub fn no_shell(&self) -> anyhow::Error {
+        let problem = Problem::new(
+            "the login does not give myco a shell",
+            "Its forced command must run what ssh asks for, which is in $SSH_ORIGINAL_COMMAND",
+        );
+        self.fail(problem, &self.output)
+    }
+
+    fn send(&mut self, script: &str) -> Result<()> {
+        let mut whole = String::new();
+        if !self.has_functions {
+            whole = posix::without_comments(FUNCTIONS);
+            self.has_functions = true;
+        }
+        whole += script;
+        self.output.clear();
+        let print = posix::print_command(whole.as_bytes());
+        let line = format!("eval \"$({print})\"; printf '\\nmyco-done %s\\n' $?\n");
+        self.client.write(line.as_bytes()).map_err(|stop| self.explain(stop))
+    }
+
+    fn upload(&mut self, upload: &Upload) -> Result<()> {
+        let patience = self.route.timeout.map(|limit| limit.max(UPLOAD_PATIENCE));
+        let mut sent = 0;
+        for chunk in upload.bytes.chunks(UPLOAD_CHUNK_BYTES) {
+            self.client.allow(patience);
+            self.client.write(chunk).map_err(|stop| self.explain(stop))?;
+            sent += chunk.len();
+            (upload.show)(sent);
+        }
+        Ok(())
+    }
+
+    /// Reads on to the next cue, keeping the lines before it as output.
+    fn next_cue(&mut self, max_lines: usize) -> Result<Cue> {
+        for _ in 0..max_lines {
+            let line = self.client.read_line().map_err(|stop| self.explain(stop))?;
+            if let Some(cue) = Cue::of_line(&line) {
+                return Ok(cue);
+            }
+            if self.output.len() < MAX_OUTPUT_BYTES {
+                self.output += &line;
+                self.output.push('\n');
+            }
+        }
+        let problem = Problem::new(
+            format!("the login printed over {MAX_NOISE_LINES} lines and no hello"),
+            "Make its login files print less where there is no terminal",
+        );
+        Err(self.fail(problem, text::tail(&self.output, 500)))
+    }
+
+    fn explain(&mut self, stop: Stop) -> anyhow::Error {
+        let last = self.client.last_words(matches!(stop, Stop::Ended));
+        let words = words_of(&(self.output.clone() + &self.client.unfinished_line()), &last);
+        let here = Transport::Command(Vec::new());
+        let transport = self.route.transports.get(self.transport).unwrap_or(&here);
+        let problem = match stop {
+            Stop::Cancelled => return Cancelled.into(),
+            Stop::TimedOut => timed_out(transport, self.route),
+            Stop::Ended if self.is_open => {
+                Problem::new("the link ended while myco was starting there", "The next call connects again")
+            }
+            Stop::Ended => transport.explain(&last, self.parent()),
+        };
+        self.fail(problem, &words)
+    }
+
+    fn parent(&self) -> &str {
+        self.route.parents.get(self.transport).map_or("", String::as_str)
+    }
+}
+
+impl Ending {
+    /// The rest of each line of the output that begins with `mark`.
+    pub fn marked<'a>(&'a self, mark: &'a str) -> impl Iterator<Item = &'a str> {
+        self.output.lines().filter_map(move |line| line.strip_prefix(mark)).map(str::trim)
+    }
+}
+
+impl Cue {
+    fn of_line(line: &str) -> Option<Self> {
+        if let Some(status) = line.strip_prefix("myco-done ") {
+            return status.parse().ok().map(Self::Done);
+        }
+        match line {
+            "myco-ready" => Some(Self::Ready),
+            "myco-send" => Some(Self::Send),
+            _ => hello_in(line).map(Self::Hello),
+        }
+    }
+}
+
+/// The hello that `line` is, if it is one.
+pub fn hello_in(line: &str) -> Option<Box<Hello>> {
+    #[derive(serde::Deserialize)]
+    struct Notification {
+        method: String,
+        params: Box<Hello>,
+    }
+    let notification: Notification = serde_json::from_str(line).ok()?;
+    (notification.method == HELLO).then_some(notification.params)
+}
+
+pub fn timed_out(transport: &Transport, route: &Route) -> Problem {
+    let limit = text::duration(route.timeout.unwrap_or_default());
+    Problem::new(format!("cannot connect: timed out after {limit}"), transport.remedy_for_silence())
+}
+
+/// Fails where a plain `ssh` would refuse the config, or would end up somewhere else.
+fn consult_config(ssh: &mut Ssh, route: &Route, cancel: &Cancel) -> Result<()> {
+    let transport = Transport::Ssh(ssh.clone());
+    let mut client = start(&ssh.query(), &transport, route, cancel)?;
+    let mut settings = String::new();
+    let stop = loop {
+        match client.read_line() {
+            Ok(line) if settings.len() < MAX_OUTPUT_BYTES => settings += &format!("{line}\n"),
+            Ok(_) => {}
+            Err(stop) => break stop,
+        }
+    };
+    let last = client.last_words(matches!(stop, Stop::Ended));
+    let problem = match stop {
+        Stop::Cancelled => return Err(Cancelled.into()),
+        Stop::TimedOut => timed_out(&transport, route),
+        Stop::Ended if !last.status.is_some_and(|status| status.success()) => ssh.refused_config(&last),
+        Stop::Ended => {
+            let skipped = ssh.adapt_to(&settings).map_err(|problem| problem.of_host(&route.name, ""))?;
+            if let Some(command) = skipped {
+                let alias = &ssh.alias;
+                let warning = format!(
+                    "{alias}: its RemoteCommand ({command}) is skipped; myco runs where ssh logs in."
+                );
+                route.origin.events.warn(warning);
+            }
+            return Ok(());
+        }
+    };
+    Err(problem.of_host(&route.name, &words_of(&settings, &last)).into())
+}
+
+fn start(arguments: &[String], transport: &Transport, route: &Route, cancel: &Cancel) -> Result<Client> {
+    let mut command = route.origin.site.command(&arguments[0]);
+    command.args(&arguments[1..]);
+    if matches!(transport, Transport::Ssh(_)) {
+        // `BatchMode` does not reach the ssh that goes to a jump host. That one has no terminal to
+        // ask on either, and this keeps it from opening a window.
+        command.env("SSH_ASKPASS_REQUIRE", "never");
+    }
+    Client::start(&mut command, route.timeout, cancel).map_err(|error| {
+        let problem = match error.kind() {
+            std::io::ErrorKind::NotFound => transport.missing_client("here"),
+            _ => Problem::new(format!("`{}` cannot be started", arguments[0]), "The next call tries again"),
+        };
+        problem.of_host(&route.name, &error.to_string()).into()
+    })
+}
+
+fn words_of(output: &str, last: &LastWords) -> String {
+    let status = last.status.map(|status| format!("({status})")).unwrap_or_default();
+    format!("{}\n{} {status}", output.trim_end(), last.stderr)
+}
