@@ -7,10 +7,19 @@ fn stand_in(world: &World, path: impl AsRef<std::path::Path>, before: &str) {
     let log = world.root.join("client-calls");
     let body = format!(
         "{before}\nwords=; while [ \"$1\" != sh ]; do words=\"$words $1\"; shift; done\n\
-         echo $words >> {}\nMACHINE=inside-${{MACHINE:-laptop}} exec \"$@\"",
+         printf '%s\\n' \"${{words# }}\" >> {}\nMACHINE=inside-${{MACHINE:-laptop}} exec \"$@\"",
         log.display()
     );
     world.executable(path, &body);
+}
+
+/// A real client must never be found in a stand-in's place: it would call this machine's engine.
+const STAND_INS_FIRST: &str = "PATH=$HOME/.local/bin:$PATH";
+
+fn remote_with_stand_ins<'a>(world: &'a World, alias: &str) -> Remote<'a> {
+    let remote = world.remote(alias);
+    remote.on_login(STAND_INS_FIRST);
+    remote
 }
 
 /// Makes myco a program of the hosts that stand-ins lead to from this machine.
@@ -38,8 +47,11 @@ fn each_engine_is_entered_through_its_own_program() {
 #[test]
 fn transports_nest_behind_any_login_shell_on_one_connection() {
     let world = World::new();
-    let one = world.remote("one");
-    one.on_login(&format!("exec {} -c \"$SSH_ORIGINAL_COMMAND\"", program("tcsh").display()));
+    let one = remote_with_stand_ins(&world, "one");
+    one.on_login(&format!(
+        "{STAND_INS_FIRST}; exec {} -c \"$SSH_ORIGINAL_COMMAND\"",
+        program("tcsh").display()
+    ));
     for client in ["docker", "kubectl", "enter"] {
         stand_in(&world, one.path(".local/bin").join(client), "");
     }
@@ -55,7 +67,7 @@ fn a_host_is_bound_by_those_that_it_is_reached_through_and_no_glob_selects_it() 
     install_locally(&world);
     stand_in(&world, "docker", "");
     for alias in ["prod", "vault"] {
-        stand_in(&world, world.remote(alias).path(".local/bin/docker"), "");
+        stand_in(&world, remote_with_stand_ins(&world, alias).path(".local/bin/docker"), "");
     }
     world.config(
         "[hosts.prod]\naccess = 'read-only'\n[hosts.\"prod/docker/web\"]\naccess = 'full'\n\
@@ -80,7 +92,7 @@ fn a_host_is_bound_by_those_that_it_is_reached_through_and_no_glob_selects_it() 
 #[test]
 fn the_answer_at_a_remotes_first_use_binds_its_containers() {
     let world = World::new();
-    let one = world.remote("one");
+    let one = remote_with_stand_ins(&world, "one");
     stand_in(&world, one.path(".local/bin/docker"), "");
     world.config("[hosts.\"one/docker/web\"]\naccess = 'full'\n");
     let mut terminal =
@@ -93,7 +105,7 @@ fn the_answer_at_a_remotes_first_use_binds_its_containers() {
 #[test]
 fn each_failure_has_its_own_message() {
     let world = World::new();
-    let one = world.remote("one");
+    let one = remote_with_stand_ins(&world, "one");
     let fail = "case $* in *gone*) echo 'Error response from daemon: No such container: gone';; \
                 *) echo 'exec: \"sh\": executable file not found in $PATH';; esac >&2; exit 1";
     world.executable(one.path(".local/bin/docker"), fail);
@@ -117,7 +129,7 @@ fn each_failure_has_its_own_message() {
 #[test]
 fn a_name_that_stops_at_the_engine_lists_what_runs_and_start_up_asks_nobody() {
     let world = World::new();
-    let one = world.remote("one");
+    let one = remote_with_stand_ins(&world, "one");
     world.executable(one.path(".local/bin/docker"), "echo 'web (nginx, Up 2 days)'");
     world.executable("kubectl", "touch asked; echo 'shop/api-0 (Running; containers: app)'");
     assert_has(&world.run([bash("true")]).requests[0].system, "docker/NAME");
