@@ -131,6 +131,9 @@ impl App {
         {
             events.warn(warning);
         }
+        for warning in memory::unreadable_memories(&config) {
+            events.warn(warning);
+        }
         let primary = primary_role(options.agent.as_deref().unwrap_or("build"), &config, &library)?;
         let is_planning = options.plan || primary.name == "plan";
         if is_planning && !options.done_when.is_empty() {

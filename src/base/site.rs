@@ -75,9 +75,12 @@ impl Site {
         }
     }
 
-    /// The enclosing repository's root, or the working directory outside any.
+    /// The enclosing repository's root, or the working directory outside any. A repository at home holds
+    /// dotfiles, and does not make one project of every folder below it.
     pub fn project_root(&self) -> &Path {
-        self.cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.cwd)
+        let Some(root) = self.cwd.ancestors().find(|dir| dir.join(".git").exists()) else { return &self.cwd };
+        let is_home = root == self.home || self.home.canonicalize().is_ok_and(|home| home == root);
+        if is_home { &self.cwd } else { root }
     }
 
     /// The directories from the project's root down to the working directory.

@@ -146,6 +146,12 @@ pub fn literal(text: &str) -> String {
     escaped
 }
 
+/// Whether `text` holds a merge conflict as git leaves one.
+pub fn has_conflict_markers(text: &str) -> bool {
+    let mut lines = text.lines();
+    ["<<<<<<< ", "=======", ">>>>>>> "].iter().all(|marker| lines.any(|line| line.starts_with(marker)))
+}
+
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,22 +1,20 @@
-//! Changing files that belong to the project, which other processes share and a clone supplied.
+//! Reaching files that belong to the project. Other processes write to them too, and a clone may
+//! have supplied them.
 
-use std::fs::{File, Permissions, TryLockError};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::base::{Cancel, Site};
+use crate::base::{Cancel, files};
 use crate::host::sandbox;
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
 
-/// Keeps other writers of the project's memory and guidelines out until it is dropped. A file
-/// system without locks goes unguarded.
-pub fn take_turn(site: &Site, cancel: &Cancel) -> Result<File> {
-    let root = site.project_root();
+/// Keeps other writers of the project's memory and guidelines out until the result is dropped. On a
+/// file system without locks, writers are not kept apart.
+pub fn lock_project(root: &Path, cancel: &Cancel) -> Result<File> {
     let folder = File::open(root).with_context(|| format!("cannot open {}", root.display()))?;
     let deadline = Instant::now() + MAX_WAIT;
     while let Err(TryLockError::WouldBlock) = folder.try_lock() {
@@ -26,28 +24,37 @@ pub fn take_turn(site: &Site, cancel: &Cancel) -> Result<File> {
     Ok(folder)
 }
 
-/// `path` with its links resolved, if that is inside the project. It need not exist yet.
-pub fn confined(site: &Site, path: &Path) -> Result<PathBuf> {
-    let name = site.show(path);
+/// `path` with its links resolved, if that is one of the project's files. It need not exist yet.
+pub fn real_path_within(root: &Path, path: &Path) -> Result<PathBuf> {
+    let name = path.strip_prefix(root).unwrap_or(path).display();
     let real = sandbox::real_path(path).with_context(|| format!("cannot reach {name}"))?;
-    let inside = real.strip_prefix(site.project_root().canonicalize()?);
+    let inside = real.strip_prefix(root.canonicalize()?);
     ensure!(
-        inside.is_ok_and(|rest| !rest.starts_with(".git")),
+        inside.is_ok_and(|relative| !relative.starts_with(".git")),
         "{name} leads out of the project's files through a link, which myco does not follow; replace the link"
     );
     Ok(real)
 }
 
-/// Leaves the old text or the new, never a part. A link in its place is replaced, not followed.
-pub fn replace(path: &Path, text: &str) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let mut builder = tempfile::Builder::new();
-        let dir = path.parent().unwrap_or(path);
-        let mut file = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_data()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+/// Where the repository itself is checked out, if `root` is one of its linked worktrees. For a bare
+/// repository that is the repository's own folder.
+pub fn main_worktree(root: &Path) -> Option<PathBuf> {
+    // In a linked worktree `.git` is a file, which names a folder inside the repository.
+    let marker = root.join(".git");
+    let own_git_dir = root.join(first_line(&marker)?.strip_prefix("gitdir:")?.trim());
+    // That folder names the worktree in turn. Without this test, an unpacked archive could claim to be
+    // a worktree of any of the user's repositories, and read its memory.
+    let named_back = own_git_dir.join(first_line(&own_git_dir.join("gitdir"))?);
+    let common_dir = own_git_dir.join(first_line(&own_git_dir.join("commondir"))?).canonicalize().ok()?;
+    if named_back.canonicalize().ok()? != marker.canonicalize().ok()?
+        || !own_git_dir.canonicalize().ok()?.starts_with(&common_dir)
+    {
+        return None;
+    }
+    if common_dir.ends_with(".git") { common_dir.parent().map(Path::to_owned) } else { Some(common_dir) }
+}
+
+fn first_line(path: &Path) -> Option<String> {
+    let text = files::read_text(path, 8192).ok()??;
+    text.lines().next().map(str::to_owned)
 }

@@ -1,32 +1,45 @@
-//! The file format of both stores: RFC 822 headers, a blank line, and a Markdown body.
+//! The file format of both stores. myco writes `Name: value` headers, a blank line and a Markdown
+//! body. It also reads what people write by hand, where every header is optional.
 
-use std::fs::{self, DirEntry};
-use std::io::ErrorKind;
-use std::path::Path;
+use std::io::{self, ErrorKind};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 
+use super::folder::MemoryFile;
 use crate::base::{files, text};
 
 /// A file without a `Version` header is of version 1.
 const FORMAT_VERSION: u32 = 1;
+/// A line that only looks like a header, such as `Warning: hot`, is part of the body.
+const HEADERS: [&str; 8] = ["Id", "Date", "Date-Local", "Agent", "Title", "Type", "Workstream", "Version"];
+const FRONT_MATTER_MARK: &str = "---";
 const MAX_TITLE_CHARS: usize = 200;
-/// Leaves room for the headers in one tool result.
+/// This leaves room for the headers in one tool result.
 const MAX_BODY_BYTES: usize = 32 << 10;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
+/// What the memories of both stores have in common.
 pub struct Record {
-    headers: Vec<(String, String)>,
+    pub title: String,
+    pub date: Timestamp,
     pub body: String,
+    pub headers: Headers,
 }
 
+#[derive(Default)]
+pub struct Headers(Vec<(&'static str, String)>);
+
 impl Record {
-    /// Reads a file and makes an entry of it. Every error names the file.
-    pub fn read<Entry>(path: &Path, interpret: impl FnOnce(Self) -> Result<Entry>) -> Result<Entry> {
+    /// Every error names the file.
+    pub fn read(file: &MemoryFile) -> Result<Self> {
         let text =
-            files::read_text(path, MAX_FILE_BYTES)?.ok_or(std::io::Error::from(ErrorKind::NotFound))?;
-        Self::parse(&text).and_then(interpret).with_context(|| format!("cannot use {}", path.display()))
+            files::read_text(&file.path, MAX_FILE_BYTES)?.ok_or(io::Error::from(ErrorKind::NotFound))?;
+        let modified = file.metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
+        Self::parse(&text, modified.unwrap_or_default())
+            .with_context(|| format!("cannot use {}", file.path.display()))
     }
 
     pub fn render(headers: &[(&str, &str)], body: &str) -> String {
@@ -34,48 +47,122 @@ impl Record {
         format!("{lines}Version: {FORMAT_VERSION}\n\n{body}\n")
     }
 
-    pub fn optional(&self, name: &str) -> Option<String> {
-        let (_, value) = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
-        Some(text::one_line(&text::plain(value), MAX_TITLE_CHARS)).filter(|value| !value.is_empty())
+    /// `modified` stands in for a missing `Date`.
+    fn parse(text: &str, modified: Timestamp) -> Result<Self> {
+        ensure!(!text.trim().is_empty(), "it is empty; write the note or delete the file");
+        let (heading, rest) = split_heading(text.trim_start());
+        let (headers, body) = split_headers(rest.trim_start_matches('\n'));
+        let body = trim_blank_lines(&body);
+        headers.check_version()?;
+
+        let date = match headers.get("Date") {
+            Some(date) => parse_date(&date)?,
+            None => modified,
+        };
+        let title = match (headers.get("Title"), heading) {
+            (Some(title), _) => title,
+            (None, Some(heading)) => clean_line(heading),
+            (None, None) => title_from_body(body),
+        };
+        ensure!(!title.is_empty(), "it has neither a title nor any text; write the note or delete the file");
+        Ok(Self { title, date, body: body.into(), headers })
+    }
+}
+
+impl Headers {
+    /// `name` is spelt as in [`HEADERS`].
+    pub fn get(&self, name: &str) -> Option<String> {
+        let (_, value) = self.0.iter().find(|(own, _)| *own == name)?;
+        Some(clean_line(value)).filter(|value| !value.is_empty())
     }
 
-    pub fn required(&self, name: &str) -> Result<String> {
-        self.optional(name).with_context(|| format!("it has no `{name}:` header; add one or delete the file"))
-    }
-
-    pub fn date(&self) -> Result<Timestamp> {
-        let date = self.required("Date")?;
-        date.parse().ok().with_context(|| format!("its Date is `{date}`; write it like 2026-01-31T09:30:00Z"))
-    }
-
-    fn parse(text: &str) -> Result<Self> {
-        let mut headers: Vec<(String, String)> = Vec::new();
-        let mut lines = text.trim_start().split_inclusive('\n');
-        for line in lines.by_ref().take_while(|line| !line.trim().is_empty()) {
-            match (line.split_once(':'), headers.last_mut()) {
-                (_, Some((_, value))) if line.starts_with([' ', '\t']) => value.push_str(line),
-                (Some((name, value)), _) if !name.trim().contains(char::is_whitespace) => {
-                    headers.push((name.trim().into(), value.into()));
-                }
-                _ => bail!(
-                    "`{}` is not a header; a memory is `Name: value` lines, a blank line and the text",
-                    text::one_line(&text::plain(text::head(line, 200)), 40)
-                ),
-            }
-        }
-        let record = Self { headers, body: tidy(&lines.collect::<String>()) };
-        match record.optional("Version").map_or(Ok(1), |version| version.parse::<u32>()) {
-            Ok(..=FORMAT_VERSION) => Ok(record),
+    fn check_version(&self) -> Result<()> {
+        let Some(version) = self.get("Version") else { return Ok(()) };
+        match version.parse::<u32>() {
+            Ok(..=FORMAT_VERSION) => Ok(()),
             Ok(_) => bail!("it was written by a newer myco; run: myco update"),
             Err(_) => bail!("its Version is not a whole number; set it to {FORMAT_VERSION}"),
         }
     }
+
+    /// The name and value in `line`, if it is a known header that has not been given yet.
+    fn recognise<'a>(&self, line: &'a str) -> Option<(&'static str, &'a str)> {
+        let (name, value) = line.split_once(':')?;
+        let known = HEADERS.into_iter().find(|known| known.eq_ignore_ascii_case(name.trim_end()))?;
+        if self.0.iter().any(|(given, _)| *given == known) {
+            return None;
+        }
+        Some((known, value))
+    }
+}
+
+/// The text of a first line such as `# Ports`, and what follows that line.
+fn split_heading(text: &str) -> (Option<&str>, &str) {
+    let (first_line, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let after_marks = first_line.trim_start_matches('#');
+    if first_line.starts_with('#') && after_marks.starts_with(' ') {
+        return (Some(after_marks), rest);
+    }
+    (None, text)
+}
+
+/// The headers at the top of `text`, which may be YAML front matter, and all the rest.
+fn split_headers(text: &str) -> (Headers, String) {
+    let mut lines = text.split_inclusive('\n').peekable();
+    let is_front_matter = lines.next_if(|line| line.trim() == FRONT_MATTER_MARK).is_some();
+    let mut headers = Headers::default();
+    let mut body = String::new();
+    let mut follows_header = false;
+    for line in lines.by_ref() {
+        let is_blank = line.trim().is_empty();
+        if is_front_matter && line.trim() == FRONT_MATTER_MARK {
+            break;
+        }
+        if let Some((name, value)) = headers.recognise(line) {
+            let value = if is_front_matter { value.trim().trim_matches(['"', '\'']) } else { value };
+            headers.0.push((name, format!("{value} ")));
+            follows_header = true;
+        } else if let Some((_, value)) = headers.0.last_mut()
+            && follows_header
+            && !is_blank
+            && line.starts_with([' ', '\t'])
+        {
+            // An indented line continues a long header.
+            value.push_str(line);
+        } else {
+            body.push_str(line);
+            follows_header = false;
+            // More headers may follow one that myco does not know, such as `Tags: gpu`.
+            let looks_like_header = line.split_once(':').is_some_and(|(name, _)| !name.contains(' '));
+            if !is_front_matter && !looks_like_header {
+                break;
+            }
+        }
+    }
+    body.extend(lines);
+    (headers, body)
+}
+
+/// The body's heading, or else its first line.
+fn title_from_body(body: &str) -> String {
+    let heading = body.lines().find_map(|line| split_heading(line).0);
+    clean_line(heading.or(body.lines().next()).unwrap_or_default())
+}
+
+/// A date or time without an offset is taken as UTC, in which dates are also shown.
+fn parse_date(date: &str) -> Result<Timestamp> {
+    if let Ok(timestamp) = date.parse() {
+        return Ok(timestamp);
+    }
+    let without_offset = date.parse::<DateTime>().and_then(|time| TimeZone::UTC.to_timestamp(time));
+    without_offset.ok().with_context(|| format!("its Date is `{date}`; write it like 2026-01-31"))
 }
 
 /// `value` on one line, so that it cannot add a header.
 pub fn checked_header(name: &str, value: &str) -> Result<String> {
     ensure!(value.chars().count() <= MAX_TITLE_CHARS, "shorten the {name} to {MAX_TITLE_CHARS} characters");
-    let line = text::one_line(&text::plain(&text::one_line(value, MAX_TITLE_CHARS)), MAX_TITLE_CHARS);
+    // Line ends become spaces first, since a lone carriage return would otherwise join two words.
+    let line = clean_line(&text::one_line(value, MAX_TITLE_CHARS));
     ensure!(!line.is_empty(), "the {name} is blank; give one");
     Ok(line)
 }
@@ -85,35 +172,18 @@ pub fn checked_body(body: &str) -> Result<String> {
     let limit = text::size(MAX_BODY_BYTES as u64);
     ensure!(body.len() <= MAX_BODY_BYTES, "the body is over {limit}; shorten it, or split it into entries");
     ensure!(!body.trim().is_empty(), "the body is blank; say what to remember");
-    Ok(tidy(&body.replace("\r\n", "\n")))
+    Ok(trim_blank_lines(&body.replace("\r\n", "\n")).into())
 }
 
-/// What `dir` holds but for dot files, which are writes in progress or an editor's. A folder that
-/// does not exist is empty.
-pub fn list(dir: &Path) -> Result<Vec<DirEntry>> {
-    let listed = fs::read_dir(dir).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
-    match listed.with_context(|| format!("cannot list {}", dir.display())) {
-        Ok(mut entries) => {
-            entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-            Ok(entries)
-        }
-        Err(error) if files::is_missing(&error) => Ok(Vec::new()),
-        Err(error) => Err(error),
-    }
+fn clean_line(value: &str) -> String {
+    text::one_line(&text::plain(value), MAX_TITLE_CHARS)
 }
 
-/// An entry's id is its file's name, so a copied file is a second entry.
-pub fn id_of(file: &DirEntry) -> Option<String> {
-    let mut name = file.file_name().into_string().ok()?;
-    let dot = name.rfind('.').filter(|&dot| name[dot..].eq_ignore_ascii_case(".md"))?;
-    name.truncate(dot);
-    Some(name)
-}
-
-/// Without the blank lines around it, but with the indent of its first line.
-fn tidy(body: &str) -> String {
-    let blank = body.len() - body.trim_start().len();
-    body[body[..blank].rfind('\n').map_or(0, |end| end + 1)..].trim_end().into()
+/// The first line keeps its indent, which in Markdown can make it code.
+fn trim_blank_lines(body: &str) -> &str {
+    let text_start = body.len() - body.trim_start().len();
+    let line_start = body[..text_start].rfind('\n').map_or(0, |newline| newline + 1);
+    body[line_start..].trim_end()
 }
 
 #[cfg(test)]
@@ -129,8 +199,10 @@ mod tests {
         for _ in 0..2000 {
             let (title, body): (String, String) = (text(), text());
             if let (Ok(title), Ok(body)) = (checked_header("title", &title), checked_body(&body)) {
-                let record = Record::parse(&Record::render(&[("Title", &title)], &body)).unwrap();
-                assert_eq!((record.headers.len(), record.optional("title")), (2, Some(title)));
+                let record =
+                    Record::parse(&Record::render(&[("Title", &title)], &body), Timestamp::UNIX_EPOCH)
+                        .unwrap();
+                assert_eq!((record.headers.0.len(), record.title), (2, title));
                 assert_eq!(record.body, body);
             }
         }

@@ -66,7 +66,7 @@ impl Tool for SemanticSearch {
 
         let mut lines = search.hits(query, &files.ids, request.limit())?;
         if lines.is_empty() {
-            lines.push(format!("No text in {}. `index_directory` adds a folder.", files.description));
+            lines.push(format!("Nothing related in {}. `index_directory` adds a folder.", files.description));
         }
         lines.extend(files.gaps);
         Ok(lines.join("\n").into())

@@ -13,6 +13,8 @@ use crate::semantic::embed::{Embedder, Key, Vector};
 
 /// How many passages are fetched and embedded at a time.
 const BATCH: usize = 256;
+/// Texts on different subjects stay below this. The nearest of them would only mislead.
+const MIN_SIMILARITY: f32 = 0.2;
 
 /// Documents by id. One that changes must take a new id.
 #[derive(Default)]
@@ -116,7 +118,9 @@ impl Vectors {
             scored.clear();
             scored.extend(document.passages.iter().map(|(chunk, vector)| (dot(query, vector), chunk)));
             scored.sort_by(|(one, _), (other, _)| other.total_cmp(one));
-            for &(similarity, chunk) in scored.iter().take(each) {
+            for &(similarity, chunk) in
+                scored.iter().take(each).filter(|(similarity, _)| *similarity >= MIN_SIMILARITY)
+            {
                 hits.push(Hit { id, document: document.clone(), chunk: chunk.clone(), similarity });
             }
         }

@@ -31,8 +31,9 @@ pub fn chunks(text: &str) -> Vec<Chunk> {
             let piece = first_piece(rest);
             let next = Chunk { bytes: start..start + piece.len(), first_line: number, last_line: number };
             match chunks.last_mut() {
-                Some(open) if open.takes(&next, piece) => {
-                    (open.bytes.end, open.last_line) = (next.bytes.end, number)
+                Some(last) if last.should_take(&next, piece) => {
+                    last.bytes.end = next.bytes.end;
+                    last.last_line = number;
                 }
                 _ => chunks.push(next),
             }
@@ -44,10 +45,14 @@ pub fn chunks(text: &str) -> Vec<Chunk> {
 }
 
 impl Chunk {
-    fn takes(&self, next: &Self, text: &str) -> bool {
-        let enough = if text.starts_with('#') { SECTION_BYTES } else { ENOUGH_BYTES };
-        let new_paragraph = next.first_line > self.last_line + 1;
-        next.bytes.end - self.bytes.start <= MAX_BYTES && !(new_paragraph && self.bytes.len() >= enough)
+    /// Whether `next`, which holds `text`, belongs at the end of this passage.
+    fn should_take(&self, next: &Self, text: &str) -> bool {
+        if next.bytes.end - self.bytes.start > MAX_BYTES {
+            return false;
+        }
+        let starts_paragraph = next.first_line > self.last_line + 1;
+        let long_enough = if text.starts_with('#') { SECTION_BYTES } else { ENOUGH_BYTES };
+        !starts_paragraph || self.bytes.len() < long_enough
     }
 }
 
@@ -57,9 +62,14 @@ fn first_piece(line: &str) -> &str {
         return line;
     }
     let window = &line[..line.floor_char_boundary(MAX_BYTES)];
-    let after = |mark: &str| window.rfind(mark).map(|at| at + mark.len()).filter(|&end| end >= ENOUGH_BYTES);
-    let end = [". ", "。", " ", ","].into_iter().find_map(after);
-    window[..end.unwrap_or(window.len())].trim_end()
+    for mark in [". ", "。", " ", ","] {
+        if let Some(at) = window.rfind(mark)
+            && at + mark.len() >= ENOUGH_BYTES
+        {
+            return window[..at + mark.len()].trim_end();
+        }
+    }
+    window.trim_end()
 }
 
 #[cfg(test)]

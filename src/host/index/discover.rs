@@ -29,16 +29,19 @@ pub fn discover(site: &Site) -> Discovery {
     let project = site.project_root().canonicalize().unwrap_or_else(|_| site.cwd.clone());
     let mut found = Discovery { paths: BTreeSet::new(), stopped: false, project };
     for dir in site.project_dirs() {
-        let skills = AGENT_FOLDERS.map(|folder| dir.join(folder).join("skills"));
-        GUIDANCE_FILES.map(|name| dir.join(name)).iter().chain(&skills).for_each(|path| found.add(path));
+        for name in GUIDANCE_FILES {
+            found.add(&dir.join(name));
+        }
+        for folder in AGENT_FOLDERS {
+            found.add(&dir.join(folder).join("skills"));
+        }
     }
-    found.stopped = !found.walk(&site.cwd);
+    found.walk(&site.cwd);
     found
 }
 
 impl Discovery {
-    /// Whether it came to the end.
-    fn walk(&mut self, start: &Path) -> bool {
+    fn walk(&mut self, start: &Path) {
         let deadline = Instant::now() + MAX_TIME;
         let mut queue = VecDeque::from([(start.to_owned(), 0)]);
         let mut entries = 0;
@@ -47,18 +50,18 @@ impl Discovery {
             for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
                 entries += 1;
                 if entries > MAX_ENTRIES || self.paths.len() >= MAX_FOUND || Instant::now() > deadline {
-                    return false;
+                    self.stopped = true;
+                    return;
                 }
                 let name = entry.file_name();
                 let name = name.to_string_lossy();
                 let is_skill = name.eq_ignore_ascii_case("SKILL.md");
                 let is_skills_folder = in_agent_folder && matches!(&*name, "skills" | "skill");
-                if is_skill
-                    || is_skills_folder
-                    || GUIDANCE_FILES.iter().any(|file| name.eq_ignore_ascii_case(file))
-                {
+                let is_guidance = GUIDANCE_FILES.iter().any(|file| name.eq_ignore_ascii_case(file));
+                if is_skill || is_skills_folder || is_guidance {
                     self.add(&entry.path());
                 }
+                // A skill's other files lie beside it. It is also a root itself, in case they are too many.
                 if is_skill {
                     self.add(&dir);
                 }
@@ -69,12 +72,15 @@ impl Discovery {
                 }
             }
         }
-        true
     }
 
     /// A cloned project's links must not bring outside files into the index.
     fn add(&mut self, path: &Path) {
-        self.paths.extend(path.canonicalize().ok().filter(|real| real.starts_with(&self.project)));
+        if let Ok(real) = path.canonicalize()
+            && real.starts_with(&self.project)
+        {
+            self.paths.insert(real);
+        }
     }
 }
 

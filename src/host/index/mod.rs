@@ -4,10 +4,10 @@
 mod catalog;
 pub mod chunk;
 mod discover;
-mod index;
 pub mod passages;
 mod query;
 mod scan;
+mod text_index;
 mod tools;
 mod words;
 
@@ -16,8 +16,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-pub use index::{Document, TextIndex};
 pub use query::Query;
+pub use text_index::{Document, TextIndex};
 
 use crate::base::Site;
 use crate::tool::{Field, Services, ToolSpec};
@@ -50,7 +50,10 @@ impl Request {
     }
 
     pub fn limit(&self) -> usize {
-        self.max_results.filter(|&count| count > 0).unwrap_or(DEFAULT_RESULTS).min(MAX_RESULTS)
+        match self.max_results {
+            None | Some(0) => DEFAULT_RESULTS,
+            Some(count) => count.min(MAX_RESULTS),
+        }
     }
 }
 

@@ -76,10 +76,12 @@ impl Operation for ReadPassages {
 }
 
 pub(super) fn install(services: &mut Services, catalog: &Arc<Mutex<Catalog>>) {
-    let [for_list, for_outline, for_read] = [catalog; 3].map(Arc::clone);
-    services.add_operation(move |request, call| list(&mut lock(&for_list), request, call));
-    services.add_operation(move |request, call| outline(&lock(&for_outline), request, call));
-    services.add_operation(move |request, _| Ok(read(&lock(&for_read), request)));
+    let shared = catalog.clone();
+    services.add_operation(move |request, call| list(&mut lock(&shared), request, call));
+    let shared = catalog.clone();
+    services.add_operation(move |request, call| outline(&lock(&shared), request, call));
+    let shared = catalog.clone();
+    services.add_operation(move |request, _| Ok(read(&lock(&shared), request)));
 }
 
 fn list(catalog: &mut Catalog, request: ListFiles, call: &Call) -> Result<FileList> {
@@ -89,13 +91,16 @@ fn list(catalog: &mut Catalog, request: ListFiles, call: &Call) -> Result<FileLi
 }
 
 fn outline(catalog: &Catalog, request: OutlineFiles, call: &Call) -> Result<Vec<Outline>> {
-    let (mut outlines, mut total) = (Vec::new(), 0);
+    let mut outlines = Vec::new();
+    let mut total = 0;
     for id in request.ids {
         call.cancel.check()?;
-        let text = text_of(catalog, id);
-        let passage =
-            |chunk: Chunk| Passage { hash: files::digest(text[chunk.bytes.clone()].as_bytes()), chunk };
-        let passages: Vec<_> = chunks(&text).into_iter().map(passage).collect();
+        let text = catalog.text(id).unwrap_or_default();
+        let mut passages = Vec::new();
+        for chunk in chunks(&text) {
+            let hash = files::digest(text[chunk.bytes.clone()].as_bytes());
+            passages.push(Passage { chunk, hash });
+        }
         total += passages.len();
         outlines.push(Outline { path: catalog.path(id).unwrap_or_default(), passages });
         if total >= PASSAGES_PER_REPLY {
@@ -106,13 +111,14 @@ fn outline(catalog: &Catalog, request: OutlineFiles, call: &Call) -> Result<Vec<
 }
 
 fn read(catalog: &Catalog, request: ReadPassages) -> Vec<String> {
-    let of_one_file = |spans: &[(u64, Range<usize>)]| -> Vec<String> {
-        let text = text_of(catalog, spans[0].0);
-        spans.iter().map(|(_, bytes)| text.get(bytes.clone()).unwrap_or_default().into()).collect()
-    };
-    request.spans.chunk_by(|a, b| a.0 == b.0).flat_map(of_one_file).collect()
-}
-
-fn text_of(catalog: &Catalog, id: u64) -> String {
-    catalog.document(id).map(|document| document.text).unwrap_or_default()
+    let mut passages = Vec::new();
+    // The spans of one file come together, so each file is read once.
+    for spans in request.spans.chunk_by(|(id, _), (next_id, _)| id == next_id) {
+        let (id, _) = spans[0];
+        let text = catalog.text(id).unwrap_or_default();
+        for (_, bytes) in spans {
+            passages.push(text.get(bytes.clone()).unwrap_or_default().to_owned());
+        }
+    }
+    passages
 }

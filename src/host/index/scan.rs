@@ -10,15 +10,16 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
-use ignore::WalkBuilder;
+use ignore::{Walk, WalkBuilder};
 
 use crate::base::{Cancel, Cancelled, files, spread, text};
 
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
 const MAX_TIME: Duration = Duration::from_secs(20);
-/// Fewer are looked at sooner than a thread starts.
+/// Looking at fewer files than this takes less time than starting a thread.
 const FILES_PER_THREAD: usize = 500;
 
+/// A folder, or a single file, whose files are indexed.
 pub struct Root {
     /// With links resolved.
     pub path: PathBuf,
@@ -35,22 +36,23 @@ pub struct Limits {
 
 #[derive(Default)]
 pub struct Scan {
-    pub files: Vec<(PathBuf, File)>,
+    pub files: Vec<(PathBuf, FileVersion)>,
     pub text_bytes: u64,
     /// The limit that ended the scan early, as words that follow the root's name.
-    pub excess: Option<String>,
+    pub exceeded_limit: Option<String>,
 }
 
-/// One state of a file.
+/// A file as it is between two changes. Each version has an id of its own.
 #[derive(Clone, Copy)]
-pub struct File {
+pub struct FileVersion {
     pub id: u64,
-    pub kind: Kind,
+    pub kind: FileKind,
+    /// `None` if the stamp could not be trusted to show the next change.
     stamp: Option<Stamp>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum FileKind {
     Text,
     Binary,
     TooLarge,
@@ -68,68 +70,95 @@ struct Stamp {
 
 impl Root {
     /// Opens only the files that differ from `known`.
-    pub fn scan(&self, known: &HashMap<PathBuf, File>, cancel: &Cancel) -> Result<Scan, Cancelled> {
+    pub fn scan(&self, known: &HashMap<PathBuf, FileVersion>, cancel: &Cancel) -> Result<Scan, Cancelled> {
         let deadline = Instant::now() + MAX_TIME;
-        let mut walk = WalkBuilder::new(&self.path);
-        walk.standard_filters(self.obeys_ignore_files).hidden(false).git_global(false).require_git(false);
-        walk.filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | "node_modules")));
-        // Asked for each file from every thread, which is too often to take the token's lock.
-        let stop = Arc::new(AtomicBool::new(false));
+        // Every thread asks before every file, which is too often to take the token's lock.
+        let is_cancelled = Arc::new(AtomicBool::new(false));
         let _hook = cancel.on_cancel({
-            let stop = stop.clone();
-            move || stop.store(true, Ordering::Relaxed)
+            let is_cancelled = is_cancelled.clone();
+            move || is_cancelled.store(true, Ordering::Relaxed)
         });
-        let goes_on = || !stop.load(Ordering::Relaxed) && Instant::now() < deadline;
-        let entries = walk.build().flatten().take_while(|_| goes_on());
-        let entries: Vec<_> = entries.take(self.limits.entries + 2).collect();
-        // The root itself is the first of them.
-        let (entries, past_limit) = entries.split_at(entries.len().min(self.limits.entries + 1));
-        let files = spread(entries, FILES_PER_THREAD, |entry| {
-            let metadata = goes_on().then(|| entry.metadata().ok())?.filter(Metadata::is_file)?;
-            let file = File::now(entry.path(), &metadata, known.get(entry.path()));
-            Some((entry.path().to_owned(), file, if file.kind == Kind::Text { metadata.len() } else { 0 }))
-        });
-        cancel.check()?;
+        let must_stop = || is_cancelled.load(Ordering::Relaxed) || Instant::now() >= deadline;
 
         let mut scan = Scan::default();
-        if !past_limit.is_empty() {
-            scan.excess = Some(format!("holds more than {} files and folders", self.limits.entries));
-        } else if !goes_on() {
-            scan.excess = Some(format!("takes more than {} to list", text::duration(MAX_TIME)));
-        }
-        for (path, file, text_bytes) in files.into_iter().flatten() {
-            scan.text_bytes += text_bytes;
-            if scan.text_bytes > self.limits.text_bytes {
-                scan.excess = Some(format!("holds more than {} of text", text::size(self.limits.text_bytes)));
+        let mut entries = Vec::new();
+        for entry in self.walk().flatten() {
+            if must_stop() {
                 break;
             }
-            scan.files.push((path, file));
+            // The first entry is the root itself, which does not count.
+            if entries.len() > self.limits.entries {
+                scan.exceeded_limit =
+                    Some(format!("holds more than {} files and folders", self.limits.entries));
+                break;
+            }
+            entries.push(entry);
+        }
+        let files = spread(&entries, FILES_PER_THREAD, |entry| {
+            if must_stop() {
+                return None;
+            }
+            let metadata = entry.metadata().ok().filter(Metadata::is_file)?;
+            let version = FileVersion::current(entry.path(), &metadata, known.get(entry.path()));
+            Some((entry.path().to_owned(), version, metadata.len()))
+        });
+        cancel.check()?;
+        if must_stop() && scan.exceeded_limit.is_none() {
+            scan.exceeded_limit = Some(format!("takes more than {} to list", text::duration(MAX_TIME)));
+        }
+
+        for (path, version, size) in files.into_iter().flatten() {
+            if version.kind == FileKind::Text {
+                scan.text_bytes += size;
+            }
+            if scan.text_bytes > self.limits.text_bytes {
+                let limit = text::size(self.limits.text_bytes);
+                scan.exceeded_limit = Some(format!("holds more than {limit} of text"));
+                break;
+            }
+            scan.files.push((path, version));
         }
         Ok(scan)
+    }
+
+    fn walk(&self) -> Walk {
+        WalkBuilder::new(&self.path)
+            .standard_filters(self.obeys_ignore_files)
+            .hidden(false)
+            .git_global(false)
+            .require_git(false)
+            .filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | "node_modules")))
+            .build()
     }
 }
 
 /// A file's text, the same whichever line ends it has. `None` if it has gone.
 pub fn read(path: &Path) -> Option<String> {
     let bytes = files::read_bytes(path, MAX_FILE_BYTES).ok()?;
-    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Some(text::decode(&bytes).replace("\r\n", "\n"))
 }
 
-impl File {
-    fn now(path: &Path, metadata: &Metadata, before: Option<&Self>) -> Self {
-        /// Starts anywhere, so that a restarted host does not reuse ids that its client remembers.
+impl FileVersion {
+    fn current(path: &Path, metadata: &Metadata, last_seen: Option<&Self>) -> Self {
+        /// It starts at random, so that a restarted host does not reuse ids that its client remembers.
         static NEXT_ID: LazyLock<AtomicU64> =
             LazyLock::new(|| AtomicU64::new(u64::from(uuid::Uuid::new_v4().as_fields().0) << 20));
+
         let stamp = Stamp::of(metadata);
-        before.copied().filter(|file| file.stamp == Some(stamp)).unwrap_or_else(|| Self {
+        if let Some(last_seen) = last_seen
+            && last_seen.stamp == Some(stamp)
+        {
+            return *last_seen;
+        }
+        Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            stamp: stamp.is_settled().then_some(stamp),
-            kind: Kind::of(path, metadata),
-        })
+            stamp: if stamp.is_too_recent() { None } else { Some(stamp) },
+            kind: FileKind::of(path, metadata),
+        }
     }
 }
 
-impl Kind {
+impl FileKind {
     fn of(path: &Path, metadata: &Metadata) -> Self {
         let mut start = [0; 4096];
         match fs::File::open(path).and_then(|mut file| file.read(&mut start)) {
@@ -151,11 +180,13 @@ impl Stamp {
         }
     }
 
-    /// A file written in this tick of the file system's clock may change again and keep its stamp.
-    fn is_settled(self) -> bool {
+    /// A file that was written in this tick of the file system's clock may change again and keep its stamp.
+    fn is_too_recent(self) -> bool {
         let (seconds, nanoseconds) = self.changed;
+        // A file system that keeps no fractions may count in steps of two seconds, as FAT does.
         let tick = if nanoseconds == 0 { 2.0 } else { 0.02 };
+        let changed = seconds as f64 + nanoseconds as f64 / 1e9;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
-        (now - seconds as f64 - nanoseconds as f64 / 1e9).abs() > tick
+        (now - changed).abs() <= tick
     }
 }

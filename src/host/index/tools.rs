@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::catalog::Catalog;
-use super::query::Place;
+use super::query::BestLines;
 use super::{Query, Request, TextIndex};
 use crate::base::lock;
 use crate::call::{Call, Effect, Plan, Subject};
@@ -51,7 +51,7 @@ impl Tool for AddRoot {
     }
 
     fn carry_over(&self, _: &Call) -> Option<String> {
-        Some(format!("Indexed for search: {}", lock(&self.0).asked_names()?))
+        Some(format!("Indexed for search: {}", lock(&self.0).added_names()?))
     }
 }
 
@@ -86,7 +86,8 @@ impl Tool for ExactSearch {
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let request: Request = tool::parse(input)?;
         let query = Query::new(&request.query)?;
-        let (mut catalog, mut index) = (lock(&self.catalog), lock(&self.index));
+        let mut catalog = lock(&self.catalog);
+        let mut index = lock(&self.index);
         let scope = catalog.scope(request.path.as_deref(), &call.cancel)?;
         let load = |id| catalog.document(id);
         index.sync(&catalog.ids(), &load, call)?;
@@ -96,7 +97,11 @@ impl Tool for ExactSearch {
         if matches.partial {
             lines.push("No file has every word; these have some.".into());
         }
-        lines.extend(matches.hits.iter().filter_map(|(id, place)| Some(hit(&catalog.path(*id)?, place))));
+        for (id, best_lines) in &matches.hits {
+            if let Some(path) = catalog.path(*id) {
+                lines.push(describe_hit(&path, best_lines));
+            }
+        }
         match matches.hits.len() {
             0 => lines.push(format!("No matches in {}. `index_directory` adds a folder.", scope.description)),
             shown if shown < matches.total => {
@@ -109,9 +114,11 @@ impl Tool for ExactSearch {
     }
 }
 
-fn hit(path: &str, Place { lines, snippet }: &Place) -> String {
-    let numbers: Vec<_> = lines.iter().map(usize::to_string).collect();
-    let others =
-        if numbers.len() > 1 { format!(" [also at {}]", numbers[1..].join(", ")) } else { String::new() };
-    format!("{path}:{}: {snippet}{others}", numbers[0])
+fn describe_hit(path: &str, BestLines { lines, snippet }: &BestLines) -> String {
+    let mut hit = format!("{path}:{}: {snippet}", lines[0]);
+    if lines.len() > 1 {
+        let others: Vec<_> = lines[1..].iter().map(usize::to_string).collect();
+        hit += &format!(" [also at {}]", others.join(", "));
+    }
+    hit
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::base::Site;
 use crate::call::{AgentRef, Call, Effect, Plan, Shows, Subject};
-use crate::memory::guideline::{self, Change};
+use crate::memory::guideline::{self, Addition};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 pub struct SaveGuideline(pub Site);
@@ -32,13 +32,14 @@ impl Tool for SaveGuideline {
         let Input { content } = tool::parse(input)?;
         let changes = guideline::save(&self.0, &content, call)?;
         let text = changes.iter().map(describe).collect::<Vec<_>>().join("\n");
-        Ok(ToolOutput { diff: diff(&changes), ..text.into() })
+        let warning = changes.iter().find_map(|change| change.warning.clone());
+        Ok(ToolOutput { diff: whole_diff(&changes), warning, ..text.into() })
     }
 
     fn preview(&self, input: &Value, call: &Call) -> Result<String> {
         let Input { content } = tool::parse(input)?;
-        Ok(diff(&guideline::plan(&self.0, &content, call)?)
-            .unwrap_or("No change: the guideline is there.".into()))
+        let changes = guideline::prepare(&self.0, &content, call)?;
+        Ok(whole_diff(&changes).unwrap_or("No change: the guideline is there.".into()))
     }
 
     fn guidance(&self, _: &AgentRef) -> Option<String> {
@@ -49,12 +50,20 @@ impl Tool for SaveGuideline {
     }
 }
 
-fn describe(Change { name, diff, notes, .. }: &Change) -> String {
-    let outcome =
-        if diff.is_empty() { format!("{name} already says this.") } else { format!("Added to {name}.") };
-    [&[outcome], &notes[..]].concat().join(" ")
+fn describe(change: &Addition) -> String {
+    if change.diff.is_empty() {
+        return format!("{} already says this.", change.name);
+    }
+    let mut sentences = vec![format!("Added to {}.", change.name)];
+    if let Some(similar) = &change.similar {
+        sentences
+            .push(format!("It also says \"{similar}\". Edit that out if the new guideline supersedes it."));
+    }
+    sentences.extend(change.warning.clone());
+    sentences.join(" ")
 }
 
-fn diff(changes: &[Change]) -> Option<String> {
-    Some(changes.iter().map(|change| &*change.diff).collect::<String>()).filter(|diff| !diff.is_empty())
+fn whole_diff(changes: &[Addition]) -> Option<String> {
+    let diff: String = changes.iter().map(|change| change.diff.as_str()).collect();
+    if diff.is_empty() { None } else { Some(diff) }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::call::{AgentRef, Call, Effect, Plan};
 use crate::config::Config;
-use crate::memory::project::{self, Draft, Entry, Kind, Store};
+use crate::memory::project::{self, MemoryKind, NewMemory, ProjectMemory, ProjectStore};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 const MAX_QUERY_BYTES: usize = 4096;
@@ -32,26 +32,27 @@ struct ForgetInput {
 impl Tool for Save {
     fn spec(&self) -> ToolSpec {
         let description = "Briefly record a convention, a mistake and how to avoid it, or where work stands \
-                           (state: one per workstream, overwritten). `replaces`: the id that this corrects.";
+                           (state: overwrites its workstream's). `replaces`: the id that this corrects.";
         ToolSpec::new("memory_save", description)
-            .required("type", Field::one_of(&Kind::ALL.map(Kind::name)))
+            .required("type", Field::one_of(&MemoryKind::ALL.map(MemoryKind::name)))
             .required("title", Field::string())
             .required("body", Field::string())
             .optional("workstream", Field::string())
             .optional("replaces", Field::string())
+            .optional("distinct", Field::boolean())
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
-        let Draft { kind, title, .. } = tool::parse(input)?;
+        let NewMemory { kind, title, .. } = tool::parse(input)?;
         Ok(Plan::new(Effect::Write, "memory_save", format!("{} {title}", kind.name())))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        Ok(Store::new(&self.0).save(&tool::parse(input)?, call)?.into())
+        Ok(ProjectStore::new(&self.0).save(&tool::parse(input)?, call)?.into())
     }
 
     fn preview(&self, input: &Value, _: &Call) -> Result<String> {
-        let Draft { kind, title, body, replaces, .. } = tool::parse(input)?;
+        let NewMemory { kind, title, body, replaces, .. } = tool::parse(input)?;
         let replacing = replaces.map_or(String::new(), |id| format!(", replacing {id}"));
         Ok(format!("Save a {} in project memory{replacing}: {title}\n\n{body}", kind.name()))
     }
@@ -80,9 +81,10 @@ impl Tool for Recall {
             query.len() <= MAX_QUERY_BYTES,
             "the query is over {MAX_QUERY_BYTES} bytes; use a few keywords"
         );
-        let contents = Store::new(&self.0).contents()?;
-        let mut parts: Vec<_> = project::recall(&contents.entries, &query).into_iter().map(in_full).collect();
-        match contents.entries.len() {
+        let contents = ProjectStore::new(&self.0).contents()?;
+        let mut parts: Vec<_> =
+            project::recall(&contents.memories, &query).into_iter().map(in_full).collect();
+        match contents.memories.len() {
             0 => parts.push("Project memory is empty.".into()),
             count if parts.is_empty() => parts.push(format!("None of {count} matches; try other keywords.")),
             _ => {}
@@ -92,10 +94,16 @@ impl Tool for Recall {
     }
 
     fn guidance(&self, agent: &AgentRef) -> Option<String> {
-        let store = agent.is_main().then(|| Store::new(&self.0))?;
-        let index = store.index(&store.contents().ok()?.entries);
+        if !agent.is_main() {
+            return None;
+        }
+        let store = ProjectStore::new(&self.0);
+        let index = store.index(&store.contents().ok()?.memories);
+        if index.is_empty() {
+            return None;
+        }
         let advice = "Titles only: `memory_recall` those that bear on your task. They may be out of date.";
-        (!index.is_empty()).then(|| format!("# Remembered in this project\n\n{advice}\n\n{index}"))
+        Some(format!("# Remembered in this project\n\n{advice}\n\n{index}"))
     }
 }
 
@@ -111,15 +119,15 @@ impl Tool for Forget {
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let ForgetInput { id } = tool::parse(input)?;
-        Ok(format!("Forgot {}", Store::new(&self.0).forget(&id, call)?.heading()).into())
+        Ok(format!("Forgot {}", ProjectStore::new(&self.0).forget(&id, call)?.heading()).into())
     }
 
     fn preview(&self, input: &Value, _: &Call) -> Result<String> {
         let ForgetInput { id } = tool::parse(input)?;
-        Ok(format!("Delete from project memory: {}", in_full(&Store::new(&self.0).get(&id)?)))
+        Ok(format!("Delete from project memory: {}", in_full(&ProjectStore::new(&self.0).get(&id)?)))
     }
 }
 
-fn in_full(entry: &Entry) -> String {
-    format!("{} ({})\n{}", entry.heading(), entry.date.strftime("%Y-%m-%d"), entry.body)
+fn in_full(memory: &ProjectMemory) -> String {
+    format!("{} ({})\n{}", memory.heading(), memory.date.strftime("%Y-%m-%d"), memory.body)
 }

@@ -8,18 +8,18 @@ use serde_json::Value;
 
 use crate::base::{Site, text};
 use crate::call::{AgentRef, Call, Effect, Plan, Title};
-use crate::memory::shared::{Entry, Store};
+use crate::memory::shared::{SharedMemory, SharedStore};
 use crate::tool::{self, Field, MAX_RESULT_BYTES, Tool, ToolOutput, ToolSpec};
 
 /// Leaves room in a result for the notes around the entries.
 const PAGE_BYTES: usize = MAX_RESULT_BYTES - 10_000;
 
 pub struct MemoryTool {
-    store: Store,
+    store: SharedStore,
     #[cfg(feature = "index")]
-    words: std::sync::Mutex<crate::host::index::TextIndex>,
+    exact: crate::memory::search::ExactSearch,
     #[cfg(feature = "semantic")]
-    meanings: (crate::semantic::vectors::Vectors, crate::semantic::embed::Embedder),
+    semantic: crate::memory::search::SemanticSearch,
 }
 
 #[derive(Deserialize)]
@@ -53,39 +53,52 @@ enum Mode {
 impl MemoryTool {
     pub fn new(site: &Site) -> Self {
         Self {
-            store: Store::new(site),
+            store: SharedStore::new(site),
             #[cfg(feature = "index")]
-            words: Default::default(),
+            exact: Default::default(),
             #[cfg(feature = "semantic")]
-            meanings: (Default::default(), crate::semantic::embed::Embedder::new(site)),
+            semantic: crate::memory::search::SemanticSearch::new(site),
         }
     }
 
-    /// Answers from all entries, and says which files were left out.
-    fn survey(&self, call: &Call, answer: impl FnOnce(&[Arc<Entry>]) -> Result<String>) -> Result<String> {
+    /// Works out an answer from every memory, and adds which files had to be left out.
+    fn answer_from_all(
+        &self,
+        call: &Call,
+        answer: impl FnOnce(&[Arc<SharedMemory>]) -> Result<String>,
+    ) -> Result<String> {
         let contents = self.store.contents(&call.cancel)?;
-        let answer =
-            if contents.entries.is_empty() { "Memory is empty.".into() } else { answer(&contents.entries)? };
-        Ok([vec![answer], contents.warnings()].concat().join("\n"))
+        let answer = if contents.memories.is_empty() {
+            "Memory is empty.".into()
+        } else {
+            answer(&contents.memories)?
+        };
+        let mut lines = vec![answer];
+        lines.extend(contents.warnings());
+        Ok(lines.join("\n"))
     }
 
     #[cfg(feature = "index")]
-    fn search(&self, entries: &[Arc<Entry>], query: &str, mode: Mode, call: &Call) -> Result<String> {
-        let hits = match mode {
-            Mode::Exact => crate::memory::search::exact(&self.words, entries, query, call)?,
+    fn search(&self, memories: &[Arc<SharedMemory>], query: &str, mode: Mode, call: &Call) -> Result<String> {
+        let (hits, otherwise) = match mode {
+            Mode::Exact => {
+                (self.exact.run(memories, query, call)?, "has these words; try others, or mode `semantic`")
+            }
             #[cfg(feature = "semantic")]
-            Mode::Semantic => crate::memory::search::semantic(&self.meanings, entries, query, call)?,
+            Mode::Semantic => (self.semantic.run(memories, query, call)?, "is related to this"),
             #[cfg(not(feature = "semantic"))]
             Mode::Semantic => {
                 anyhow::bail!("this myco was built without the `semantic` feature; use mode `exact`")
             }
         };
-        let none = || format!("None of {} has these words; try others, or mode `semantic`.", entries.len());
-        Ok(if hits.is_empty() { none() } else { hits.join("\n") })
+        if hits.is_empty() {
+            return Ok(format!("None of {} {otherwise}.", memories.len()));
+        }
+        Ok(hits.join("\n"))
     }
 
     #[cfg(not(feature = "index"))]
-    fn search(&self, _: &[Arc<Entry>], _: &str, _: Mode, _: &Call) -> Result<String> {
+    fn search(&self, _: &[Arc<SharedMemory>], _: &str, _: Mode, _: &Call) -> Result<String> {
         anyhow::bail!(
             "this myco was built without the `index` and `semantic` features; use `list` and `read`"
         )
@@ -125,15 +138,15 @@ impl Tool for MemoryTool {
                 let (title, body) = title.zip(body).context("append needs `title` and `body`")?;
                 format!("Saved as {}", self.store.append(&call.agent, &title, &body)?)
             }
-            (Action::Delete, id) => {
-                format!("Deleted {}", self.store.delete(&id.context("delete needs `id`")?)?)
-            }
+            (Action::Delete, id) => return self.store.delete(&id.context("delete needs `id`")?, call),
             (Action::Read, Some(id)) => in_full(&self.store.get(&id)?),
-            (Action::Read, None) => self.survey(call, |entries| page(entries, before, in_full))?,
-            (Action::List, _) => self.survey(call, |entries| page(entries, before, Entry::heading))?,
+            (Action::Read, None) => self.answer_from_all(call, |all| page(all, before, in_full))?,
+            (Action::List, _) => {
+                self.answer_from_all(call, |all| page(all, before, SharedMemory::heading))?
+            }
             (Action::Search, _) => {
                 let query = query.context("search needs `query`")?;
-                self.survey(call, |entries| self.search(entries, &query, mode.unwrap_or(Mode::Exact), call))?
+                self.answer_from_all(call, |all| self.search(all, &query, mode.unwrap_or(Mode::Exact), call))?
             }
         };
         Ok(answer.into())
@@ -141,34 +154,48 @@ impl Tool for MemoryTool {
 
     fn guidance(&self, _: &AgentRef) -> Option<String> {
         let purpose = "`memory` is for facts about the user and their machines that hold in any project. Search \
-                       it before you ask or rediscover. Store no secrets.";
+                       it before you ask or rediscover. SharedStore no secrets.";
         Some(format!("# Shared memory\n\n{purpose}"))
     }
 }
 
-fn in_full(entry: &Entry) -> String {
-    let Entry { id, date, agent, title, body, .. } = entry;
+fn in_full(memory: &SharedMemory) -> String {
+    let SharedMemory { id, date, agent, title, body, .. } = memory;
     format!("## {title}\nId: {id}\nDate: {date:.9}\nAgent: {agent}\n\n{body}\n")
 }
 
-/// The newest entries that fit in a result and are older than the entry `before`, oldest first.
-fn page(entries: &[Arc<Entry>], before: Option<String>, show: fn(&Entry) -> String) -> Result<String> {
-    let position = |id: String| entries.iter().position(|entry| entry.id.starts_with(id.trim()));
-    let end =
-        before.map_or(Some(entries.len()), position).context("`before` must be an id that `list` gave")?;
-    let (mut shown, mut bytes) = (Vec::new(), 0);
-    for text in entries[..end].iter().rev().map(|entry| show(entry)) {
+/// The newest memories that fit in a result and are older than the one with the id `before`, oldest first.
+fn page(
+    all: &[Arc<SharedMemory>],
+    before: Option<String>,
+    show: fn(&SharedMemory) -> String,
+) -> Result<String> {
+    let end = match before {
+        None => all.len(),
+        Some(id) => {
+            let position = all.iter().position(|memory| memory.id.starts_with(id.trim()));
+            position.context("`before` must be an id that `list` gave")?
+        }
+    };
+    if end == 0 {
+        return Ok("There is nothing older.".into());
+    }
+    let mut newest_first = Vec::new();
+    let mut bytes = 0;
+    for memory in all[..end].iter().rev() {
+        let text = show(memory);
         bytes += text.len() + 1;
-        if bytes > PAGE_BYTES && !shown.is_empty() {
-            let (older, id) = (end - shown.len(), &entries[end - shown.len()].id);
-            shown.push(format!(
-                "For {} before these, repeat with before: \"{id}\"",
-                text::count(older, "note")
+        if bytes > PAGE_BYTES && !newest_first.is_empty() {
+            let oldest_shown = end - newest_first.len();
+            let left_out = text::count(oldest_shown, "note");
+            newest_first.push(format!(
+                "For {left_out} before these, repeat with before: \"{}\"",
+                all[oldest_shown].id
             ));
             break;
         }
-        shown.push(text);
+        newest_first.push(text);
     }
-    shown.reverse();
-    Ok(if shown.is_empty() { "There is nothing older.".into() } else { shown.join("\n") })
+    newest_first.reverse();
+    Ok(newest_first.join("\n"))
 }

@@ -105,3 +105,35 @@ fn what_cannot_be_indexed_is_named_with_a_way_forward() {
     assert_has(&unindexed, "`index_directory`");
     assert_has(&blank, "the query is empty");
 }
+
+#[test]
+fn a_word_is_found_in_either_unicode_form_and_beside_digits() {
+    let world = World::new();
+    world.write(
+        "notes/a.md",
+        "x\nthe cafe\u{301}\nna\u{ef}ve\nsince v1.2.3\nstruct OAuth2Token;\nfn getOAuthUrl()\n",
+    );
+    world.write("notes/re\u{301}sume\u{301}.md", "work");
+    let queries = ["caf\u{e9}", "nai\u{308}ve", "1.2.3", "oauth", "r\u{e9}sum\u{e9}"];
+    let run = world.run([index("notes")].into_iter().chain(queries.map(find)));
+    let wanted = ["a.md:2:", "a.md:3:", "a.md:4:", "a.md:5: struct OAuth2Token; [also at 6]", ".md:1: work"];
+    assert_eq!(run.results.len(), 1 + wanted.len());
+    for (result, wanted) in run.results[1..].iter().zip(wanted) {
+        assert_has(&result.text, wanted);
+    }
+}
+
+#[test]
+fn an_indexed_link_is_followed_to_where_it_points_now() {
+    let world = World::new();
+    world.write("one/a.md", "heron");
+    world.write("two/b.md", "heron");
+    world.sh("ln -s one current");
+    let drop = call("drop_directory_index", json!({"path": "current"}));
+    let [_, before, _, after, _, dropped] = answers(
+        &world,
+        [index("current"), find("heron"), bash("ln -sfn two current"), find("heron"), drop, find("heron")],
+    );
+    assert_eq!([before, after], ["one/a.md:1: heron", "two/b.md:1: heron"]);
+    assert_starts(&dropped, "No matches");
+}

@@ -22,8 +22,11 @@ fn without_either_file_agents_md_is_made_at_the_root() {
     let world = World::new();
     world.write("src/lib.rs", "");
     world.git_commit();
-    world.prompt("go").dir("src").script([guideline("Use tabs\n# Not a heading")]).run();
-    assert_eq!(undated(&world, "AGENTS.md"), "## Project guidelines\n\n- DATE: Use tabs # Not a heading\n");
+    world.prompt("go").dir("src").script([guideline("Use tabs\nbut not in YAML")]).run();
+    assert_eq!(
+        undated(&world, "AGENTS.md"),
+        "## Project guidelines\n\n- DATE: Use tabs\n  but not in YAML\n"
+    );
     assert!(!world.exists("CLAUDE.md"));
 }
 
@@ -71,13 +74,13 @@ fn both_files_gain_it_once_and_keep_their_bytes_and_mode() {
 }
 
 #[test]
-fn prose_counts_as_said_but_a_reversal_is_added_with_a_warning() {
+fn a_paragraph_counts_as_said_but_a_reversal_is_added_with_a_warning() {
     let world = World::new();
-    world.write("CLAUDE.md", "Welcome. Use **bun**,\nnot vitest. Have fun.\n");
+    world.write("CLAUDE.md", "Use **bun**,\nnot vitest.\n");
     let [repeat, reversal] =
         answers(&world, [guideline("Use bun, not vitest"), guideline("Use vitest, not bun")]);
     assert_eq!(repeat, "CLAUDE.md already says this.");
-    assert_starts(&reversal, "Added to CLAUDE.md. It also says \"Welcome. Use bun, not vitest.");
+    assert_starts(&reversal, "Added to CLAUDE.md. It also says \"Use bun, not vitest.");
     assert!(!world.exists("AGENTS.md"));
 }
 
@@ -128,4 +131,58 @@ fn sessions_that_save_at_once_lose_nothing() {
     let world = World::new();
     run_at_once(&world, 4, |writer| (0..5).map(|rule| guideline(&format!("Rule {writer}.{rule}"))).collect());
     assert_eq!(world.read("AGENTS.md").matches(": Rule ").count(), 20);
+}
+
+#[test]
+fn only_a_true_repeat_is_dropped() {
+    for (before, rule) in [
+        ("- Read the [manual](docs/v1.md)\n", "Read the [manual](docs/v2.md)"),
+        ("- Avoid shortcuts, e.g. skip the tests\n", "Skip the tests"),
+        ("# Retired\n\n## Rules\n\n- Use make\n", "Use make"),
+        ("We stopped doing these.\n\n- Use make\n", "Use make"),
+        ("- Never:\n  - Use make\n", "Use make"),
+        ("- ~~Use make~~\n", "Use make"),
+        ("> Use make\n\n<!--\n- Use make\n-->\n", "Use make"),
+        ("- Delete with `git branch -d`\n", "Delete with `git branch -D`"),
+    ] {
+        let world = World::new();
+        world.write("AGENTS.md", before);
+        let [first, second] = answers(&world, [guideline(rule), guideline(rule)]);
+        assert_starts(&first, "Added to AGENTS.md.");
+        assert_eq!(second, "AGENTS.md already says this.", "{before}");
+    }
+}
+
+#[test]
+fn a_guideline_goes_above_a_list_of_bans_and_keeps_its_commands_on_their_lines() {
+    let world = World::new();
+    world.write("AGENTS.md", "## Project guidelines\nNever:\n\n- Rebase\n");
+    answers(&world, [guideline("Release with:\n```sh\nmake\nmake dist\n```")]);
+    let item = "- DATE: Release with:\n  ```sh\n  make\n  make dist\n  ```";
+    assert_eq!(
+        undated(&world, "AGENTS.md"),
+        format!("## Project guidelines\n\n{item}\n\nNever:\n\n- Rebase\n")
+    );
+}
+
+#[test]
+fn an_open_fence_or_a_merge_conflict_is_named_and_left_alone() {
+    for (before, cause) in [
+        ("Build with:\n\n```sh\nmake\n", "never closed"),
+        ("## Project guidelines\n\n<<<<<<< HEAD\n- A\n=======\n- B\n>>>>>>> other\n", "merge conflict"),
+    ] {
+        let world = World::new();
+        world.write("AGENTS.md", before);
+        assert_has(&refusals(&world, [guideline("Use tabs")])[0], cause);
+        assert_eq!(world.read("AGENTS.md"), before);
+    }
+}
+
+#[test]
+fn a_file_that_imports_the_other_gets_no_copy() {
+    let world = World::new();
+    world.write("AGENTS.md", "# Rules\n");
+    world.write("CLAUDE.md", "@AGENTS.md\n");
+    assert_eq!(answers(&world, [guideline("Use tabs")]), ["Added to AGENTS.md."]);
+    assert_eq!(world.read("CLAUDE.md"), "@AGENTS.md\n");
 }

@@ -56,17 +56,23 @@ fn a_reversal_looks_like_a_repeat_until_it_says_what_it_replaces() {
 }
 
 #[test]
-fn state_is_overwritten_for_each_workstream() {
+fn a_state_replaces_that_of_its_workstream_or_else_of_its_title() {
     let world = World::new();
     plant_version_1(&world);
     let state = |workstream, title| save("state", title, "Nearly there").with("workstream", workstream);
     answers(
         &world,
-        [state("Lexer", "Escapes"), state("parser", "Calls"), state("", "First"), state("", "Second")],
+        [
+            state("Lexer", "Escapes"),
+            state("parser", "Calls"),
+            state("", "First"),
+            state("", "Second"),
+            state("", "second"),
+        ],
     );
     let index = world.read(INDEX);
     let lines: Vec<_> = index.lines().map(|line| &line["- 12345678 ".len()..]).collect();
-    let states = ["[state: general] Second", "[state: parser] Calls", "[state: Lexer] Escapes"];
+    let states = ["[state] second", "[state] First", "[state: parser] Calls", "[state: Lexer] Escapes"];
     assert_eq!(lines, [&states[..], &["[convention] Run tests with nextest"]].concat());
 }
 
@@ -171,4 +177,116 @@ fn workspace_access_keeps_both_writes_below_the_working_directory() {
     assert!(!world.exists(".myrios") && !world.exists("AGENTS.md"));
     run_in(".");
     assert!(world.exists(INDEX) && world.exists("AGENTS.md"));
+}
+
+#[test]
+fn a_memory_that_only_resembles_another_can_be_kept_beside_it() {
+    let world = World::new();
+    let backup = |site: &str| {
+        save("convention", &format!("Back up {site}"), &format!("Run backup.sh {site} over the VPN"))
+    };
+    answers(&world, [backup("east")]);
+    assert_has(&refusals(&world, [backup("west")])[0], "distinct: true");
+    answers(&world, [backup("west").with("distinct", true)]);
+    assert_eq!(world.read(INDEX).lines().count(), 2);
+}
+
+#[test]
+fn undo_brings_back_what_was_replaced_or_forgotten() {
+    let world = World::new();
+    plant_version_1(&world);
+    let before = world.read(INDEX);
+    let calls = [
+        save("state", "Escapes", "Half done").with("workstream", "lexer"),
+        call("memory_forget", json!({"id": "3fa81c07"})),
+    ];
+    let run = world.repl().script(calls).stdin("go\n/undo\n").run();
+    assert_has(&run.results[0].text, "It replaces c94e02bd");
+    assert_has(&run.results[1].text, "Forgot 3fa81c07");
+    assert_eq!(world.read(INDEX), before);
+    let [state, convention] = answers(&world, [recall("lexer"), recall("nextest")]);
+    assert_has(&state, "the indentation rule");
+    assert_lacks(&state, "Half done");
+    assert_has(&convention, "deadlock");
+}
+
+#[test]
+fn a_worktree_shares_its_repositorys_memory_and_keeps_what_it_had() {
+    let world = World::new();
+    world.git_commit();
+    world.sh("git worktree add -q ../side");
+    world.write("../side/.myrios/memory/old.md", "# Written here before\n");
+    answers(&world, [save("convention", "Tabs", "In makefiles")]);
+    let run = world.prompt("go").dir("../side").script([save("mistake", "Flaky clock", "Freeze time")]).run();
+    assert_has(&run.requests[0].system, "Tabs");
+    assert_has(&run.requests[0].system, "Written here before");
+    world.sh("git worktree remove --force ../side");
+    assert_has(&answers(&world, [recall("clock")])[0], "Freeze time");
+}
+
+#[test]
+fn a_folder_cannot_claim_to_be_a_worktree_of_another_repository() {
+    let world = World::new();
+    world.git_commit();
+    world.sh("git worktree add -q ../side; mkdir ../archive; cp ../side/.git ../archive");
+    answers(&world, [save("convention", "Tabs", "In makefiles")]);
+    assert_lacks(&world.prompt("go").dir("../archive").run().requests[0].system, "Tabs");
+}
+
+#[test]
+fn a_repository_at_home_is_not_the_project_of_the_folders_below_it() {
+    let world = World::new();
+    world.sh("git init -q ~; mkdir ~/thesis");
+    let calls = [
+        save("convention", "Tabs", "In makefiles"),
+        call("save_project_guideline", json!({"content": "Cite with keys"})),
+    ];
+    world.prompt("go").dir("~/thesis").script(calls).run();
+    assert!(world.exists("~/thesis/.myrios/memory") && world.exists("~/thesis/AGENTS.md"));
+    assert!(!world.exists("~/.myrios") && !world.exists("~/AGENTS.md"));
+}
+
+#[test]
+fn memories_written_by_hand_are_read_or_named_at_start_up() {
+    let world = World::new();
+    for (name, text) in [
+        ("plain.md", "Type: mistake\nTitle: Plain date\nDate: 2026-03-04\nNote: keep the otter dry\n"),
+        ("a/b/front.md", "---\ntitle: \"Front: matter\"\ntags:\n  - x\ntype: Mistake\n---\nFeed the heron\n"),
+        ("line.md", "# Title line\nDate: 2026-03-04 10:30\n\nWalk the badger\n"),
+        ("bare.txt", "Only a sentence about the marten.\n"),
+        ("odd.md", "Type: wish\nTitle: Odd\n"),
+        ("photo.png", ""),
+    ] {
+        world.write(format!(".myrios/memory/{name}"), text);
+    }
+    world.write("~/.myco/memory/work/broken.md", b"caf\xe9");
+    let run = world.run(["otter", "heron", "badger", "marten"].map(recall));
+    assert_starts(&run.results[0].text, "plain [mistake] Plain date (2026-03-04)\nNote: keep the otter dry");
+    assert_starts(&run.results[1].text, "front [mistake] Front: matter (");
+    assert_starts(&run.results[2].text, "line [convention] Title line (2026-03-04)\nWalk the badger");
+    assert_starts(&run.results[3].text, "bare [convention] Only a sentence about the marten.");
+    for named in
+        ["odd.md: its Type is `wish`", "photo.png is not named like a memory", "broken.md: it is not UTF-8"]
+    {
+        assert_has(&run.stderr, named);
+    }
+}
+
+#[test]
+fn an_id_that_fits_two_memories_forgets_neither() {
+    let world = World::new();
+    let files = ["one", "two"].map(|dir| world.write(format!(".myrios/memory/{dir}/notes.md"), dir));
+    let forget = |id| call("memory_forget", json!({"id": id}));
+    assert_has(&refusals(&world, [forget("notes")])[0], "fits 2 memories");
+    answers(&world, [forget("two/notes")]);
+    assert_eq!(files.map(|file| file.exists()), [true, false]);
+}
+
+#[test]
+fn recall_finds_either_unicode_form_and_the_parts_of_a_name() {
+    let world = World::new();
+    answers(&world, [save("mistake", "Cafe\u{301} login", "OAuth2Token broke in v1.2.3")]);
+    for found in answers(&world, ["the caf\u{e9} menu", "oauth expiry", "1.2.3"].map(recall)) {
+        assert_has(&found, "OAuth2Token");
+    }
 }

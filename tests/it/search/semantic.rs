@@ -44,7 +44,8 @@ fn the_end_of_a_long_file_counts() {
     world.write("notes/short.md", RESTORE);
     let [_, found] = answers(&world, [index("notes"), meaning("baking a dessert")]);
     assert_starts(&found, &format!("notes/long.md:201: {CAKE}"));
-    assert_eq!(found.matches("long.md").count(), 3, "one file must not crowd out the others");
+    let [_, minutes] = answers(&world, [index("notes"), meaning("a meeting's minutes")]);
+    assert_eq!(minutes.matches("long.md").count(), 3, "one file must not crowd out the others");
 }
 
 #[test]
@@ -53,10 +54,22 @@ fn changed_and_deleted_files_leave_the_results() {
     world.write("notes/a.md", CAKE);
     world.write("notes/b.md", RESTORE);
     let change = bash("rm notes/b.md; echo 'Renew the certificate.' > notes/a.md");
-    let [empty, _, before, _, after] =
-        answers(&world, [meaning("cake"), index("notes"), meaning("cake"), change, meaning("cake")]);
+    let renewal = meaning("certificate renewal");
+    let calls = [
+        meaning("cake"),
+        index("notes"),
+        meaning("cake"),
+        change,
+        meaning("cake"),
+        meaning(RESTORE),
+        renewal,
+    ];
+    let [empty, _, before, _, changed, deleted, after] = answers(&world, calls);
     assert_has(&empty, "`index_directory` adds a folder");
-    assert_eq!(before.lines().count(), 2);
+    assert_starts(&before, "notes/a.md:1: Cream");
+    assert_eq!(before.lines().count(), 1, "what is unrelated is not offered");
+    assert_starts(&changed, "Nothing related");
+    assert_starts(&deleted, "Nothing related");
     assert_starts(&after, "notes/a.md:1: Renew the certificate.");
     assert_eq!(after.lines().count(), 1);
 }

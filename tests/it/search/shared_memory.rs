@@ -78,14 +78,14 @@ fn a_version_1_entry_loads_however_an_editor_saved_it() {
 fn a_damaged_file_is_reported_hides_no_other_and_can_be_deleted() {
     let world = World::new();
     plant(&world, SAMPLE_ID, sample());
-    plant(&world, "aa-binary", b"\xff\xfe");
+    plant(&world, "aa-binary", b"\xff\xfd");
     plant(&world, "bb-undated", sample().replace("2026-12-25T", "last "));
     plant(&world, "cc-future", sample().replace("Version: 1", "Version: 2"));
     plant(&world, "dd-empty", "");
     world.sh("cd ~/.myco/memory; mkfifo 5b/pipe.md; touch .DS_Store 5b/.tmp123 5b/._x.md");
     let [listed, _] = answers(&world, [memory("list"), memory("delete").with("id", "aa-binary")]);
     assert_starts(&listed, SAMPLE_ID);
-    for cause in ["not UTF-8", "bb-undated.md: its Date", "newer myco", "no `Date:`", "not a regular file"] {
+    for cause in ["not UTF-8", "bb-undated.md: its Date", "newer myco", "it is empty", "not a regular file"] {
         assert_has(&listed, cause);
     }
     assert_eq!(listed.lines().count(), 6);
@@ -162,8 +162,7 @@ fn both_searches_give_entries_and_follow_other_writers() {
     }
     assert_lacks(&exact.text, "Lunch");
     assert_starts(&exact_after.text, "None of 1");
-    assert_has(&meant_after.text, "Lunch");
-    assert_lacks(&meant_after.text, "gpu1");
+    assert_eq!(meant_after.text, "None of 1 is related to this.");
 }
 
 #[test]
@@ -171,7 +170,7 @@ fn slash_memory_shows_both_stores() {
     let world = World::new();
     plant(&world, SAMPLE_ID, sample());
     world.write(".myrios/memory/a.md", world.read(fixture("v1/project-memory/3fa81c07.md")));
-    world.write(".myrios/memory/b.md", "just some words");
+    world.write(".myrios/memory/b.md", "");
     let run = world.repl().stdin("/memory\n").run();
     for shown in ["Batch size on gpu1", "Run tests with nextest", "b.md"] {
         assert_has(&run.stdout, shown);
@@ -195,4 +194,16 @@ fn read_only_access_deletes_no_memory() {
     let delete = memory("delete").with("id", SAMPLE_ID);
     assert!(world.prompt("go").args(["--plan"]).script([delete]).run().results[0].is_error);
     assert_eq!(world.files("~/.myco/memory").len(), 1);
+}
+
+#[test]
+fn an_id_that_fits_two_files_deletes_neither_and_undo_brings_a_deleted_one_back() {
+    let world = World::new();
+    let files =
+        ["notes.md", "work/gpu/notes.md"].map(|path| world.write(format!("~/.myco/memory/{path}"), path));
+    assert_has(&refusals(&world, [memory("delete").with("id", "notes")])[0], "fits 2 memories");
+    let calls = [memory("delete").with("id", "gpu/notes"), memory("list")];
+    let run = world.repl().script(calls).stdin("go\n/undo\n").run();
+    assert_eq!(run.results[1].text.lines().count(), 1);
+    assert!(files.iter().all(|file| file.exists()));
 }
