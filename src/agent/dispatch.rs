@@ -15,8 +15,9 @@ const MAX_CALLS: usize = 128;
 const MAX_AT_ONCE: usize = 16;
 
 /// A call with all that it needs to run on any thread.
-struct Pending<'a> {
-    request: &'a ToolCall,
+struct Pending {
+    /// In myco's terms. The history keeps it as the model wrote it.
+    request: ToolCall,
     plan: Arc<Plan>,
     /// Why the call cannot be understood. Its plan then serves only to show it.
     problem: Option<String>,
@@ -65,13 +66,14 @@ impl Agent {
         Call { progress, ..turn.call(&self.who) }
     }
 
-    fn prepare<'a>(&self, request: &'a ToolCall, turn: &Turn) -> Pending<'a> {
+    fn prepare(&self, request: &ToolCall, turn: &Turn) -> Pending {
         let tools = &self.profile.tools;
         let (plan, problem) = match tools.plan(request) {
             Ok(plan) => (plan, None),
             Err(error) => (tools.plan_to_show(request), Some(format!("{error:#}"))),
         };
         let call = Call { id: Some(request.id.clone()), ..self.call_with_progress(&request.id, turn) };
+        let request = tools.understand(request).unwrap_or_else(|_| request.clone());
         Pending { request, plan: Arc::new(plan), problem, call }
     }
 
@@ -100,7 +102,7 @@ fn run_all(
 ) {
     if let [only] = calls {
         only.announce(events);
-        finish(only.request, only.run(tools));
+        finish(&only.request, only.run(tools));
         return;
     }
     let mut states = vec![State::Waiting; calls.len()];
@@ -120,13 +122,13 @@ fn run_all(
             let Ok((index, output)) = reports.recv() else { break };
             states[index] = State::Ended;
             was_declined |= output.fate == Fate::Declined;
-            finish(calls[index].request, output);
+            finish(&calls[index].request, output);
         }
     });
     for (call, _) in calls.iter().zip(states).filter(|(_, state)| *state == State::Waiting) {
         call.announce(events);
         finish(
-            call.request,
+            &call.request,
             ToolOutput::not_run("Not run: the user declined an earlier call of this reply."),
         );
     }
@@ -156,7 +158,7 @@ fn may_overlap(one: &Plan, other: &Plan) -> bool {
     [Effect::Read, Effect::Delegate].into_iter().any(|effect| one.only(effect) && other.only(effect))
 }
 
-impl Pending<'_> {
+impl Pending {
     fn announce(&self, events: &Events) {
         let ToolCall { id, input, .. } = self.request.clone();
         events.emit(Event::ToolCall { agent: self.call.agent.clone(), id, input, plan: self.plan.clone() });

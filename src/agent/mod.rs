@@ -97,6 +97,7 @@ impl Agent {
             visit(&entry);
             if let Some((call, output)) = pairs.follow(&entry)
                 && !output.is_error
+                && let Ok(call) = self.profile.tools.understand(&call)
                 && let Some(tool) = self.profile.tools.get(&call.name)
             {
                 tool.recall(&self.who, &call.input);

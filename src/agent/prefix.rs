@@ -64,7 +64,7 @@ impl Agent {
             model: profile.model.info().id.clone(),
             instructions: profile.instructions.clone(),
             guidance,
-            tools: profile.tools.specs().to_vec(),
+            tools: profile.tools.specs_for(&profile.model.info().id),
         }
     }
 }

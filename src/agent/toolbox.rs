@@ -9,12 +9,12 @@ use crate::call::{Call, Effect, Plan, Refusal, Subject};
 use crate::config::Secrets;
 use crate::model::message::ToolCall;
 use crate::remote::Harness;
-use crate::tool::{self, Tool, ToolOutput, ToolSpec};
+use crate::tool::{self, Tool, ToolOutput, ToolSpec, Understood};
 
 /// An agent's allow-list: a call of any other tool is refused.
 pub struct Toolbox {
     tools: Vec<Arc<dyn Tool>>,
-    /// What the model is told of each tool, in the same order.
+    /// The whole spec of each tool, in the same order. A model may be told less.
     specs: Vec<ToolSpec>,
     limits: RoleLimits,
     harness: Arc<Harness>,
@@ -37,9 +37,12 @@ impl Toolbox {
         let mut tools = Vec::new();
         let mut specs = Vec::new();
         for tool in offered {
-            let narrowed = if limits.may_edit { None } else { tool.reading_spec() };
-            let spec = narrowed.unwrap_or_else(|| tool.spec());
-            if allows(&spec.name) {
+            let spec = tool.spec();
+            let is_allowed = match tool.variant() {
+                Some(variant) => limits.may_edit && (allows(&spec.name) || allows(variant.of)),
+                None => allows(&spec.name),
+            };
+            if is_allowed {
                 tools.push(tool);
                 specs.push(spec);
             }
@@ -55,8 +58,20 @@ impl Toolbox {
         self.tools.iter()
     }
 
-    pub fn specs(&self) -> &[ToolSpec] {
-        &self.specs
+    /// What the model with this id is told of its tools.
+    pub fn specs_for(&self, model: &str) -> Vec<ToolSpec> {
+        let mut specs = Vec::new();
+        for (tool, spec) in self.tools.iter().zip(&self.specs) {
+            if let Some(variant) = tool.variant()
+                && !model.to_lowercase().contains(variant.family)
+                && self.get(variant.of).is_some()
+            {
+                continue;
+            }
+            let narrowed = if self.limits.may_edit { None } else { tool.reading_spec() };
+            specs.push(narrowed.unwrap_or_else(|| spec.clone()));
+        }
+        specs
     }
 
     /// Whether the agent can launch others.
@@ -64,18 +79,19 @@ impl Toolbox {
         self.tools.iter().any(|tool| tool.delegates())
     }
 
+    /// `request` with myco's names for its tool and fields, or why it cannot be understood.
+    pub fn understand(&self, request: &ToolCall) -> Result<ToolCall> {
+        // These are the whole specs, so a call that the role forbids is refused as such, and not for the
+        // fields that its role was not shown.
+        let Understood { tool, input } = tool::understand(&request.name, &request.input, &self.specs)?;
+        Ok(ToolCall { name: tool, input, ..request.clone() })
+    }
+
     /// What `request` would do, or why it cannot be understood.
     pub fn plan(&self, request: &ToolCall) -> Result<Plan> {
-        let (tool, spec) = self.find(&request.name)?;
-        let input = &request.input;
-        ensure!(input.is_object(), "the input was not a valid JSON object, so nothing ran. Send it again");
-        // A call that the role forbids is refused as such, and not for the fields that its role was not shown.
-        if self.is_narrowed(tool.as_ref()) {
-            tool::check_fields(&tool.spec().schema, input)?;
-        } else {
-            tool::check_fields(&spec.schema, input)?;
-        }
-        Ok(Plan { name: request.name.clone(), ..tool.plan(input)? })
+        let ToolCall { name, input, .. } = self.understand(request)?;
+        let (tool, _) = self.find(&name)?;
+        Ok(Plan { name, ..tool.plan(&input)? })
     }
 
     /// The plan by which a view shows `request`. One that cannot be understood is shown by its text fields.

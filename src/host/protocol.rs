@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::call::{AgentRef, Call, Confinement, TurnRef};
 use crate::host::lsp::ServerSettings;
-use crate::tool::Operation;
+use crate::tool::{self, EDITOR, Operation};
 
 /// Raised only by a change that the other end could not ignore.
 pub const PROTOCOL: u32 = 1;
@@ -28,6 +28,21 @@ pub const CANCELLED: i64 = 2;
 /// The capability of a host whose kernel can confine commands.
 pub const CONFINEMENT: &str = "confinement";
 
+/// The fields that the tools of the first release know.
+const FIRST_INPUTS: [(&str, &str); 11] = [
+    ("bash", "command action cwd session_id stdin timeout_ms idle_ms"),
+    ("job", "action job_id command cwd timeout_ms"),
+    (EDITOR, "command path view_range file_text old_str new_str insert_line insert_text"),
+    ("grep", "pattern path glob"),
+    ("glob", "pattern path"),
+    ("manual", "article"),
+    ("find_symbols", "query path"),
+    ("index_directory", "path"),
+    ("drop_directory_index", "path"),
+    ("indexed_exact_text_search", "query path max_results"),
+    ("lsp_status", ""),
+];
+
 /// A host's first message. Every release can read every other's: fields are only ever added.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -39,6 +54,8 @@ pub struct Hello {
     pub cwd: PathBuf,
     pub capabilities: Vec<String>,
     pub tools: Vec<String>,
+    /// The fields that each tool knows. The first release does not say.
+    pub inputs: BTreeMap<String, Vec<String>>,
 }
 
 /// The agent's first request.
@@ -114,6 +131,19 @@ pub struct Progress {
 }
 
 impl Hello {
+    /// A field of `input` that this host's `tool` would ignore, and so do something other than was meant.
+    pub fn unknown_input<'a>(&self, tool: &str, input: &'a Value) -> Option<&'a str> {
+        let known: Vec<&str> = match self.inputs.get(tool) {
+            Some(fields) => fields.iter().map(String::as_str).collect(),
+            // A host refuses a tool that it lacks by itself.
+            None => FIRST_INPUTS.iter().find(|(name, _)| *name == tool)?.1.split(' ').collect(),
+        };
+        let mut fields = input.as_object()?.iter();
+        let (name, _) =
+            fields.find(|(name, value)| !known.contains(&name.as_str()) && !tool::is_blank(value))?;
+        Some(name)
+    }
+
     pub fn can(&self, capability: &str) -> bool {
         self.capabilities.iter().any(|own| own == capability)
     }

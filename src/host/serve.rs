@@ -216,6 +216,7 @@ fn write_all(mut output: File, unsent: &Receiver<Option<(Message, Vec<u8>)>>) {
 
 fn hello(site: &Site) -> Hello {
     let capabilities = [(CONFINEMENT, sandbox::enforced()), ("index", cfg!(feature = "index"))];
+    let worker = HostWorker::new(site, Default::default());
     Hello {
         protocol: PROTOCOL,
         version: VERSION.into(),
@@ -223,7 +224,8 @@ fn hello(site: &Site) -> Hello {
         arch: std::env::consts::ARCH.into(),
         cwd: site.cwd.to_string_lossy().as_ref().into(),
         capabilities: capabilities.iter().filter(|(_, has)| *has).map(|(name, _)| (*name).into()).collect(),
-        tools: HostWorker::new(site, Default::default()).tools().map(|(name, _)| name.into()).collect(),
+        tools: worker.tools().map(|(name, _)| name.into()).collect(),
+        inputs: worker.tools().map(|(name, tool)| (name.into(), tool.spec().field_names())).collect(),
     }
 }
 

@@ -13,7 +13,7 @@ use super::protocol::{Action, Task};
 use super::transfer::Transfers;
 use crate::base::{Secrets, Site};
 use crate::call::Call;
-use crate::host::lsp::{self, ServerSettings};
+use crate::host::lsp::{self, LanguageServers, ServerSettings};
 use crate::rpc::Reply;
 use crate::tool::{Services, Tool, ToolOutput};
 
@@ -23,6 +23,7 @@ const WIND_DOWN: Duration = Duration::from_secs(2);
 pub struct HostWorker {
     served: Arc<Served>,
     pool: Pool,
+    language_servers: Arc<LanguageServers>,
 }
 
 struct Served {
@@ -37,15 +38,17 @@ impl HostWorker {
     /// Starts no thread and reads no file.
     pub fn new(site: &Site, language_servers: BTreeMap<String, ServerSettings>) -> Self {
         let mut services = Services::default();
-        super::tools::install(&mut services, site);
+        let language_servers = Arc::new(LanguageServers::new(site, language_servers));
+        super::tools::install(&mut services, site, &language_servers);
         #[cfg(feature = "index")]
         crate::host::index::install(&mut services, site);
-        lsp::install(&mut services, site, language_servers);
+        lsp::install(&mut services, &language_servers);
         let transfers = Transfers::install(&mut services, site);
         let tool_names = services.tools.iter().map(|tool| tool.spec().name).collect();
         Self {
             served: Arc::new(Served { services, transfers, tool_names, secrets: site.secrets.clone() }),
             pool: Pool::new(),
+            language_servers,
         }
     }
 
@@ -71,6 +74,7 @@ impl HostWorker {
     pub fn wind_down(&self) {
         self.pool.drain(WIND_DOWN);
         self.served.transfers.abandon_all();
+        self.language_servers.shut_down();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use crossbeam_channel::Receiver;
 use serde::de::DeserializeOwned;
 
@@ -10,7 +10,7 @@ use super::connection::{CANCEL_GRACE, Connection, Sent};
 use crate::base::{Cancel, Cancelled};
 use crate::call::Call;
 use crate::host::HostWorker;
-use crate::host::protocol::{CONFINEMENT, Task};
+use crate::host::protocol::{Action, CONFINEMENT, Task};
 use crate::host::sandbox;
 use crate::rpc::Reply;
 use crate::tool::Operation;
@@ -35,7 +35,17 @@ impl Link {
                 worker.start(task, call.clone(), move |result| drop(finish.send(result)))?;
                 Ok(InFlight::Local(outcome))
             }
-            Self::Remote(connection) => connection.start(task, call).map(InFlight::Remote),
+            Self::Remote(connection) => {
+                if matches!(task.action, Action::Run | Action::Preview)
+                    && let Some(field) = connection.hello.unknown_input(&task.name, &task.input)
+                {
+                    bail!(
+                        "nothing was done: the myco on this host is too old to know `{field}`. Do without it; the \
+                         user can update it with `myco hosts install`"
+                    );
+                }
+                connection.start(task, call).map(InFlight::Remote)
+            }
         }
     }
 

@@ -13,7 +13,7 @@ use super::{Harness, place_of, with_host_field};
 use crate::base::{Cancel, lock};
 use crate::call::{AgentRef, Call, LOCAL, Pass, Place, Plan, TurnRef};
 use crate::host::protocol::{Action, Task};
-use crate::tool::{Tool, ToolOutput, ToolSpec};
+use crate::tool::{Tool, ToolOutput, ToolSpec, Variant};
 
 /// The local instance of the tool describes it and plans its calls, for every host.
 pub struct Routed {
@@ -77,6 +77,10 @@ impl Tool for Routed {
 
     fn reading_spec(&self) -> Option<ToolSpec> {
         self.local.reading_spec().map(with_host_field)
+    }
+
+    fn variant(&self) -> Option<Variant> {
+        self.local.variant()
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {

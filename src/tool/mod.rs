@@ -8,7 +8,7 @@ mod spec;
 use anyhow::Result;
 use serde_json::Value;
 
-pub use self::input::{check_fields, parse};
+pub use self::input::{Understood, is_blank, parse, understand};
 pub use self::output::{FileStamp, HostGroup, Image, MAX_RESULT_BYTES, ToolOutput, Verdict};
 pub use self::services::{Operation, Services};
 pub use self::spec::{Field, ToolSpec};
@@ -16,6 +16,15 @@ use crate::call::{AgentRef, Call, Plan};
 
 pub const BASH: &str = "bash";
 pub const EDITOR: &str = "str_replace_based_edit_tool";
+pub const PATCH: &str = "apply_patch";
+
+/// Any agent that may use all of the tool `of` may call its variant. But the variant is described, at a
+/// cost to every request, only to models whose id holds `family`.
+#[derive(Clone, Copy)]
+pub struct Variant {
+    pub of: &'static str,
+    pub family: &'static str,
+}
 
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
@@ -34,6 +43,11 @@ pub trait Tool: Send + Sync {
 
     /// What an agent that may not edit is offered instead. That agent's calls of this tool may only read.
     fn reading_spec(&self) -> Option<ToolSpec> {
+        None
+    }
+
+    /// Set if it does another tool's job in the form that some models were trained on.
+    fn variant(&self) -> Option<Variant> {
         None
     }
 

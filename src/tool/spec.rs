@@ -19,6 +19,10 @@ impl ToolSpec {
         Self { name: name.into(), description: description.trim().into(), schema }
     }
 
+    pub fn field_names(&self) -> Vec<String> {
+        self.schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect()
+    }
+
     #[must_use]
     pub fn optional(mut self, name: &str, field: Field) -> Self {
         self.schema["properties"][name] = field.0;
@@ -65,6 +69,13 @@ impl Field {
     pub fn record<const N: usize>(fields: [(&str, Self); N]) -> Self {
         let add = |spec: ToolSpec, (name, field)| spec.required(name, field);
         Self(fields.into_iter().fold(ToolSpec::new("", ""), add).schema)
+    }
+
+    /// Adds a field that may be left out to a [`Field::record`].
+    #[must_use]
+    pub fn with_optional(mut self, name: &str, field: Self) -> Self {
+        self.0["properties"][name] = field.0;
+        self
     }
 
     /// Every request pays for this text: add it only where the name does not say enough.

@@ -1,5 +1,5 @@
-//! What a server says of its own state. While indexing it answers short and without an error, so
-//! this is all that tells "not yet" from "not there".
+//! What a server says of its own state. While it is indexing, or after it has failed to load the
+//! project, it gives short answers and no error. Only its state tells those from "no such symbol".
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -9,50 +9,85 @@ use serde_json::Value;
 use crate::base::text;
 
 const MAX_TASKS: usize = 64;
-const MAX_TEXT_CHARACTERS: usize = 200;
+const MAX_TEXT_CHARACTERS: usize = 300;
+
+/// The `type` of a `window/showMessage`.
+const ERROR_MESSAGE: u64 = 1;
+const WARNING_MESSAGE: u64 = 2;
 
 pub struct Activity {
-    /// By progress token: the title and the newest detail.
-    tasks: BTreeMap<String, (String, String)>,
+    /// By progress token.
+    tasks: BTreeMap<String, Task>,
     /// rust-analyzer pauses between tasks, and has its own way to say that more are coming.
     more_to_come: bool,
-    last_stir: Instant,
+    last_change: Instant,
     /// The newest warning or error that the server wanted its user to see.
-    pub complaint: Option<String>,
+    message: Option<Complaint>,
+}
+
+#[derive(Clone)]
+pub struct Complaint {
+    pub text: String,
+    /// After an error, unlike a warning, an empty answer proves nothing.
+    pub is_error: bool,
+}
+
+struct Task {
+    title: String,
+    detail: String,
 }
 
 impl Activity {
     pub fn new() -> Self {
-        Self { tasks: BTreeMap::new(), more_to_come: false, last_stir: Instant::now(), complaint: None }
+        Self { tasks: BTreeMap::new(), more_to_come: false, last_change: Instant::now(), message: None }
     }
 
     /// What the server is busy with, if anything.
     pub fn task(&self) -> Option<String> {
-        let task =
-            self.tasks.values().next().map(|(title, detail)| format!("{title} {detail}").trim().into());
-        task.or_else(|| self.more_to_come.then(|| "loading the project".into()))
+        match self.tasks.values().find(|task| !task.is_error_banner()) {
+            Some(task) => Some(task.describe()),
+            None if self.more_to_come => Some("loading the project".into()),
+            None => None,
+        }
     }
 
-    /// How long since work last began or ended.
+    pub fn complaint(&self) -> Option<Complaint> {
+        match self.tasks.values().find(|task| task.is_error_banner()) {
+            Some(banner) => Some(Complaint { text: banner.describe(), is_error: true }),
+            None => self.message.clone(),
+        }
+    }
+
+    /// How long it is since work last began or ended.
     pub fn quiet_for(&self) -> Duration {
-        self.last_stir.elapsed()
+        self.last_change.elapsed()
     }
 
     /// Notes that the server has been given work, which it may be slow to announce.
-    pub fn stir(&mut self) {
-        self.last_stir = Instant::now();
+    pub fn expect_work(&mut self) {
+        self.last_change = Instant::now();
     }
 
     pub fn hear(&mut self, method: &str, params: &Value) {
+        let message = one_line(&params["message"]);
         match method {
             "$/progress" => self.hear_progress(params["token"].to_string(), &params["value"]),
             "experimental/serverStatus" => {
                 self.more_to_come = params["quiescent"] == false;
-                self.complaint = line(&params["message"]).filter(|_| params["health"] != "ok");
-                self.stir();
+                self.message = match message {
+                    Some(text) if params["health"] != "ok" => {
+                        Some(Complaint { text, is_error: params["health"] == "error" })
+                    }
+                    _ => None,
+                };
+                self.last_change = Instant::now();
             }
-            "window/showMessage" if matches!(params["type"].as_u64(), Some(1 | 2)) => {
-                self.complaint = line(&params["message"]);
+            "window/showMessage" => {
+                if let Some(kind @ (ERROR_MESSAGE | WARNING_MESSAGE)) = params["type"].as_u64()
+                    && let Some(text) = message
+                {
+                    self.message = Some(Complaint { text, is_error: kind == ERROR_MESSAGE });
+                }
             }
             _ => {}
         }
@@ -61,20 +96,37 @@ impl Activity {
     fn hear_progress(&mut self, token: String, value: &Value) {
         match value["kind"].as_str() {
             Some("begin") if self.tasks.len() < MAX_TASKS => {
-                let title = line(&value["title"]).unwrap_or_else(|| "working".into());
-                self.tasks.insert(token.clone(), (title, String::new()));
+                let title = one_line(&value["title"]).unwrap_or_else(|| "working".into());
+                self.tasks.insert(token.clone(), Task { title, detail: String::new() });
             }
-            Some("end") => drop(self.tasks.remove(&token)),
+            Some("end") => {
+                self.tasks.remove(&token);
+            }
             _ => {}
         }
-        if let (Some((_, detail)), Some(message)) = (self.tasks.get_mut(&token), line(&value["message"])) {
-            *detail = message;
+        if let Some(task) = self.tasks.get_mut(&token)
+            && let Some(detail) = one_line(&value["message"])
+        {
+            task.detail = detail;
         }
-        self.stir();
+        self.last_change = Instant::now();
     }
 }
 
-fn line(value: &Value) -> Option<String> {
+impl Task {
+    /// The protocol has no lasting error message. So gopls begins a task called "Error loading
+    /// workspace", and ends it only when the error is mended.
+    fn is_error_banner(&self) -> bool {
+        self.title.to_lowercase().starts_with("error")
+    }
+
+    fn describe(&self) -> String {
+        format!("{} {}", self.title, self.detail).trim().into()
+    }
+}
+
+/// A server's text, made fit to show. `None` if there is none.
+pub fn one_line(value: &Value) -> Option<String> {
     let line = text::one_line(&text::plain(value.as_str()?), MAX_TEXT_CHARACTERS);
-    Some(line).filter(|line| !line.is_empty())
+    if line.is_empty() { None } else { Some(line) }
 }

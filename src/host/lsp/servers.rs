@@ -24,9 +24,11 @@ pub struct Server {
     pub extensions: Vec<String>,
     /// `initializationOptions`, as JSON.
     pub options: Option<&'static str>,
-    /// It rereads a file only when that is opened, whatever it is told of changes.
+    /// Whether it rereads a file only when that is opened, whatever it is told of changes.
     pub ignores_changes: bool,
+    /// Files that mark a project's root, the surest first.
     markers: &'static [&'static str],
+    /// The command that installs it.
     install: Option<&'static str>,
 }
 
@@ -36,7 +38,6 @@ struct BuiltIn {
     args: &'static [&'static str],
     extensions: &'static [&'static str],
     options: Option<&'static str>,
-    /// Files that mark a project's root, the surest first.
     markers: &'static [&'static str],
     install: &'static str,
 }
@@ -118,29 +119,28 @@ pub fn extension(path: &Path) -> String {
 impl Server {
     fn new(language: &str, settings: &ServerSettings) -> Self {
         let language = language.to_lowercase();
-        let by_language = BUILT_IN.iter().find(|known| known.language == language);
-        let command = match (settings.command.trim(), by_language) {
-            ("", Some(known)) => known.command,
-            (command, _) => command,
-        };
-        // Arguments and options suit one program; extensions and markers suit its whole language.
-        let by_program = BUILT_IN.iter().find(|known| Path::new(command).ends_with(known.command));
-        let related = by_language.or(by_program);
-        let or_built_in = |given: &[String], built_in: Option<&[&str]>| match (given, built_in) {
-            ([], Some(built_in)) => built_in.iter().map(ToString::to_string).collect(),
-            _ => given.to_vec(),
-        };
-        let extensions = or_built_in(&settings.extensions, related.map(|known| known.extensions));
+        let of_language = BUILT_IN.iter().find(|known| known.language == language);
+        let mut command = settings.command.trim();
+        if command.is_empty()
+            && let Some(known) = of_language
+        {
+            command = known.command;
+        }
+        // Arguments and options suit one program. Extensions and markers suit any server of its language.
+        let of_program = BUILT_IN.iter().find(|known| Path::new(command).ends_with(known.command));
+        let related = of_language.or(of_program);
+        let extensions = given_or(&settings.extensions, related.map(|known| known.extensions));
+        // People also write `.rs` and `*.rs`.
         let tidy = |extension: &String| extension.trim().trim_start_matches(['*', '.']).to_lowercase();
         Self {
             language,
             command: command.into(),
-            args: or_built_in(&settings.args, by_program.map(|known| known.args)),
+            args: given_or(&settings.args, of_program.map(|known| known.args)),
             extensions: extensions.iter().map(tidy).collect(),
-            options: by_program.and_then(|known| known.options),
+            options: of_program.and_then(|known| known.options),
             ignores_changes: command.contains("clangd"),
             markers: related.map_or(&[], |known| known.markers),
-            install: by_program.map(|known| known.install),
+            install: of_program.map(|known| known.install),
         }
     }
 
@@ -156,12 +156,16 @@ impl Server {
             return Err(format!("[lsp.{language}] in myco's config needs a command and extensions"));
         }
         if command.contains('/') {
-            let missing = || format!("there is no program at {command}; correct [lsp.{language}]");
-            return Some(site.resolve(command)).filter(|path| files::is_program(path)).ok_or_else(missing);
+            let program = site.resolve(command);
+            if !files::is_program(&program) {
+                return Err(format!("there is no program at {command}; correct [lsp.{language}]"));
+            }
+            return Ok(program);
         }
         files::find_on_path(command).ok_or_else(|| format!("{command} is not on PATH. {}", self.advice()))
     }
 
+    /// What to do about a server that is missing or broken.
     pub fn advice(&self) -> String {
         match self.install {
             Some(command) => format!("To install it: {command}"),
@@ -171,9 +175,8 @@ impl Server {
 
     /// Whether it knows of no file but those that it has been shown.
     pub fn lacks_an_index(&self, root: &Path) -> bool {
-        let is_listed =
-            ["compile_commands.json", "build/compile_commands.json"].map(|file| root.join(file).exists());
-        self.command.contains("clangd") && !is_listed.contains(&true)
+        const DATABASES: [&str; 2] = ["compile_commands.json", "build/compile_commands.json"];
+        self.command.contains("clangd") && !DATABASES.iter().any(|file| root.join(file).exists())
     }
 
     /// Whether it searches only the project of the file that it was last asked about.
@@ -183,11 +186,26 @@ impl Server {
 
     /// The project that `dir` is part of: by its markers, else its repository, else itself.
     pub fn root<'a>(&self, dir: &'a Path, site: &Site) -> &'a Path {
-        let below_home = || dir.ancestors().take_while(|dir| !site.home.starts_with(dir));
-        let repository = below_home().find(|dir| dir.join(".git").exists());
-        let candidates = || below_home().take_while(|dir| repository.is_none_or(|top| dir.starts_with(top)));
-        let marked =
-            self.markers.iter().find_map(|marker| candidates().find(|dir| dir.join(marker).exists()));
-        marked.or(repository).unwrap_or(dir)
+        // The home directory is no project, even if it is a repository of dotfiles.
+        let mut candidates: Vec<&Path> =
+            dir.ancestors().take_while(|dir| !site.home.starts_with(dir)).collect();
+        let repository = candidates.iter().copied().find(|dir| dir.join(".git").exists());
+        if let Some(top) = repository {
+            candidates.retain(|dir| dir.starts_with(top));
+        }
+        for marker in self.markers {
+            if let Some(marked) = candidates.iter().find(|dir| dir.join(marker).exists()) {
+                return marked;
+            }
+        }
+        repository.unwrap_or(dir)
+    }
+}
+
+/// A list from the config, or the built-in one if the config leaves it out.
+fn given_or(given: &[String], built_in: Option<&[&str]>) -> Vec<String> {
+    match built_in {
+        Some(built_in) if given.is_empty() => built_in.iter().map(ToString::to_string).collect(),
+        _ => given.to_vec(),
     }
 }

@@ -6,40 +6,54 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use ignore::WalkBuilder;
 use memchr::memmem::Finder;
 
 use super::servers::extension;
-use crate::base::{Cancel, Cancelled, files};
+use crate::base::{Cancel, Cancelled, files, text};
+use crate::host::tools::find;
 
 pub const MAX_FILE_BYTES: u64 = 2 << 20;
-const MAX_ENTRIES: usize = 200_000;
 const MAX_MENTIONS: usize = 12;
+/// A minified file may mention a name a great many times on one line.
+const MAX_MENTIONS_IN_A_FILE: usize = 100;
 
-/// Packages of others, which a project without a `.gitignore` does not hide.
+/// Other people's packages, which a project without a `.gitignore` does not hide.
 const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 
 pub struct Source {
     pub path: PathBuf,
-    /// The inode's, which unlike the time of modification also tells of a move.
+    /// When the inode last changed. Unlike the time of modification, this also tells of a move.
     pub changed: SystemTime,
 }
 
-/// The files that git would not ignore, by their extension.
+/// The few files likeliest to define a name.
+pub struct Mentions<'a> {
+    pub likely: Vec<&'a Source>,
+    /// Whether other files mention it too.
+    pub has_more: bool,
+}
+
+/// A file's text as a server is to see it.
+pub fn read(path: &Path) -> Result<String> {
+    Ok(text::decode(&files::read_bytes(path, MAX_FILE_BYTES)?).into())
+}
+
+/// The files that are neither hidden nor ignored, by their extension. It fails after `max_entries`.
 pub fn survey(
     scope: &Path,
     is_wanted: impl Fn(&str) -> bool,
+    max_entries: usize,
     cancel: &Cancel,
 ) -> Result<BTreeMap<String, Vec<Source>>> {
-    let mut walk = WalkBuilder::new(scope);
-    walk.require_git(false).sort_by_file_name(Ord::cmp);
-    walk.filter_entry(|entry| !SKIPPED_FOLDERS.iter().any(|folder| entry.file_name() == *folder));
-    let mut found = BTreeMap::<_, Vec<_>>::new();
+    let mut walk = find::walker(scope);
+    walk.hidden(true)
+        .filter_entry(|entry| !SKIPPED_FOLDERS.iter().any(|folder| entry.file_name() == *folder));
+    let mut found: BTreeMap<String, Vec<Source>> = BTreeMap::new();
     for (number, entry) in walk.build().flatten().enumerate() {
         cancel.check()?;
         ensure!(
-            number < MAX_ENTRIES,
-            "{} holds over {MAX_ENTRIES} files; give one project as `path`, or use grep",
+            number < max_entries,
+            "{} holds over {max_entries} files; give one project as `path`, or use grep",
             scope.display()
         );
         let extension = extension(entry.path());
@@ -55,47 +69,49 @@ pub fn survey(
     Ok(found)
 }
 
-/// The few files likeliest to define a name.
-pub struct Mentions<'a> {
-    pub likely: Vec<&'a Source>,
-    /// Whether other files mention it too.
-    pub has_more: bool,
-}
-
 pub fn mentioning<'a>(sources: &'a [Source], name: &str, cancel: &Cancel) -> Result<Mentions<'a>, Cancelled> {
     let name = name.to_ascii_lowercase();
     let finder = Finder::new(&name);
-    let (mut mentions, mut surest) = (Vec::new(), 0);
+    let mut scored = Vec::new();
+    let mut without_doubt = 0;
     for source in sources {
         cancel.check()?;
         let Ok(mut bytes) = files::read_bytes(&source.path, MAX_FILE_BYTES) else { continue };
         bytes.make_ascii_lowercase();
-        let lead =
-            |end: usize| &bytes[memchr::memrchr(b'\n', &bytes[..end]).map_or(0, |newline| newline + 1)..end];
-        // A minified file may mention it a great many times on one line.
-        let Some(least) = finder.find_iter(&bytes).take(100).map(lead).map(doubt).min() else { continue };
-        mentions.push((least, source));
-        surest += usize::from(least == 0);
-        if surest > MAX_MENTIONS {
+        let offsets = finder.find_iter(&bytes).take(MAX_MENTIONS_IN_A_FILE);
+        let Some(least_doubt) = offsets.map(|offset| doubt(line_before(&bytes, offset))).min() else {
+            continue;
+        };
+        scored.push((least_doubt, source));
+        if least_doubt == 0 {
+            without_doubt += 1;
+        }
+        // No later file could take the place of these.
+        if without_doubt > MAX_MENTIONS {
             break;
         }
     }
-    mentions.sort_by_key(|(doubt, _)| *doubt);
-    let has_more = mentions.len() > MAX_MENTIONS;
-    Ok(Mentions {
-        likely: mentions.into_iter().take(MAX_MENTIONS).map(|(_, source)| source).collect(),
-        has_more,
-    })
+    scored.sort_by_key(|(doubt, _)| *doubt);
+    let has_more = scored.len() > MAX_MENTIONS;
+    let likely = scored.into_iter().take(MAX_MENTIONS).map(|(_, source)| source).collect();
+    Ok(Mentions { likely, has_more })
 }
 
-/// How unlike a definition a name is that has `lead` before it on its line. Uses are indented more.
-fn doubt(lead: &[u8]) -> usize {
-    let code = lead.trim_ascii_start();
-    if ["use ", "import ", "from ", "//", "/*", "* ", "# "]
-        .iter()
-        .any(|word| code.starts_with(word.as_bytes()))
-    {
+/// The part of its line that comes before `offset`.
+fn line_before(bytes: &[u8], offset: usize) -> &[u8] {
+    let line_start = memchr::memrchr(b'\n', &bytes[..offset]).map_or(0, |newline| newline + 1);
+    &bytes[line_start..offset]
+}
+
+/// How unlike a definition a mention is, going by what stands `before` it on its line. Imports and
+/// comments define nothing, and uses tend to be indented more, or to follow a bracket or an `=`.
+fn doubt(before: &[u8]) -> usize {
+    const NO_DEFINITION: [&str; 7] = ["use ", "import ", "from ", "//", "/*", "* ", "# "];
+    let code = before.trim_ascii_start();
+    if NO_DEFINITION.iter().any(|start| code.starts_with(start.as_bytes())) {
         return usize::MAX;
     }
-    lead.len() - code.len() + usize::from(code.iter().any(|mark| b"{(=".contains(mark)))
+    let indent = before.len() - code.len();
+    let is_in_expression = code.iter().any(|mark| b"{(=".contains(mark));
+    indent + usize::from(is_in_expression)
 }

@@ -1,13 +1,11 @@
-//! A definition as a server reports it, the query that it answers, and the URIs that name files.
+//! A definition as a server reports it, and how well it answers a query.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use serde::Deserialize;
 
+use super::protocol::{self, Location, Position};
 use crate::base::{Site, text};
 
 /// The protocol numbers them from one.
@@ -20,10 +18,12 @@ pub const KINDS: [&str; 26] = [
 
 const MAX_NAME_BYTES: usize = 200;
 
-/// `open`, or with its owner, `File::open` or `File.open`. Servers agree only on the first form.
+/// `open`, or with its owner, `File::open` or `File.open`. Servers agree only on the first form, so they
+/// are sent the name, and the owner only orders their answers.
 pub struct Query<'a> {
     pub name: &'a str,
     owner: Option<&'a str>,
+    pub wants_references: bool,
 }
 
 #[derive(Deserialize)]
@@ -35,33 +35,18 @@ pub struct Symbol {
     location: Location,
 }
 
-#[derive(Deserialize)]
-struct Location {
-    uri: String,
-    #[serde(default)]
-    range: Range,
-}
-
-#[derive(Default, Deserialize)]
-struct Range {
-    start: Position,
-}
-
-#[derive(Default, Deserialize)]
-struct Position {
-    line: u32,
-}
-
-/// Sorts best first.
+/// The fields are in the order that sorts the best hit first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hit {
     pub likeness: Likeness,
     has_other_owner: bool,
     pub path: PathBuf,
-    line: u64,
+    pub start: Position,
     name: String,
     kind: &'static str,
     owner: String,
+    /// Lines to show below it, such as its references.
+    pub details: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,57 +60,71 @@ pub enum Likeness {
 }
 
 impl<'a> Query<'a> {
-    /// Words before the name are dropped, as in `fn main`, and so is an argument list.
-    pub fn parse(text: &'a str) -> Result<Self> {
+    pub fn parse(text: &'a str, wants_references: bool) -> Result<Self> {
         ensure!(text.len() <= MAX_NAME_BYTES, "`query` is over {MAX_NAME_BYTES} bytes; give one name");
-        let word = text.split('(').next().and_then(|text| text.split_whitespace().next_back());
-        let mut parts = word.unwrap_or_default().rsplit([':', '.']).filter(|part| !part.is_empty());
-        let (name, owner) = (parts.next().unwrap_or_default(), parts.next());
+        let mut parts = parts_from_the_end(text);
+        let name = parts.next().unwrap_or_default();
         ensure!(!name.is_empty(), "`query` holds no name; give a symbol's name or a part of it");
-        Ok(Self { name, owner })
+        Ok(Self { name, owner: parts.next(), wants_references })
     }
 
     /// `None` for a symbol that is not in a file.
     pub fn judge(&self, symbol: Symbol) -> Option<Hit> {
         let owner = symbol.container_name.unwrap_or_default();
-        let own_name = Query::parse(&symbol.name).map_or(symbol.name.as_str(), |parsed| parsed.name);
-        let (found, wanted) = (own_name.to_lowercase(), self.name.to_lowercase());
-        let likeness = match found.find(&wanted) {
-            _ if own_name == self.name => Likeness::Same,
-            _ if found == wanted => Likeness::SameButForCase,
-            Some(0) => Likeness::Start,
-            Some(_) => Likeness::Part,
-            None => Likeness::Loose,
-        };
-        let is_owned_by = |wanted| owner.contains(wanted) || symbol.name.contains(wanted);
+        // gopls names a method with its owner, as in `File.open`.
+        let own_name = parts_from_the_end(&symbol.name).next().unwrap_or(&symbol.name);
+        let has_other_owner =
+            self.owner.is_some_and(|wanted| !owner.contains(wanted) && !symbol.name.contains(wanted));
         Some(Hit {
-            likeness,
-            has_other_owner: !self.owner.is_none_or(is_owned_by),
-            path: path_of(&symbol.location.uri)?,
-            line: u64::from(symbol.location.range.start.line) + 1,
+            likeness: self.likeness(own_name),
+            has_other_owner,
+            path: protocol::path_of(&symbol.location.uri)?,
+            start: symbol.location.range.start,
             kind: KINDS.get(symbol.kind.wrapping_sub(1)).unwrap_or(&"symbol"),
             name: symbol.name,
             owner,
+            details: Vec::new(),
         })
+    }
+
+    fn likeness(&self, found: &str) -> Likeness {
+        if found == self.name {
+            return Likeness::Same;
+        }
+        let found = found.to_lowercase();
+        let wanted = self.name.to_lowercase();
+        if found == wanted {
+            Likeness::SameButForCase
+        } else if found.starts_with(&wanted) {
+            Likeness::Start
+        } else if found.contains(&wanted) {
+            Likeness::Part
+        } else {
+            Likeness::Loose
+        }
     }
 }
 
 impl Hit {
+    /// Hits of equal rank answer the query equally well.
+    pub fn rank(&self) -> (Likeness, bool) {
+        (self.likeness, self.has_other_owner)
+    }
+
     /// `open (method in File) src/file.rs:12`
     pub fn show(&self, site: &Site) -> String {
-        let Self { kind, line, .. } = self;
-        let [name, owner] = [&self.name, &self.owner].map(|name| text::one_line(name, MAX_NAME_BYTES));
-        let within = if owner.is_empty() { "" } else { " in " };
-        format!("{name} ({kind}{within}{owner}) {}:{line}", site.show(&self.path))
+        let name = text::one_line(&self.name, MAX_NAME_BYTES);
+        let mut kind = self.kind.to_owned();
+        if !self.owner.trim().is_empty() {
+            kind += &format!(" in {}", text::one_line(&self.owner, MAX_NAME_BYTES));
+        }
+        format!("{name} ({kind}) {}:{}", site.show(&self.path), self.start.line.saturating_add(1))
     }
 }
 
-pub fn uri(path: &Path) -> String {
-    const ESCAPED: &AsciiSet =
-        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    format!("file://{}", percent_encode(path.as_os_str().as_bytes(), ESCAPED))
-}
-
-fn path_of(uri: &str) -> Option<PathBuf> {
-    Some(OsString::from_vec(percent_decode_str(uri.strip_prefix("file://")?).collect()).into())
+/// `open` and then `File`, for `fn File::open(path)`: leading words and an argument list are dropped.
+fn parts_from_the_end(text: &str) -> impl Iterator<Item = &str> {
+    let before_arguments = text.split('(').next().unwrap_or_default();
+    let last_word = before_arguments.split_whitespace().next_back().unwrap_or_default();
+    last_word.rsplit([':', '.']).filter(|part| !part.is_empty())
 }

@@ -2,18 +2,23 @@
 
 mod bash;
 mod capture;
-mod editor;
-mod find;
+pub mod editor;
+pub(super) mod find;
 pub mod job;
+mod look_alike;
 pub mod manual;
+mod patch;
 mod pipe;
 mod shell;
+mod views;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::shell::lacks_bash;
+use self::views::Views;
+use super::lsp::LanguageServers;
 use super::{journal, wave};
 use crate::base::Site;
 use crate::call::Effect;
@@ -38,11 +43,13 @@ impl Operation for ReadFile {
     type Reply = Attachment;
 }
 
-pub fn install(services: &mut Services, site: &Site) {
+pub fn install(services: &mut Services, site: &Site, language_servers: &Arc<LanguageServers>) {
     let site = Arc::new(site.clone());
     services.add_tool(bash::Bash::new(site.clone()));
     job::install(services, &site);
-    services.add_tool(editor::Editor::new(site.clone()));
+    let views = Arc::new(Views::default());
+    services.add_tool(editor::Editor::new(&site, &views, language_servers));
+    services.add_tool(patch::ApplyPatch::new(&site, &views, language_servers));
     services.add_tool(find::Grep(site.clone()));
     services.add_tool(find::Glob(site.clone()));
     services.add_tool(manual::Manual);
@@ -50,6 +57,9 @@ pub fn install(services: &mut Services, site: &Site) {
     wave::install(services, &site);
     services.add_operation(move |ReadFile { path }, call| {
         let mut output = editor::view(&site, &path, None, &call.cancel)?;
-        Ok(output.images.pop().map_or(Attachment::Text(output.text), Attachment::Image))
+        Ok(match output.images.pop() {
+            Some(image) => Attachment::Image(image),
+            None => Attachment::Text(output.text),
+        })
     });
 }

@@ -1,6 +1,6 @@
 //! Against the real server.
 
-use super::{find, status};
+use super::{find, references, status};
 use crate::support::*;
 
 fn world() -> World {
@@ -130,4 +130,48 @@ fn under_read_only_access_the_server_answers_but_cannot_write() {
     let run = world.prompt("go").args(["--access", "read-only"]).script([find("launch")]).run();
     assert_eq!(run.results[0].text, "launch (function) main.c:1");
     assert!(!world.exists("written"));
+}
+
+#[test]
+fn references_are_listed_with_their_code_for_the_exact_name_alone() {
+    let world = world();
+    world.write("lib.h", "/* é🦀 */ static inline int twice(int n) { return 2 * n; }\nint twice_over;\n");
+    world.write(
+        "a.c",
+        "#include \"lib.h\"\n// twice is not used here\nint a(void) {\n  return twice(1);\n}\n",
+    );
+    assert_has(&world.run([references("twice")]).results[0].text, "may miss references");
+    let entry = json!({"directory": world.project, "file": "a.c", "arguments": ["cc", "-c", "a.c"]});
+    world.write("compile_commands.json", json!([entry]).to_string());
+    let levels: &[&str] =
+        if cfg!(target_os = "linux") { &["full", "workspace", "read-only"] } else { &["full"] };
+    for level in levels {
+        let script = [references("twice"), references("twic")];
+        let run = world.prompt("go").args(["--access", level]).script(script).run();
+        let lines: Vec<_> = run.results[0].text.lines().collect();
+        assert_eq!(
+            lines,
+            ["twice (function) lib.h:1", "  a.c:4: return twice(1);", "twice_over (variable) lib.h:2"]
+        );
+        assert_has(&run.results[1].text, "only for an exact name");
+    }
+}
+
+#[test]
+fn an_edit_is_told_the_errors_that_it_caused_once_a_server_runs() {
+    let world = world();
+    world.write("a.c", "int old(void) { return old_fault; }\nint a(void) { return 1; }\n");
+    let patch = "*** Begin Patch\n*** Add File: b.c\n+int b(void) { return in_patch; }\n*** End Patch";
+    let run = world.run([
+        replace("a.c", "return 1", "return unwatched"),
+        find("old"),
+        replace("a.c", "unwatched", "misspelt"),
+        replace("a.c", "misspelt", "2"),
+        call("apply_patch", json!({"input": patch})),
+    ]);
+    assert_eq!(run.results[0].text, "Edited a.c at line 2.");
+    let told = "Edited a.c at line 2.\nclangd now reports:\na.c:2: Use of undeclared identifier 'misspelt'";
+    assert_eq!(run.results[2].text, told);
+    assert_eq!(run.results[3].text, "Edited a.c at line 2.");
+    assert_has(&run.results[4].text, "b.c:1: Use of undeclared identifier 'in_patch'");
 }

@@ -1,12 +1,17 @@
-//! `find_symbols` and `lsp_status`: against real clangd, and scripted servers for what it never does.
+//! `find_symbols` and `lsp_status`: against real servers, and scripted ones for what those never do.
 
 mod clangd;
+mod node;
 mod scripted;
 
 use crate::support::*;
 
 fn find(query: &str) -> Reply {
     call("find_symbols", json!({"query": query}))
+}
+
+fn references(query: &str) -> Reply {
+    find(query).with("references", true)
 }
 
 fn status() -> Reply {

@@ -1,9 +1,10 @@
 //! Against shell scripts that play a server which is slow, demanding or broken.
 
-use super::{find, status};
+use super::{find, references, status};
 use crate::support::*;
 
-/// Calls `started` after the handshake and `asked` for each search. Replies go to ~/replies.
+/// Calls `started` after the handshake and `asked` for each search. Every message goes to
+/// ~/received, and replies to ~/replies too.
 const SERVER: &str = r#"
 send() { printf 'Content-Length: %s\r\n\r\n%s' "${#1}" "$1"; }
 reply() { send "{\"id\":$id,\"result\":$1}"; }
@@ -12,11 +13,12 @@ hit='[{"name":"launch","kind":12,"location":{"uri":"file://'$PWD'/a.toy","range"
 while read -r _ length && read -r _; do
   message=$(dd bs=1 count="${length%?}" 2>/dev/null)
   id=${message#*'"id":'}; id=${id%%,*}
+  echo "$message" >> ~/received
   case $message in
     *'"method":"initialize"'*) reply '{"capabilities":{"workspaceSymbolProvider":{}}}' ;;
     *'"method":"initialized"'*) started ;;
     *'"method":"workspace/symbol"'*) asked ;;
-    *'"method":"textDocument/documentSymbol"'*) reply null ;;
+    *'"method":"textDocument/documentSymbol"'* | *'"method":"shutdown"'*) reply null ;;
     *'"method"'*) ;;
     *) echo "$message" >> ~/replies ;;
   esac
@@ -92,4 +94,35 @@ fn an_interrupt_ends_a_search_that_the_server_never_answers() {
     myco.interrupt();
     myco.exits(130);
     wait_for_death(server);
+}
+
+#[test]
+fn a_project_that_failed_to_load_is_neither_indexing_nor_without_the_symbol() {
+    let failed = r#"progress '{"kind":"begin","title":"Error loading workspace","message":"bad go.mod"}'"#;
+    let run = world(failed, "reply []").run([find("launch"), status()]);
+    assert_has(
+        &run.results[0].text,
+        "reports an error, so matches may be missing: Error loading workspace bad go.mod",
+    );
+    assert_lacks(&run.results[0].text, "Not found");
+    assert_has(&run.results[1].text, "ready; it says: Error loading");
+}
+
+#[test]
+fn a_server_is_given_no_process_to_watch_and_is_shut_down_by_the_protocol() {
+    let world = world(":", r#"reply "$hit""#);
+    world.run([find("launch")]);
+    let received = world.read("~/received");
+    assert_has(&received, r#""processId":null"#);
+    let last: Vec<_> = received.lines().rev().take(2).collect();
+    assert_has(last[1], r#""method":"shutdown""#);
+    assert_has(last[0], r#""method":"exit""#);
+}
+
+#[test]
+fn a_server_that_never_checks_a_file_does_not_stop_an_edit() {
+    let world = world(":", r#"reply "$hit""#);
+    let run = world.run([find("launch"), replace("a.toy", "launch", "land"), references("launch")]);
+    assert_eq!(run.results[1].text, "Edited a.toy at line 1.");
+    assert_has(&run.results[2].text, "toy-server cannot find references");
 }

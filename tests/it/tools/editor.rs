@@ -225,3 +225,98 @@ fn a_misnamed_replacement_deletes_nothing() {
     host.call(EDITOR, json!({"command": "str_replace", "path": "f", "old_str": "a=1\n"})).ok();
     assert_eq!(world.read("f"), "b=2\n");
 }
+
+#[test]
+fn an_overwrite_needs_every_line_seen_in_however_many_views() {
+    let world = World::new();
+    world.sh("seq 30 > f");
+    let mut host = Host::start(&world);
+    view_range(&mut host, "f", [1, 1]).ok();
+    host.create("f", "1\n").fails("not seen lines 2-30");
+    view_range(&mut host, "f", [21, 30]).ok();
+    // The agent's own edit moves the unseen lines, and does not count as seeing them.
+    host.insert("f", 0, "a\nb").ok();
+    host.create("f", "1\n").fails("not seen lines 4-22");
+    assert_eq!(world.read("f").lines().count(), 32);
+    view_range(&mut host, "f", [4, 22]).ok();
+    host.create("f", "1\n").ok();
+
+    world.write("wide", format!("short\n{}\n", "x".repeat(5000)));
+    host.view("wide").ok();
+    host.create("wide", "short\n").fails("not seen lines 2-2");
+}
+
+#[test]
+fn replace_all_changes_every_match_whatever_its_line_ending() {
+    let world = World::new();
+    world.write("f", "old(\n1)\r\nold(\r\n2)\naaa\n");
+    let mut host = Host::start(&world);
+    let all = |old: &str, new: &str| json!({"command": "str_replace", "path": "f", "old_str": old, "new_str": new, "replace_all": true});
+    host.replace("f", "old", "new").fails("`replace_all`");
+    host.call(EDITOR, all("old(\n", "new(\n\n")).says("in 2 places, at lines 1, 4");
+    host.call(EDITOR, all("aa", "b")).says("at line 7");
+    host.call(EDITOR, all("absent", "b")).fails("is not in it");
+    assert_eq!(world.read("f"), "new(\n\n1)\r\nnew(\r\n\r\n2)\nba\n");
+}
+
+#[test]
+fn several_edits_land_in_order_and_whole_or_not_at_all() {
+    let world = World::new();
+    world.write("f", "a1\r\nb1 b1\r\n");
+    let mut host = Host::start(&world);
+    let edits = |last: Value| {
+        let edits = json!([{"old_str": "a1", "new_str": "a2"}, {"old_str": "a2", "new_str": "a3"}, last]);
+        json!({"command": "str_replace", "path": "f", "edits": edits})
+    };
+    host.call(EDITOR, edits(json!({"old_str": "b1", "new_str": "b2"}))).fails("edit 3 of 3 failed");
+    host.call(EDITOR, edits(json!({"old_str": "b1 b1"}))).fails("new_str");
+    assert_eq!(world.read("f"), "a1\r\nb1 b1\r\n");
+    host.call(EDITOR, edits(json!({"old_str": "b1", "new_str": "b2", "replace_all": true}))).ok();
+    assert_eq!(world.read("f"), "a3\r\nb2 b2\r\n");
+}
+
+#[test]
+fn a_look_alike_character_is_kept_where_the_edit_leaves_it_and_named_where_not() {
+    let world = World::new();
+    world.write(
+        "f",
+        "It costs 10\u{a0}euros \u{2014} today.\r\nzero\u{200b}width here\nlet \u{441}ount = 1;\n",
+    );
+    let mut host = Host::start(&world);
+    host.replace("f", "costs 10 euros - today.\n", "costs 12 euros - today.\n").says("U+00A0");
+    assert!(world.read("f").starts_with("It costs 12\u{a0}euros \u{2014} today.\r\n"));
+    host.replace("f", "costs 12 euros", "is 12 pounds")
+        .fails("U+00A0 (a no-break space) where yours has ' '");
+    host.replace("f", "zerowidth here", "x").fails("U+200B (invisible) where yours has nothing");
+    host.replace("f", "let count = 1;", "x").fails("U+0441");
+}
+
+#[test]
+fn a_path_that_differs_only_by_a_look_alike_is_viewed_and_otherwise_named() {
+    let world = World::new();
+    world.write("Jo\u{2019}s/at 9.41\u{202f}AM.txt", "found\n");
+    world.write("cafe\u{301}.txt", "found\n");
+    let mut host = Host::start(&world);
+    host.view("Jo's/at 9.41 AM.txt").says("1\tfound\n[its real path has U+2019");
+    host.replace("Jo\u{2019}s/at 9.41 AM.txt", "found", "x").fails("U+202F");
+    host.view("caf\u{e9}.txt").fails("U+0301 (a combining accent)");
+    host.call("grep", json!({"pattern": "found", "path": "Jo's"})).fails("U+2019");
+}
+
+#[test]
+fn text_in_a_field_that_the_command_does_not_use_is_refused() {
+    let world = World::new();
+    world.write("f", "a\n");
+    let mut host = Host::start(&world);
+    host.call(EDITOR, json!({"command": "view", "path": "f", "old_str": "a", "new_str": "b"}))
+        .fails("`old_str`");
+    host.call(EDITOR, json!({"command": "create", "path": "g", "file_text": "", "new_str": "b"}))
+        .fails("`new_str`");
+    assert!(!world.exists("g"));
+    let every_field = json!({
+        "command": "str_replace", "path": "f", "old_str": "a", "new_str": "b", "view_range": [0, 0],
+        "file_text": "", "insert_line": 0, "insert_text": "", "edits": [], "replace_all": false,
+    });
+    host.call(EDITOR, every_field).ok();
+    assert_eq!(world.read("f"), "b\n");
+}

@@ -7,7 +7,9 @@ mod editor;
 mod editor_properties;
 mod find;
 mod host;
+mod inputs;
 mod jobs;
+mod patch;
 mod sessions;
 mod undo;
 #[cfg(target_os = "linux")]

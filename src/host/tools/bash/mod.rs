@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -24,6 +24,7 @@ const SESSION_TIMEOUT_MS: u64 = 30_000;
 const MAX_TIMEOUT_MS: u64 = 3_600_000;
 const IDLE_MS: u64 = 500;
 const MAX_SESSIONS: usize = 16;
+const MAX_SESSION_ID_BYTES: usize = 64;
 
 const DESCRIPTION: &str = "Run shell commands. `exec` (default) runs `command` in a fresh shell, so cd and \
 variables do not carry over; it returns stdout and stderr together, and the exit code unless 0. Nothing can \
@@ -31,15 +32,19 @@ prompt. Long output keeps its head and tail, and names a file with the rest.
 For state or interaction (a REPL, a debugger, a dev server), `start` a terminal session with a `session_id` \
 of your choice and a `command` (default: a shell). Then `write` lines of `stdin` (\\u0003 is Ctrl-C), `read` \
 and `close`. These return the new output once it has been quiet for `idle_ms`.
-Everything started here ends when myco does.";
+All but daemons end when myco does.";
 
 pub struct Bash {
     site: Arc<Site>,
-    sessions: Mutex<BTreeMap<Key, Arc<Session>>>,
+    sessions: Mutex<BTreeMap<SessionKey, Arc<Session>>>,
 }
 
-/// An agent's id and the name it chose.
-type Key = (Arc<str>, String);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct SessionKey {
+    agent: Arc<str>,
+    /// The name that the agent chose.
+    id: String,
+}
 
 #[derive(Deserialize)]
 struct Input {
@@ -80,6 +85,7 @@ impl Tool for Bash {
 
     fn plan(&self, input: &Value) -> Result<Plan> {
         let input: Input = tool::parse(input)?;
+        input.check_fields_are_used()?;
         let (effect, verb) = match input.action {
             Action::Exec => return Ok(input.plan_exec()),
             Action::Start => (Effect::Run, "shell start"),
@@ -96,25 +102,16 @@ impl Tool for Bash {
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let input: Input = tool::parse(input)?;
         match input.action {
-            Action::Exec => {
-                ensure!(
-                    self.find(&input, call).is_err(),
-                    "nothing ran: `exec` would use a new shell, not that session. Use action `write`, or \
-                     leave `session_id` out"
-                );
-                let script = input.command.as_deref().context("`exec` needs a `command`")?;
-                let command = shell::command(script, &shell::directory(&self.site, input.cwd.as_deref())?)?;
-                let stdin = input.stdin.as_deref().unwrap_or_default();
-                exec::run(command, stdin, input.timeout(EXEC_TIMEOUT_MS), &self.site, call)
-            }
+            Action::Exec => self.exec(&input, call),
             Action::Start => self.start(&input, call),
             Action::Write => {
                 let (key, session) = self.find(&input, call)?;
-                self.converse(&key, &session, input.typed().context("`write` needs `stdin`")?, &input, call)
+                let typed = input.typed().context("`write` needs `stdin`")?;
+                self.exchange(&key, &session, typed, &input, call)
             }
             Action::Read => {
                 let (key, session) = self.find(&input, call)?;
-                self.converse(&key, &session, "", &input, call)
+                self.exchange(&key, &session, "", &input, call)
             }
             Action::Close => {
                 let (key, session) = self.find(&input, call)?;
@@ -132,9 +129,11 @@ impl Tool for Bash {
             return Ok(format!("# typed into session {id:?}\n{}", input.typed().unwrap_or_default()));
         }
         let script = input.command.as_deref().unwrap_or("# a new shell");
-        let stdin = input.stdin.as_deref().filter(|stdin| !stdin.is_empty());
-        let stdin = stdin.map(|stdin| format!("\n# with this input:\n{stdin}")).unwrap_or_default();
-        Ok(shell::preview(script, input.cwd.as_deref()) + &stdin)
+        let mut preview = shell::preview(script, input.cwd.as_deref());
+        if let Some(stdin) = input.stdin() {
+            preview += &format!("\n# with this input:\n{stdin}");
+        }
+        Ok(preview)
     }
 
     fn carry_over(&self, call: &Call) -> Option<String> {
@@ -142,7 +141,8 @@ impl Tool for Bash {
     }
 
     fn release(&self, agent: &AgentRef) {
-        let ended: Vec<_> = lock(&self.sessions).extract_if(.., |(owner, _), _| *owner == agent.id).collect();
+        // They are closed outside the lock, since that waits for their programs.
+        let ended: Vec<_> = lock(&self.sessions).extract_if(.., |key, _| key.agent == agent.id).collect();
         for (_, session) in ended {
             session.close();
         }
@@ -154,80 +154,131 @@ impl Bash {
         Self { site, sessions: Mutex::default() }
     }
 
+    fn exec(&self, input: &Input, call: &Call) -> Result<ToolOutput> {
+        // A model that names an open session expects that session's directory and variables.
+        ensure!(
+            self.find(input, call).is_err(),
+            "nothing ran: `exec` would use a new shell, not that session. Use action `write`, or leave \
+             `session_id` out"
+        );
+        let script = input.command.as_deref().context("`exec` needs a `command`")?;
+        let dir = shell::directory(&self.site, input.cwd.as_deref())?;
+        let command = shell::command(script, &dir)?;
+        exec::run(
+            command,
+            input.stdin().unwrap_or_default(),
+            input.timeout(EXEC_TIMEOUT_MS),
+            &self.site,
+            call,
+        )
+    }
+
     fn start(&self, input: &Input, call: &Call) -> Result<ToolOutput> {
         let id = input.session_id.clone().unwrap_or_else(short_id);
-        ensure!(id.len() <= 64, "a session_id has at most 64 bytes");
-        let key = (call.agent.id.clone(), id);
-        let open = self.of_agent(&call.agent);
+        ensure!(id.len() <= MAX_SESSION_ID_BYTES, "a session_id has at most {MAX_SESSION_ID_BYTES} bytes");
+        let open = self.sessions_of(&call.agent);
         ensure!(
-            !open.iter().any(|(id, session)| *id == key.1 && session.is_running()),
-            "session {:?} is already open; write to it, close it, or choose another session_id",
-            key.1
+            !open.get(&id).is_some_and(|session| session.is_running()),
+            "session {id:?} is already open; write to it, close it, or choose another session_id"
         );
         ensure!(open.len() < MAX_SESSIONS, "{MAX_SESSIONS} sessions are open; close one first");
+
         let dir = shell::directory(&self.site, input.cwd.as_deref())?;
         let session = Arc::new(Session::start(input.command.as_deref(), &dir, &self.site, call)?);
-        let _ended = lock(&self.sessions).insert(key.clone(), session.clone());
-        let mut output =
-            self.converse(&key, &session, input.stdin.as_deref().unwrap_or_default(), input, call)?;
-        output.text = format!("Started session {:?}.\n{}", key.1, output.text);
+        let key = SessionKey { agent: call.agent.id.clone(), id };
+        // An ended session of the same name is dropped at the end of this call, and not under the lock.
+        let _replaced = lock(&self.sessions).insert(key.clone(), session.clone());
+        let mut output = self.exchange(&key, &session, input.stdin().unwrap_or_default(), input, call)?;
+        output.text = format!("Started session {:?}.\n{}", key.id, output.text);
         Ok(output)
     }
 
-    fn converse(
+    /// Types into a session and gathers its output. A session whose program has ended is forgotten.
+    fn exchange(
         &self,
-        key: &Key,
+        key: &SessionKey,
         session: &Session,
         typed: &str,
         input: &Input,
         call: &Call,
     ) -> Result<ToolOutput> {
-        let idle = Duration::from_millis(input.idle_ms.unwrap_or(IDLE_MS).min(MAX_TIMEOUT_MS));
-        let usual_ms = SESSION_TIMEOUT_MS.max(idle.as_millis() as u64);
-        let output = session.exchange(typed, Patience { idle, limit: input.timeout(usual_ms) }, call)?;
+        let idle_ms = input.idle_ms.unwrap_or(IDLE_MS).min(MAX_TIMEOUT_MS);
+        let limit = input.timeout(SESSION_TIMEOUT_MS.max(idle_ms));
+        let output =
+            session.exchange(typed, Patience { idle: Duration::from_millis(idle_ms), limit }, call)?;
         if output.exit_code.is_some() {
             lock(&self.sessions).remove(key);
         }
         Ok(output)
     }
 
-    fn find(&self, input: &Input, call: &Call) -> Result<(Key, Arc<Session>)> {
-        let key = (
-            call.agent.id.clone(),
-            input
-                .session_id
-                .clone()
-                .context("this action needs a `session_id`; to run a command, leave `action` out")?,
-        );
+    fn find(&self, input: &Input, call: &Call) -> Result<(SessionKey, Arc<Session>)> {
+        let Some(id) = &input.session_id else {
+            bail!("this action needs a `session_id`; to run a command, leave `action` out");
+        };
+        let key = SessionKey { agent: call.agent.id.clone(), id: id.clone() };
         let session = lock(&self.sessions).get(&key).cloned();
-        let session = session.with_context(|| {
+        let Some(session) = session else {
             let open = self.list(&call.agent).map(|list| format!(" Open:\n{list}")).unwrap_or_default();
-            format!("you have no session {:?} on this host; `start` one.{open}", text::head(&key.1, 64))
-        })?;
+            bail!(
+                "you have no session {:?} on this host; `start` one.{open}",
+                text::head(id, MAX_SESSION_ID_BYTES)
+            );
+        };
         Ok((key, session))
     }
 
+    /// A line for each of the agent's sessions, or `None` if it has none.
     fn list(&self, agent: &AgentRef) -> Option<String> {
-        let line = |(id, session): &(String, Arc<Session>)| format!("- {id}: {}", session.describe());
-        let lines: Vec<_> = self.of_agent(agent).iter().map(line).collect();
-        (!lines.is_empty()).then(|| lines.join("\n"))
+        let mut lines = Vec::new();
+        for (id, session) in self.sessions_of(agent) {
+            lines.push(format!("- {id}: {}", session.describe()));
+        }
+        if lines.is_empty() { None } else { Some(lines.join("\n")) }
     }
 
-    fn of_agent(&self, agent: &AgentRef) -> Vec<(String, Arc<Session>)> {
+    fn sessions_of(&self, agent: &AgentRef) -> BTreeMap<String, Arc<Session>> {
         let sessions = lock(&self.sessions);
-        let own = sessions.iter().filter(|((owner, _), _)| *owner == agent.id);
-        own.map(|((_, id), session)| (id.clone(), session.clone())).collect()
+        let own = sessions.iter().filter(|(key, _)| key.agent == agent.id);
+        own.map(|(key, session)| (key.id.clone(), session.clone())).collect()
     }
 }
 
 impl Input {
+    /// Refuses what the action would pass over, since the model would believe it done.
+    fn check_fields_are_used(&self) -> Result<()> {
+        match self.action {
+            Action::Exec | Action::Start => {}
+            Action::Write => {
+                ensure!(
+                    self.cwd.is_none(),
+                    "nothing was typed: a session keeps its own directory. Type `cd` into it"
+                );
+                ensure!(
+                    self.command.is_none()
+                        || self.stdin().is_none_or(|stdin| Some(stdin) == self.command.as_deref()),
+                    "nothing was typed: `write` takes its text in `stdin` alone. Leave `command` out"
+                );
+            }
+            Action::Read | Action::Close | Action::List => ensure!(
+                self.command.is_none() && self.stdin().is_none(),
+                "nothing was done: this action takes no `command` or `stdin`. To type into a session, use `write`"
+            ),
+        }
+        Ok(())
+    }
+
+    fn stdin(&self) -> Option<&str> {
+        self.stdin.as_deref().filter(|stdin| !stdin.is_empty())
+    }
+
     fn plan_exec(&self) -> Plan {
         let mut detail = self.command.clone().unwrap_or_default();
         if let Some(cwd) = &self.cwd {
             detail = format!("cd {cwd}; {detail}");
         }
         // With `sh` or `python` as the command, the input is what really runs.
-        if let Some(stdin) = self.stdin.as_deref().filter(|stdin| !stdin.is_empty()) {
+        if let Some(stdin) = self.stdin() {
             detail += &format!(" <<input\n{stdin}");
         }
         Plan {
@@ -252,11 +303,12 @@ impl Input {
 
     /// Models send 0 for "not given".
     fn timeout(&self, default_ms: u64) -> Duration {
-        Duration::from_millis(self.timeout_ms.filter(|ms| *ms > 0).unwrap_or(default_ms).min(MAX_TIMEOUT_MS))
+        let given = self.timeout_ms.filter(|ms| *ms > 0);
+        Duration::from_millis(given.unwrap_or(default_ms).min(MAX_TIMEOUT_MS))
     }
 
     /// What `write` sends. Models often put it in `command`.
     fn typed(&self) -> Option<&str> {
-        self.stdin.as_deref().filter(|stdin| !stdin.is_empty()).or(self.command.as_deref())
+        self.stdin().or(self.command.as_deref())
     }
 }

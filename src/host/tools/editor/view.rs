@@ -1,6 +1,6 @@
-//! Viewing: a file's numbered lines within limits, an image, or a folder's first two levels.
+//! Viewing: a file's numbered lines within limits, an image or a PDF, or a folder's first two levels.
 
-use std::fs::{File, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::ops::{Range, RangeInclusive};
 use std::os::unix::fs::OpenOptionsExt;
@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::base::{Cancel, Site, files, text};
 use crate::host::document::Document;
 use crate::host::journal::MAX_FILE_BYTES;
-use crate::host::tools::find;
+use crate::host::tools::{find, look_alike};
 use crate::tool::{FileStamp, Image, ToolOutput};
 
 const MAX_LINES: usize = 2000;
@@ -21,62 +21,110 @@ const MAX_LISTED: usize = 300;
 /// A NUL this near the start marks a binary file.
 const SNIFF_BYTES: usize = 8000;
 
+/// What is at a path.
+enum Opened {
+    Folder,
+    File { content: Box<dyn Read>, size: u64 },
+}
+
+/// Some lines of a file, as the model is shown them.
+#[derive(Default)]
+struct Page {
+    text: String,
+    /// The lines of the file that it does not show whole. They count from one.
+    unseen: Vec<Range<usize>>,
+}
+
 pub fn view(site: &Site, path: &str, range: Option<&[i64]>, cancel: &Cancel) -> Result<ToolOutput> {
-    let path = site.resolve(path);
-    let view = || {
-        let metadata = match path.metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                bail!("there is no such file{}", suggestion(&path))
-            }
-            metadata => metadata?,
-        };
-        if metadata.is_dir() {
-            return Ok(list(&path, cancel)?.into());
-        }
-        ensure!(metadata.is_file(), "it is not a regular file");
-        // Some files under /proc would block for ever.
-        let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&path)?;
-        view_file(&path, file, metadata.len(), wanted_lines(range)?, cancel)
-    };
-    view().with_context(|| format!("cannot view {}", site.show(&path)))
+    let written = site.resolve(path);
+    let respelt = look_alike::real_spelling(&written);
+    let path = respelt.as_ref().unwrap_or(&written);
+    let mut output =
+        view_path(path, range, cancel).with_context(|| format!("cannot view {}", site.show(path)))?;
+    if respelt.is_some()
+        && let Some(difference) = look_alike::difference(&path.to_string_lossy(), &written.to_string_lossy())
+    {
+        output.text += &format!("\n[its real path has {difference}]");
+    }
+    Ok(output)
 }
 
 pub fn numbered(number: usize, line: &str) -> String {
     format!("{number}\t{line}\n")
 }
 
+fn view_path(path: &Path, range: Option<&[i64]>, cancel: &Cancel) -> Result<ToolOutput> {
+    match open(path)? {
+        Opened::Folder => Ok(list(path, cancel)?.into()),
+        Opened::File { content, size } => view_file(path, content, size, wanted_lines(range)?, cancel),
+    }
+}
+
+fn open(path: &Path) -> Result<Opened> {
+    let metadata = match path.metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            bail!("there is no such file{}", look_alike::suggestion(path))
+        }
+        metadata => metadata?,
+    };
+    if metadata.is_dir() {
+        // The walk that lists it would pass over this error.
+        path.read_dir()?;
+        return Ok(Opened::Folder);
+    }
+    ensure!(metadata.is_file(), "it is not a regular file");
+    // Without O_NONBLOCK, some files under /proc would block for ever.
+    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    Ok(Opened::File { content: Box::new(file), size: metadata.len() })
+}
+
 fn view_file(
     path: &Path,
-    file: File,
+    mut content: impl Read,
     size: u64,
     wanted: RangeInclusive<usize>,
     cancel: &Cancel,
 ) -> Result<ToolOutput> {
-    // A file too large to edit is read as a stream, so that any part of a huge log can be seen.
-    let limit = if size > MAX_FILE_BYTES { Image::MAX_BYTES as u64 + 1 } else { MAX_FILE_BYTES + 1 };
+    // A file that is too large to edit is read as a stream, so that any part of a huge log can be seen.
+    let limit = if size > MAX_FILE_BYTES { SNIFF_BYTES as u64 } else { MAX_FILE_BYTES + 1 };
     let mut start = Vec::new();
-    let is_whole = ((&file).take(limit).read_to_end(&mut start)? as u64) < limit;
-    let real = path.canonicalize().ok().filter(|real| is_whole && real.to_str().is_some());
-    let seen = real.map(|path| FileStamp { path, hash: files::digest(&start), unseen: Vec::new() });
+    content.by_ref().take(limit).read_to_end(&mut start)?;
+    let is_whole = (start.len() as u64) < limit;
+    let mut seen = if is_whole { stamp(path, &start) } else { None };
+
     if let Some(image) = Image::recognise(&start)? {
-        let text = format!("The image ({}, {}) is attached.", image.media_type, text::size(size));
+        ensure!(is_whole, "it is over {}; make a smaller copy first", text::size(MAX_FILE_BYTES));
+        let text = format!("The file ({}, {}) is attached.", image.media_type, text::size(size));
         return Ok(ToolOutput { images: vec![image], seen, ..text.into() });
     }
-    let document = Document::decode(&start);
+    let body = Document::decode(&start).body;
     drop(start);
-    let is_binary = document.body.iter().take(SNIFF_BYTES).any(|byte| *byte == 0);
+    let is_binary = body.iter().take(SNIFF_BYTES).any(|byte| *byte == 0);
     ensure!(!is_binary, "it is a binary file of {}; look at it with file, xxd or strings", text::size(size));
-    let (mut text, unseen) = match is_whole {
-        true => page(document.body.as_slice(), wanted, Some(count_lines(&document.body)), cancel)?,
-        false => page(BufReader::new(document.body.chain(file)), wanted, None, cancel)?,
-    };
-    if is_whole && str::from_utf8(&document.body).is_err() {
-        text += "\n[not UTF-8: \u{fffd} stands for bytes that edits leave alone]";
+
+    if !is_whole {
+        let page = read_page(BufReader::new(body.chain(content)), wanted, None, cancel)?;
+        return Ok(page.text.into());
     }
-    Ok(ToolOutput { seen: seen.map(|seen| FileStamp { unseen, ..seen }), ..text.into() })
+    let mut page = read_page(body.as_slice(), wanted, Some(count_lines(&body)), cancel)?;
+    if str::from_utf8(&body).is_err() {
+        page.text += "\n[not UTF-8: \u{fffd} stands for bytes that edits leave alone]";
+    }
+    if let Some(seen) = &mut seen {
+        seen.unseen = page.unseen;
+    }
+    Ok(ToolOutput { seen, ..page.text.into() })
+}
+
+/// `None` for a path that is not UTF-8, which could not be sent as JSON.
+fn stamp(path: &Path, bytes: &[u8]) -> Option<FileStamp> {
+    let path = path.canonicalize().ok()?;
+    path.to_str()?;
+    Some(FileStamp { path, hash: files::digest(bytes), unseen: Vec::new() })
 }
 
 fn wanted_lines(range: Option<&[i64]>) -> Result<RangeInclusive<usize>> {
+    // Models that fill in every field send [0, 0] for the whole file, and some count from zero.
     match *range.unwrap_or_default() {
         [] | [0, 0] => Ok(1..=usize::MAX),
         [first @ (0..), -1] | [first @ (0..)] => Ok(first.max(1) as usize..=usize::MAX),
@@ -85,15 +133,18 @@ fn wanted_lines(range: Option<&[i64]>) -> Result<RangeInclusive<usize>> {
     }
 }
 
-/// The text, and the lines up to `total` that it does not show whole.
-fn page(
+/// `total` is the file's number of lines, where that is known.
+fn read_page(
     mut source: impl BufRead,
     wanted: RangeInclusive<usize>,
     total: Option<usize>,
     cancel: &Cancel,
-) -> Result<(String, Vec<Range<usize>>)> {
-    let (first, mut page, mut line) = (*wanted.start(), String::new(), Vec::new());
-    let (mut unseen, mut next) = (Vec::new(), 1);
+) -> Result<Page> {
+    let first = *wanted.start();
+    let mut page = Page::default();
+    let mut line = Vec::new();
+    // The line after the last one that was shown whole.
+    let mut unseen_from = 1;
     for number in 1..=*wanted.end() {
         let Some(length) = next_line(&mut source, &mut line, cancel)? else {
             ensure!(number > first || first == 1, "it has only {}", text::count(number - 1, "line"));
@@ -102,46 +153,54 @@ fn page(
         if number < first {
             continue;
         }
-        if number - first == MAX_LINES || page.len() > MAX_BYTES {
-            let total = total.map(|total| format!(" of {total}")).unwrap_or_default();
-            page += &format!("[lines {first}-{}{total}; read on with view_range [{number}, -1]]", number - 1);
+        if number - first == MAX_LINES || page.text.len() > MAX_BYTES {
+            let of_total = total.map(|total| format!(" of {total}")).unwrap_or_default();
+            let last = number - 1;
+            page.text += &format!("[lines {first}-{last}{of_total}; read on with view_range [{number}, -1]]");
             break;
         }
         let decoded = String::from_utf8_lossy(&line);
         let whole = decoded.trim_end_matches('\n').trim_end_matches('\r');
-        page += &match text::head(whole, MAX_LINE_BYTES) {
-            cut if cut.len() < whole.len() => {
-                numbered(number, &format!("{cut}[… cut from {length} bytes; see the rest with bash]"))
-            }
-            _ => {
-                unseen.extend((next < number).then_some(next..number));
-                next = number + 1;
-                numbered(number, whole)
-            }
-        };
+        if whole.len() > MAX_LINE_BYTES {
+            let start = text::head(whole, MAX_LINE_BYTES);
+            page.text +=
+                &numbered(number, &format!("{start}[… cut from {length} bytes; see the rest with bash]"));
+            continue;
+        }
+        page.text += &numbered(number, whole);
+        if unseen_from < number {
+            page.unseen.push(unseen_from..number);
+        }
+        unseen_from = number + 1;
     }
-    if page.is_empty() {
-        return Ok(("[the file is empty]".into(), unseen));
+    if page.text.is_empty() {
+        return Ok(Page { text: "[the file is empty]".into(), unseen: Vec::new() });
     }
-    unseen.extend(total.filter(|total| next <= *total).map(|total| next..total + 1));
-    Ok((page.trim_end_matches('\n').into(), unseen))
+    if let Some(total) = total
+        && unseen_from <= total
+    {
+        page.unseen.push(unseen_from..total + 1);
+    }
+    page.text.truncate(page.text.trim_end_matches('\n').len());
+    Ok(page)
 }
 
-/// Keeps a little more of the line than can be shown, and returns its full length.
+/// Reads one line, and returns its full length or `None` at the end. `line` gets only a little more of
+/// it than can be shown, so that a file of one huge line takes no memory.
 fn next_line(source: &mut impl BufRead, line: &mut Vec<u8>, cancel: &Cancel) -> Result<Option<usize>> {
+    const KEPT_BYTES: usize = MAX_LINE_BYTES + 8;
     line.clear();
     let mut length = 0;
     loop {
         cancel.check()?;
         let available = source.fill_buf()?;
-        let end = memchr::memchr(b'\n', available);
-        let piece = end.map_or(available, |end| &available[..=end]);
-        line.extend_from_slice(&piece[..piece.len().min(MAX_LINE_BYTES + 8 - line.len())]);
-        let count = piece.len();
+        let newline = memchr::memchr(b'\n', available);
+        let count = newline.map_or(available.len(), |newline| newline + 1);
+        line.extend_from_slice(&available[..count.min(KEPT_BYTES - line.len())]);
         source.consume(count);
         length += count;
-        if end.is_some() || count == 0 {
-            return Ok((length > 0).then_some(length));
+        if newline.is_some() || count == 0 {
+            return Ok(if length > 0 { Some(length) } else { None });
         }
     }
 }
@@ -150,32 +209,18 @@ fn count_lines(body: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', body).count() + usize::from(!body.ends_with(b"\n"))
 }
 
-/// The second level only where all of it fits.
+/// The second level is listed only if all of it fits.
 fn list(dir: &Path, cancel: &Cancel) -> Result<String> {
-    let names = |depth| {
-        let entries = find::walker(dir).max_depth(Some(depth)).build().flatten().skip(1);
-        let name = |entry: ignore::DirEntry| {
-            let slash = if entry.file_type().is_some_and(|kind| kind.is_dir()) { "/" } else { "" };
-            format!("{}{slash}", entry.path().strip_prefix(dir).unwrap_or(entry.path()).display())
-        };
-        entries.take(MAX_LISTED + 1).map(name).collect::<Vec<_>>()
-    };
-    dir.read_dir()?;
-    let mut names = Some(names(2)).filter(|names| names.len() <= MAX_LISTED).unwrap_or_else(|| names(1));
-    cancel.check()?;
-    if let Some(excess) = names.get_mut(MAX_LISTED) {
-        *excess = "[and more; use glob]".into();
+    let mut names = find::list(dir, 2, MAX_LISTED + 1);
+    if names.len() > MAX_LISTED {
+        names = find::list(dir, 1, MAX_LISTED + 1);
     }
-    Ok(if names.is_empty() { "[the folder is empty, ignored files apart]".into() } else { names.join("\n") })
-}
-
-fn suggestion(missing: &Path) -> String {
-    let siblings = missing.parent().and_then(|dir| dir.read_dir().ok()).into_iter().flatten().flatten();
-    let names: Vec<_> =
-        siblings.take(2000).filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
-    let wanted = missing.file_name().unwrap_or_default().to_string_lossy();
-    let close = names.iter().copied().find(|name| name.eq_ignore_ascii_case(&wanted));
-    let close = close.or_else(|| similar::get_close_matches(&*wanted, &names, 1, 0.75).pop());
-    close.filter(|name| *name != wanted).map(|name| format!(". Its folder has {name}")).unwrap_or_default()
+    cancel.check()?;
+    if names.is_empty() {
+        return Ok("[the folder is empty, ignored files apart]".into());
+    }
+    if names.len() > MAX_LISTED {
+        names[MAX_LISTED] = "[and more; use glob]".into();
+    }
+    Ok(names.join("\n"))
 }

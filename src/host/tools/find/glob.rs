@@ -1,17 +1,22 @@
 //! The `glob` tool: files by name.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Filter, Findings, search_root};
+use super::walk::{Found, walk};
+use super::{Filter, Findings, search_root, split_off_folders};
 use crate::base::Site;
-use crate::call::{Call, Effect, Plan};
+use crate::call::{Call, Effect, Plan, Subject};
+use crate::host::tools::look_alike;
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
 const MAX_FILES: usize = 500;
+
+const DESCRIPTION: &str = "List files by name, such as `*.rs` or `src/**/*.{ts,tsx}`. Honours .gitignore.";
 
 pub struct Glob(pub Arc<Site>);
 
@@ -23,38 +28,53 @@ struct Input {
 
 impl Tool for Glob {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::new(
-            "glob",
-            "List files by name, such as `*.rs` or `src/**/*.{ts,tsx}`. Honours .gitignore.",
-        )
-        .required("pattern", Field::string())
-        .optional("path", Field::string())
+        ToolSpec::new("glob", DESCRIPTION)
+            .required("pattern", Field::string())
+            .optional("path", Field::string())
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
-        let input: Input = tool::parse(input)?;
-        Ok(Plan::search(Effect::Read, "glob", &input.pattern, input.path.as_deref()))
+        let Input { pattern, path } = tool::parse(input)?;
+        let plan = Plan::search(Effect::Read, "glob", &pattern, path.as_deref());
+        let (folders, _) = split_off_folders(&pattern);
+        if folders.is_empty() {
+            return Ok(plan);
+        }
+        // The pattern's own folders may lead anywhere, so they are part of what is read.
+        let folder = match &path {
+            Some(path) if !folders.starts_with('~') => Path::new(path).join(folders),
+            _ => folders.into(),
+        };
+        Ok(plan.about(Subject::path(&folder.to_string_lossy())))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let (Self(site), Input { pattern, path }) = (self, tool::parse(input)?);
-        // The folders that the pattern spells out need no search, and may lie anywhere.
-        let literal = &pattern[..pattern.find(['*', '?', '[', '{', '!', '\\']).unwrap_or(pattern.len())];
-        let (folders, rest) = pattern.split_at(literal.rfind('/').map_or(0, |slash| slash + 1));
-        let root = Site { cwd: search_root(site, path.as_deref())?, ..Site::clone(site) }.resolve(folders);
-        let filter = match (folders, rest) {
-            ("", _) => Filter::new(rest)?,
-            (_, "") => Filter::new("*")?,
-            _ => Filter::new(&format!("./{rest}"))?,
-        };
-        let mut findings = Findings::new(MAX_FILES, &call.cancel);
-        if root.exists() {
-            findings.walk(&root, |findings, entry| {
-                if filter.accepts(&root, entry.path()) {
-                    findings.add(site.show(entry.path()));
-                }
-            });
+        let Self(site) = self;
+        let Input { pattern, path } = tool::parse(input)?;
+        // The walk starts in the folders that the pattern spells out, even if they are ignored or a link.
+        let (folders, rest) = split_off_folders(&pattern);
+        let root = site.at(search_root(site, path.as_deref())?).resolve(folders);
+        let filter = if folders.is_empty() { Filter::new(rest)? } else { Filter::after_folders(rest)? };
+        if !root.exists() {
+            let suggestion = look_alike::suggestion(&root);
+            return Ok(format!("[no matches: there is no folder {}{suggestion}]", site.show(&root)).into());
         }
-        Ok(findings.finish()?.into())
+
+        let mut findings = Findings::new(MAX_FILES, &call.cancel);
+        for found in walk(&root) {
+            if findings.is_over() {
+                break;
+            }
+            let (Found::File(path) | Found::Link(path) | Found::Special(path)) = &found else {
+                findings.unreadable += 1;
+                continue;
+            };
+            if filter.accepts(&root, path) {
+                findings.add_result(site.show(path));
+            } else if matches!(found, Found::Link(_)) && path.is_dir() {
+                findings.links.add(path);
+            }
+        }
+        Ok(findings.finish("no matches among files; folders are not listed", &root, site)?.into())
     }
 }

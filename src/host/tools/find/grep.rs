@@ -1,30 +1,35 @@
 //! The `grep` tool: lines by regular expression.
 
-use std::fs::{File, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow};
-use grep_regex::RegexMatcherBuilder;
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{
+    BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Filter, Findings, check_length, search_root};
+use super::walk::{Found, walk};
+use super::{Filter, Findings, check_length, search_root, split_off_folders};
 use crate::base::{Cancel, Site, text};
 use crate::call::{Call, Effect, Plan};
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
 
-const MAX_MATCHES: usize = 250;
+const USUAL_MAX_RESULTS: usize = 250;
+const MAX_CONTEXT_LINES: usize = 1000;
 const MAX_SHOWN_BYTES: usize = 300;
-/// A file with a longer line counts as unreadable.
-const MAX_LINE_BYTES: usize = 8 << 20;
+/// A file with a longer line counts as unreadable. So does a larger file in a multiline search.
+const MAX_HELD_BYTES: usize = 8 << 20;
 const MAX_REGEX_BYTES: usize = 10 << 20;
 
-const DESCRIPTION: &str = "Search file contents by regex (ripgrep syntax; `(?i)` ignores case). Gives \
-path:line:text. `glob` filters files, as in `*.py`. Honours .gitignore.";
+const DESCRIPTION: &str = "Search file contents by regex (ripgrep syntax). Gives path:line:text. `glob` \
+filters files, as in `*.py`. Honours .gitignore.";
 
 pub struct Grep(pub Arc<Site>);
 
@@ -33,11 +38,38 @@ struct Input {
     pattern: String,
     path: Option<String>,
     glob: Option<String>,
+    #[serde(default)]
+    ignore_case: bool,
+    context: Option<usize>,
+    before: Option<usize>,
+    after: Option<usize>,
+    #[serde(default)]
+    files_only: bool,
+    #[serde(default)]
+    multiline: bool,
+    max_results: Option<usize>,
+}
+
+/// Where a search starts, and which of the files there it reads.
+struct Scope {
+    root: PathBuf,
+    filter: Option<Filter>,
+    /// Whether the filter is also tried from the working directory. People write a glob from where they
+    /// stand as often as from the folder that they search.
+    tries_cwd: bool,
+}
+
+/// Adds what the searcher finds in one file to the findings.
+struct FileSink<'a, 'b> {
+    findings: &'a mut Findings<'b>,
+    path: &'a Path,
+    site: &'a Site,
+    files_only: bool,
 }
 
 /// A file that ends early when the search must, however large it is.
-struct Bounded<'a> {
-    file: File,
+struct Bounded<'a, R> {
+    file: R,
     deadline: Instant,
     cancel: &'a Cancel,
 }
@@ -48,6 +80,13 @@ impl Tool for Grep {
             .required("pattern", Field::string())
             .optional("path", Field::string())
             .optional("glob", Field::string())
+            .optional("ignore_case", Field::boolean())
+            .optional("context", Field::integer())
+            .optional("before", Field::integer())
+            .optional("after", Field::integer())
+            .optional("files_only", Field::boolean())
+            .optional("multiline", Field::boolean())
+            .optional("max_results", Field::integer())
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
@@ -56,53 +95,167 @@ impl Tool for Grep {
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let (Self(site), Input { pattern, path, glob }) = (self, tool::parse(input)?);
-        check_length(&pattern)?;
-        let mut matcher = RegexMatcherBuilder::new();
-        matcher.multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(MAX_REGEX_BYTES);
-        let matcher = matcher.build(&pattern).map_err(|error| {
-            anyhow!("bad pattern: {error}\nA pattern matches within one line. Escape ( [ {{ . * + ? with a backslash")
-        })?;
-        let (root, filter) =
-            (search_root(site, path.as_deref())?, glob.as_deref().map(Filter::new).transpose()?);
-        let mut searcher = SearcherBuilder::new();
-        let mut searcher =
-            searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES)).build();
-        let mut findings = Findings::new(MAX_MATCHES, &call.cancel);
-        findings.walk(&root, |findings, entry| {
-            let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-            // People write a glob from where they stand as often as from the folder they search.
-            let is_chosen = |filter: &Filter| {
-                filter.accepts(&root, entry.path())
-                    || (!filter.is_negated && filter.accepts(&site.cwd, entry.path()))
-            };
-            if !is_file || !filter.as_ref().is_none_or(is_chosen) {
-                return;
+        let Self(site) = self;
+        let input: Input = tool::parse(input)?;
+        let matcher = input.matcher()?;
+        let mut searcher = input.searcher();
+        let scope = Scope::new(&input, site)?;
+        let max_results = input.max_results.filter(|count| *count > 0).unwrap_or(USUAL_MAX_RESULTS);
+
+        let mut findings = Findings::new(max_results, &call.cancel);
+        let mut searched = 0;
+        for found in walk(&scope.root) {
+            if findings.is_over() {
+                break;
             }
-            let deadline = findings.deadline;
-            let sink =
-                sinks::Lossy(|number, line| Ok(findings.add(hit(&site.show(entry.path()), number, line))));
-            let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(entry.path());
-            let source = file.map(|file| Bounded { file, deadline, cancel: &call.cancel });
-            let searched = source.and_then(|source| searcher.search_reader(&matcher, source, sink));
-            findings.unreadable += usize::from(searched.is_err());
-        });
-        Ok(findings.finish()?.into())
+            match found {
+                Found::File(path) if scope.includes(&path, site) => {
+                    searched += 1;
+                    let deadline = findings.deadline;
+                    let sink =
+                        FileSink { findings: &mut findings, path: &path, site, files_only: input.files_only };
+                    let outcome = open(&path).and_then(|file| {
+                        searcher.search_reader(
+                            &matcher,
+                            Bounded { file, deadline, cancel: &call.cancel },
+                            sink,
+                        )
+                    });
+                    if outcome.is_err() {
+                        findings.unreadable += 1;
+                    }
+                }
+                Found::Link(path) if path.is_dir() || scope.includes(&path, site) => {
+                    findings.links.add(&path)
+                }
+                Found::Unreadable => findings.unreadable += 1,
+                Found::File(_) | Found::Link(_) | Found::Special(_) => {}
+            }
+        }
+        let nothing_found = if searched == 0 && input.glob.is_some() {
+            "no matches, since no file fits `glob`".to_owned()
+        } else {
+            format!("no matches in {}", text::count(searched, "file"))
+        };
+        Ok(findings.finish(&nothing_found, &scope.root, site)?.into())
     }
 }
 
-impl Read for Bounded<'_> {
+fn open(path: &Path) -> io::Result<impl Read + use<>> {
+    // Without O_NONBLOCK, some files under /proc would block for ever.
+    OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+impl Input {
+    fn matcher(&self) -> Result<RegexMatcher> {
+        check_length(&self.pattern)?;
+        let mut builder = RegexMatcherBuilder::new();
+        // Here `multi_line` only makes ^ and $ match at each line.
+        builder.multi_line(true).crlf(true).case_insensitive(self.ignore_case).size_limit(MAX_REGEX_BYTES);
+        if self.spans_lines() {
+            builder.line_terminator(None).dot_matches_new_line(self.multiline);
+        } else {
+            builder.line_terminator(Some(b'\n'));
+        }
+        let advice = "To match ( [ { . * + ? themselves, put a backslash before them";
+        builder.build(&self.pattern).map_err(|error| anyhow!("bad pattern: {error}\n{advice}"))
+    }
+
+    fn searcher(&self) -> Searcher {
+        // Models that fill in every field send 0 for "not given".
+        let lines = |one_side: Option<usize>| {
+            let count = one_side.filter(|count| *count > 0).or(self.context).unwrap_or(0);
+            if self.files_only { 0 } else { count.min(MAX_CONTEXT_LINES) }
+        };
+        SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(MAX_HELD_BYTES))
+            .multi_line(self.spans_lines())
+            .before_context(lines(self.before))
+            .after_context(lines(self.after))
+            .build()
+    }
+
+    /// A pattern that spells out a newline can only be meant to span lines.
+    fn spans_lines(&self) -> bool {
+        self.multiline || self.pattern.contains('\n') || self.pattern.replace(r"\\", "").contains(r"\n")
+    }
+}
+
+impl Scope {
+    fn new(input: &Input, site: &Site) -> Result<Self> {
+        let root = search_root(site, input.path.as_deref())?;
+        let Some(glob) = &input.glob else { return Ok(Self { root, filter: None, tries_cwd: false }) };
+        // A folder that the glob names is searched even if it is ignored, as one in `path` is.
+        let (folders, rest) = split_off_folders(glob);
+        let stays_below = !folders.starts_with('/') && !folders.split('/').any(|part| part == "..");
+        let named: PathBuf = root.join(folders).components().collect();
+        if !folders.is_empty() && stays_below && named.is_dir() {
+            return Ok(Self { root: named, filter: Some(Filter::after_folders(rest)?), tries_cwd: false });
+        }
+        let filter = Filter::new(glob)?;
+        Ok(Self { root, tries_cwd: !filter.is_negated, filter: Some(filter) })
+    }
+
+    fn includes(&self, path: &Path, site: &Site) -> bool {
+        let Some(filter) = &self.filter else { return true };
+        filter.accepts(&self.root, path) || (self.tries_cwd && filter.accepts(&site.cwd, path))
+    }
+}
+
+impl FileSink<'_, '_> {
+    /// `src/a.rs:12:text` for a match, and with `-` as the `mark` for context, as grep prints them.
+    fn line(&self, number: u64, mark: char, bytes: &[u8]) -> String {
+        let decoded = String::from_utf8_lossy(bytes);
+        let whole = decoded.trim_end_matches(['\r', '\n']);
+        let shown = text::head(whole, MAX_SHOWN_BYTES);
+        let ellipsis = if shown.len() < whole.len() { "…" } else { "" };
+        format!("{}{mark}{number}{mark}{shown}{ellipsis}", self.site.show(self.path))
+    }
+}
+
+/// Each method returns whether the search of this file is to go on.
+impl Sink for FileSink<'_, '_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        if self.files_only {
+            self.findings.add_result(self.site.show(self.path));
+            return Ok(false);
+        }
+        let first = found.line_number().unwrap_or(1);
+        for (number, bytes) in (first..).zip(found.lines()) {
+            let line = self.line(number, ':', bytes);
+            if number == first {
+                self.findings.add_result(line);
+            } else {
+                self.findings.add_line(line);
+            }
+        }
+        Ok(!self.findings.is_cut)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext) -> io::Result<bool> {
+        let is_before = *context.kind() == SinkContextKind::Before;
+        // The match that such a line leads up to will not be shown.
+        if !(is_before && self.findings.is_full()) {
+            let line = self.line(context.line_number().unwrap_or(1), '-', context.bytes());
+            self.findings.add_line(line);
+        }
+        Ok(!self.findings.is_cut)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _offset: u64) -> io::Result<bool> {
+        self.findings.binary_files.add(self.path);
+        Ok(false)
+    }
+}
+
+impl<R: Read> Read for Bounded<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.cancel.is_cancelled() || Instant::now() > self.deadline {
-            Ok(0)
-        } else {
-            self.file.read(buffer)
+            return Ok(0);
         }
+        self.file.read(buffer)
     }
-}
-
-fn hit(name: &str, number: u64, line: &str) -> String {
-    let line = line.trim_end_matches(['\r', '\n']);
-    let shown = text::head(line, MAX_SHOWN_BYTES);
-    format!("{name}:{number}:{shown}{}", if shown.len() < line.len() { "…" } else { "" })
 }

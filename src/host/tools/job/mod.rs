@@ -23,7 +23,7 @@ use store::Job;
 
 const WAIT_MS: u64 = 3_600_000;
 const MAX_WAIT_MS: u64 = 24 * WAIT_MS;
-/// Long enough for a mistyped command to fail.
+/// How long `start` watches a new job, which is long enough for a mistyped command to fail.
 const FIRST_LOOK: Duration = Duration::from_millis(300);
 const KILL_WAIT: Duration = Duration::from_secs(15);
 const NEWS_PERIOD: Duration = Duration::from_millis(500);
@@ -72,7 +72,11 @@ struct Jobs {
     watched: Mutex<HashMap<String, usize>>,
 }
 
-struct Watch<'a>(&'a Jobs, &'a str);
+/// Counts a call among those that are looking at a job, for as long as it lives.
+struct Watch<'a> {
+    jobs: &'a Jobs,
+    id: &'a str,
+}
 
 struct JobTool(Arc<Jobs>);
 
@@ -126,7 +130,16 @@ impl Tool for JobTool {
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
-        let Input { action, job_id, command, cwd, .. } = tool::parse(input)?;
+        let input: Input = tool::parse(input)?;
+        ensure!(
+            !matches!(input.action, Action::Start) || input.timeout_ms().is_none(),
+            "nothing was done: `timeout_ms` is how long `wait` blocks. To limit a job, put `timeout` in its command"
+        );
+        let Input { action, job_id, command, cwd, .. } = input;
+        ensure!(
+            matches!(action, Action::Start) || command.is_none(),
+            "nothing was done: only `start` takes a `command`. Start the job first, then wait for it"
+        );
         let (effect, verb) = match action {
             Action::Start => (Effect::Run, "job start"),
             Action::Kill => (Effect::Run, "job kill"),
@@ -142,25 +155,19 @@ impl Tool for JobTool {
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let (Self(jobs), input): (_, Input) = (self, tool::parse(input)?);
+        let Self(jobs) = self;
+        let input: Input = tool::parse(input)?;
         let id = || input.job_id.as_deref().context("this action needs a `job_id`; `list` shows them");
         match input.action {
             Action::Start => jobs.start(&input, call),
-            Action::Status => jobs.follow(id()?, Duration::ZERO, call, |_| Ok(())),
+            Action::Status => jobs.follow(id()?, Duration::ZERO, call),
             Action::Wait => {
-                let limit = input.timeout_ms.filter(|ms| *ms > 0).unwrap_or(WAIT_MS).min(MAX_WAIT_MS);
-                jobs.follow(id()?, Duration::from_millis(limit), call, |_| Ok(()))
+                let limit = input.timeout_ms().unwrap_or(WAIT_MS).min(MAX_WAIT_MS);
+                jobs.follow(id()?, Duration::from_millis(limit), call)
             }
-            Action::Kill => jobs.follow(id()?, KILL_WAIT, call, |job| {
-                let may_kill = job.record.confinement >= call.permit.confinement;
-                ensure!(
-                    may_kill,
-                    "this job was started under wider access than applies now, so it was left alone"
-                );
-                job.ask_to_stop()
-            }),
+            Action::Kill => jobs.kill(id()?, call),
             Action::List => {
-                Ok(listing(Job::all(&jobs.site)).unwrap_or("This host has no jobs.".into()).into())
+                Ok(listing(&Job::all(&jobs.site)).unwrap_or("This host has no jobs.".into()).into())
             }
         }
     }
@@ -178,7 +185,15 @@ impl Tool for JobTool {
     }
 
     fn carry_over(&self, call: &Call) -> Option<String> {
-        listing(self.0.unsettled(&[], call)).map(|list| format!("Jobs whose end you have not seen:\n{list}"))
+        let list = listing(&self.0.untold(&[], call))?;
+        Some(format!("Jobs whose end you have not seen:\n{list}"))
+    }
+}
+
+impl Input {
+    /// Models send 0 for "not given".
+    fn timeout_ms(&self) -> Option<u64> {
+        self.timeout_ms.filter(|ms| *ms > 0)
     }
 }
 
@@ -186,29 +201,29 @@ impl Jobs {
     fn start(&self, input: &Input, call: &Call) -> Result<ToolOutput> {
         let id = input.job_id.clone().unwrap_or_else(|| format!("job-{}", short_id()));
         let script = input.command.as_deref().context("`start` needs a `command`")?;
+        let dir = shell::directory(&self.site, input.cwd.as_deref())?;
         let _watch = Watch::new(self, &id);
-        supervisor::launch(
-            &self.site,
-            &id,
-            script,
-            &shell::directory(&self.site, input.cwd.as_deref())?,
-            call,
-        )?;
-        self.follow(&id, FIRST_LOOK, call, |_| Ok(()))
+        supervisor::launch(&self.site, &id, script, &dir, call)?;
+        self.follow(&id, FIRST_LOOK, call)
     }
 
-    /// Does `first`, waits at most `limit` for the job to end, and reports on it.
-    fn follow(
-        &self,
-        id: &str,
-        limit: Duration,
-        call: &Call,
-        first: impl Fn(&Job) -> Result<()>,
-    ) -> Result<ToolOutput> {
+    fn kill(&self, id: &str, call: &Call) -> Result<ToolOutput> {
         let _watch = Watch::new(self, id);
         let job = Job::open(&self.site, id)?;
-        first(&job)?;
-        let (deadline, mut ticker) = (Instant::now() + limit, Ticker::new(call));
+        ensure!(
+            job.record.confinement >= call.permit.confinement,
+            "this job was started under wider access than applies now, so it was left alone"
+        );
+        job.ask_to_stop()?;
+        self.follow(id, KILL_WAIT, call)
+    }
+
+    /// Waits at most `limit` for the job to end, and reports on it.
+    fn follow(&self, id: &str, limit: Duration, call: &Call) -> Result<ToolOutput> {
+        let _watch = Watch::new(self, id);
+        let job = Job::open(&self.site, id)?;
+        let deadline = Instant::now() + limit;
+        let mut ticker = Ticker::new(call);
         while job.is_running() && Instant::now() < deadline {
             if call.cancel.sleep(Ticker::PERIOD).is_err() {
                 return Ok(ToolOutput::error(format!("Interrupted by the user. Job {id} goes on.")));
@@ -216,34 +231,41 @@ impl Jobs {
             ticker.tick(|| log::tail(&job.dir).0);
         }
         if !job.is_running() {
-            // On a full disk the job's end is told once more.
+            // If this fails, as on a full disk, the job's end is merely told once more.
             let _ = job.mark_told();
         }
         Ok(job.report().into())
     }
 
     fn await_news(&self, request: &AwaitNews, call: &Call) -> Result<Vec<News>> {
-        let AwaitNews { heard, unheard } = request;
-        let is_heard = |job: &&Job| heard.contains(&job.id) && !job.is_running();
-        self.unsettled(&[], call).iter().filter(is_heard).try_for_each(Job::mark_told)?;
+        for job in self.untold(&[], call) {
+            if request.heard.contains(&job.id) && !job.is_running() {
+                job.mark_told()?;
+            }
+        }
         loop {
-            let is_ripe = |job: &Job| !job.is_running() && !lock(&self.watched).contains_key(&job.id);
-            let (ripe, pending): (Vec<_>, Vec<_>) =
-                self.unsettled(unheard, call).into_iter().partition(is_ripe);
-            let tell = |job: Job| News { text: job.report(), id: job.id, agent: job.record.agent };
-            let news: Vec<_> = ripe.into_iter().map(tell).collect();
-            if !news.is_empty() || pending.is_empty() {
+            let untold = self.untold(&request.unheard, call);
+            if untold.is_empty() {
+                return Ok(Vec::new());
+            }
+            let mut news = Vec::new();
+            for job in untold {
+                if !job.is_running() && !lock(&self.watched).contains_key(&job.id) {
+                    news.push(News { text: job.report(), id: job.id, agent: job.record.agent });
+                }
+            }
+            if !news.is_empty() {
                 return Ok(news);
             }
             call.cancel.sleep(NEWS_PERIOD)?;
         }
     }
 
-    fn unsettled(&self, unheard: &[String], call: &Call) -> Vec<Job> {
+    /// The calling session's jobs whose end has not been told, and those whose telling went `unheard`.
+    fn untold(&self, unheard: &[String], call: &Call) -> Vec<Job> {
         let mut jobs = Job::all(&self.site);
-        jobs.retain(|job| {
-            job.record.session == call.turn.session && (!job.was_told() || unheard.contains(&job.id))
-        });
+        jobs.retain(|job| job.record.session == call.turn.session);
+        jobs.retain(|job| !job.was_told() || unheard.contains(&job.id));
         jobs
     }
 }
@@ -251,22 +273,28 @@ impl Jobs {
 impl<'a> Watch<'a> {
     fn new(jobs: &'a Jobs, id: &'a str) -> Self {
         *lock(&jobs.watched).entry(id.into()).or_default() += 1;
-        Self(jobs, id)
+        Self { jobs, id }
     }
 }
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
-        lock(&self.0.watched).retain(|id, calls| {
-            *calls -= usize::from(id == self.1);
-            *calls > 0
-        });
+        let mut watched = lock(&self.jobs.watched);
+        match watched.get_mut(self.id) {
+            Some(calls) if *calls > 1 => *calls -= 1,
+            _ => {
+                watched.remove(self.id);
+            }
+        }
     }
 }
 
-fn listing(jobs: Vec<Job>) -> Option<String> {
-    let line = |Summary { id, state, elapsed, command, .. }| {
-        format!("- {id}: {state}, {elapsed}: {}", text::one_line(&command, 100))
-    };
-    (!jobs.is_empty()).then(|| jobs.iter().map(Job::summary).map(line).collect::<Vec<_>>().join("\n"))
+/// A line for each job, or `None` if there are none.
+fn listing(jobs: &[Job]) -> Option<String> {
+    let mut lines = Vec::new();
+    for job in jobs {
+        let Summary { id, state, elapsed, command, .. } = job.summary();
+        lines.push(format!("- {id}: {state}, {elapsed}: {}", text::one_line(&command, 100)));
+    }
+    if lines.is_empty() { None } else { Some(lines.join("\n")) }
 }
