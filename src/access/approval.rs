@@ -129,7 +129,11 @@ impl Gate {
         let choices =
             [(Choice::new('y', "yes", Consent::Once), Some(())), (Choice::new('n', "no", Consent::No), None)];
         visit.permit = match asker.ask(title, detail, plan.title.shows == Shows::Diff, &choices, call)? {
-            Ok(()) => Ok(Permit { confinement: Confinement::None, ..permit }),
+            // The question was about writes, so the network stays as it was set.
+            Ok(()) => {
+                let confinement = Confinement { network: permit.confinement.network, ..Confinement::NONE };
+                Ok(Permit { confinement, ..permit })
+            }
             Err(no) => Err(no.into_refusal(host)),
         };
         Ok(())

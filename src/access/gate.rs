@@ -9,7 +9,7 @@ use super::grants::{FirstUse, Grants};
 use super::policy::{Policy, combine};
 use crate::base::lock;
 use crate::call::{
-    Access, Call, Confinement, Effect, Fate, LOCAL, Origin, Permit, Plan, Refusal, Subject, Target,
+    Access, Call, Confinement, Effect, Fate, LOCAL, Origin, Permit, Plan, Refusal, Subject, Target, Writes,
 };
 use crate::config::Config;
 use crate::event::{Choice, Consent, Events};
@@ -29,7 +29,7 @@ pub struct Visit<'a> {
     pub target: &'a Target,
     pub host: String,
     pub policy: Arc<Policy>,
-    /// Whether the host's kernel can confine commands. Whoever attaches the host fills it in.
+    /// Whether the host's kernel can hold a command to the permit. Whoever attaches the host fills it in.
     pub confines: bool,
     pub permit: Result<Permit, Refusal>,
 }
@@ -99,11 +99,15 @@ impl Gate {
         }
         let effect = visit.target.effect;
         let lacks_workspace = host != LOCAL && visit.policy.cwd.is_none();
-        match permit.confinement {
-            Confinement::ReadOnly if effect == Effect::Write => Err(Refusal::new(format!(
+        // Only commands are kept off the network. Other calls must still work on a host that cannot do that.
+        if effect != Effect::Run {
+            permit.confinement.network = true;
+        }
+        match permit.confinement.writes {
+            Writes::Nowhere if effect == Effect::Write => Err(Refusal::new(format!(
                 "{host}: access is read-only, so nothing was changed. Describe the change instead"
             ))),
-            Confinement::Workspace if effect.needs_access() && lacks_workspace => Err(Refusal::new(format!(
+            Writes::Workspace if effect.needs_access() && lacks_workspace => Err(Refusal::new(format!(
                 "{host}: workspace access needs a working directory there, since a home directory confines \
                  nothing. The user can set `cwd` under [hosts.\"{host}\"] in config.toml"
             ))),
@@ -189,6 +193,6 @@ impl<'a> Visit<'a> {
     }
 
     pub(super) fn is_confined(&self) -> bool {
-        self.permit.as_ref().is_ok_and(|permit| permit.confinement != Confinement::None)
+        self.permit.as_ref().is_ok_and(|permit| permit.confinement != Confinement::NONE)
     }
 }

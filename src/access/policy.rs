@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use globset::{Glob, GlobSet};
 
-use crate::call::{Access, Confinement, Permit};
+use crate::call::{Access, Permit, Writes};
 use crate::config::HostSettings;
 
 /// A host's name, or a glob of names.
@@ -130,21 +130,31 @@ impl Policies {
     }
 }
 
-/// `full`, `read-only`, `workspace, ask`.
+/// `full`, `read-only`, `workspace, ask`, `full, no network`.
 pub fn describe(permit: Permit) -> String {
-    let level = match permit.confinement {
-        _ if permit.off => return Access::Off.to_string(),
-        Confinement::None => return if permit.asks { Access::Ask } else { Access::Full }.to_string(),
-        Confinement::Workspace => Access::Workspace,
-        Confinement::ReadOnly => Access::ReadOnly,
+    if permit.off {
+        return Access::Off.to_string();
+    }
+    let level = match permit.confinement.writes {
+        Writes::Anywhere if permit.asks => Access::Ask,
+        Writes::Anywhere => Access::Full,
+        Writes::Workspace | Writes::WorkingDir => Access::Workspace,
+        Writes::Nowhere => Access::ReadOnly,
     };
-    format!("{level}{}", if permit.asks { ", ask" } else { "" })
+    let mut description = level.to_string();
+    if permit.asks && level != Access::Ask {
+        description += ", ask";
+    }
+    if !permit.confinement.network {
+        description += ", no network";
+    }
+    description
 }
 
 /// Both at once: the tighter confinement, and asking if either asks.
 pub fn combine(one: Permit, other: Permit) -> Permit {
     Permit {
-        confinement: one.confinement.max(other.confinement),
+        confinement: one.confinement.and(other.confinement),
         asks: one.asks || other.asks,
         off: one.off || other.off,
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::access::{Access, Confinement, Permit};
+pub use self::access::{Access, Confinement, Permit, Writes};
 pub use self::plan::{Effect, JobUse, Origin, Place, Plan, Shows, Subject, Target, Title};
 use crate::base::Cancel;
 

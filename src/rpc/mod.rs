@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use frame::{Frame, Framing, MAX_MESSAGE_BYTES, Reader};
 pub use message::{Fault, Message};
 pub use peer::{Incoming, Peer, Pending, Reply};
-pub use process::{LastWords, piped};
+pub use process::{LastWords, Piped, piped};
 
 use crate::base::{Cancelled, text};
 

@@ -1,8 +1,8 @@
 //! A child process to talk to: a reader thread, a writer thread and a table of pending ids.
 
 use std::collections::HashMap;
-use std::io::{self, Read};
-use std::process::{ChildStdin, ChildStdout, Command};
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::process::Process;
+use super::process::{Piped, Process};
 use super::{Error, Fault, Frame, Framing, LastWords, MAX_MESSAGE_BYTES, Message, Reader, piped};
 use crate::base::child::Child;
 use crate::base::{Cancel, lock, text};
@@ -90,14 +90,19 @@ impl Peer {
 
     /// Takes over a child that was started from a [`piped`] command.
     pub fn new(
-        mut child: Child,
+        child: Child,
         framing: Framing,
         handle: impl FnMut(Incoming) + Send + 'static,
     ) -> io::Result<Self> {
-        let pipes = (child.process.stdin.take(), child.process.stdout.take(), child.process.stderr.take());
-        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
-            return Err(io::Error::other("the child was started without pipes"));
-        };
+        Self::over(Piped::of(child)?, framing, handle)
+    }
+
+    pub fn over(
+        child: Piped,
+        framing: Framing,
+        handle: impl FnMut(Incoming) + Send + 'static,
+    ) -> io::Result<Self> {
+        let Piped { group, stdin, stdout, stderr } = child;
         let (queue, queued) = crossbeam_channel::bounded(MAX_QUEUED);
         let shared = Arc::new(Shared {
             queue,
@@ -107,7 +112,7 @@ impl Peer {
             closed: Cancel::new(),
             close_reason: OnceLock::new(),
         });
-        let peer = Self { shared: shared.clone(), process: Process::new(child, stderr)? };
+        let peer = Self { shared: shared.clone(), process: Process::new(group, stderr)? };
         let closed = shared.closed.clone();
         thread::Builder::new()
             .name("rpc writer".into())
@@ -256,7 +261,7 @@ impl Shared {
     }
 }
 
-fn write_all(mut stdin: ChildStdin, framing: Framing, queued: &Receiver<Outgoing>, closed: &Cancel) {
+fn write_all(mut stdin: PipeWriter, framing: Framing, queued: &Receiver<Outgoing>, closed: &Cancel) {
     while let Ok(Some(Outgoing::Message(message, payload))) = closed.recv(queued) {
         // The reader reports the end, after the replies that are still in the pipe.
         if framing.write(&mut stdin, &message, &payload).is_err() {
@@ -265,7 +270,7 @@ fn write_all(mut stdin: ChildStdin, framing: Framing, queued: &Receiver<Outgoing
     }
 }
 
-fn read_all(stdout: ChildStdout, framing: Framing, shared: &Arc<Shared>, mut handle: impl FnMut(Incoming)) {
+fn read_all(stdout: PipeReader, framing: Framing, shared: &Arc<Shared>, mut handle: impl FnMut(Incoming)) {
     let mut reader = Reader::new(TimedReader { stdout, shared }, framing);
     while let Ok(Some(frame)) = reader.read() {
         match frame {
@@ -296,7 +301,7 @@ fn read_all(stdout: ChildStdout, framing: Framing, shared: &Arc<Shared>, mut han
 
 /// Notes the time of every read, so that a long message on a slow link counts as a sign of life.
 struct TimedReader<'a> {
-    stdout: ChildStdout,
+    stdout: PipeReader,
     shared: &'a Shared,
 }
 

@@ -1,13 +1,14 @@
 //! The process behind a peer: how it ends, and what it said on stderr.
 
 use std::fmt;
-use std::io::{self, Read};
-use std::process::{ChildStderr, Command, ExitStatus, Stdio};
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::base::child::Child;
+use crate::base::child::{Child, Group, Streams};
 use crate::base::{Cancel, lock, text};
 
 const STDERR_TAIL_BYTES: usize = 4096;
@@ -21,8 +22,16 @@ pub struct LastWords {
     pub stderr: String,
 }
 
+/// A running child, with our ends of its three pipes.
+pub struct Piped {
+    pub(super) group: Group,
+    pub(super) stdin: PipeWriter,
+    pub(super) stdout: PipeReader,
+    pub(super) stderr: PipeReader,
+}
+
 pub(super) struct Process {
-    child: Mutex<Child>,
+    child: Mutex<Group>,
     stderr: Arc<Mutex<Vec<u8>>>,
     stderr_ended: Cancel,
 }
@@ -32,8 +41,33 @@ pub fn piped(command: &mut Command) -> &mut Command {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())
 }
 
+impl Piped {
+    /// Makes the pipes, and has `launch` start a child on them.
+    pub fn start(launch: impl FnOnce(Streams) -> anyhow::Result<Group>) -> anyhow::Result<Self> {
+        let (their_stdin, stdin) = io::pipe()?;
+        let (stdout, their_stdout) = io::pipe()?;
+        let (stderr, their_stderr) = io::pipe()?;
+        let group =
+            launch(Streams::Separate([their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]))?;
+        Ok(Self { group, stdin, stdout, stderr })
+    }
+
+    pub(super) fn of(mut child: Child) -> io::Result<Self> {
+        let pipes = (child.process.stdin.take(), child.process.stdout.take(), child.process.stderr.take());
+        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
+            return Err(io::Error::other("the child was started without pipes"));
+        };
+        Ok(Self {
+            group: child.into_group(),
+            stdin: OwnedFd::from(stdin).into(),
+            stdout: OwnedFd::from(stdout).into(),
+            stderr: OwnedFd::from(stderr).into(),
+        })
+    }
+}
+
 impl Process {
-    pub fn new(child: Child, mut stderr: ChildStderr) -> io::Result<Self> {
+    pub fn new(child: Group, mut stderr: PipeReader) -> io::Result<Self> {
         let process = Self { child: Mutex::new(child), stderr: Arc::default(), stderr_ended: Cancel::new() };
         let tail = process.stderr.clone();
         let ended = process.stderr_ended.clone();

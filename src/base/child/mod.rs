@@ -10,7 +10,7 @@ mod vfork;
 
 use std::io;
 use std::ops::{Deref, DerefMut};
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -21,7 +21,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use reaper::Ticket;
 pub use reaper::private_temp_dir;
-pub use start::Step;
+pub use start::{Step, Streams};
 
 /// The variable by which the reaper knows a command's descendants, long after the command has ended.
 const MARK: &str = "MYCO_COMMAND";
@@ -44,6 +44,7 @@ pub struct Group {
 }
 
 impl Child {
+    /// For myco's own helpers, such as ssh. What runs for the model goes through [`Group::launch`].
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         let ticket = Ticket::new()?;
         command.env(MARK, ticket.mark());
@@ -53,10 +54,8 @@ impl Child {
         Ok(Self { group: Group::new(Pid::from_child(&process), ticket), process })
     }
 
-    /// Lets whatever this process's children have left running outlive it after all.
-    pub fn set_free(mut self) {
-        self.group.gone = true;
-        reaper::spare_strays();
+    pub fn into_group(self) -> Group {
+        self.group
     }
 }
 
@@ -75,15 +74,31 @@ impl DerefMut for Child {
 }
 
 impl Group {
-    /// [`Child::spawn`] at less cost, for a program given by its absolute path, with `streams` as
-    /// its input, output and errors.
-    pub fn launch(mut command: Command, streams: [BorrowedFd; 3], last: Option<Step>) -> io::Result<Self> {
+    /// Starts a program that is given by its absolute path. `last` is the child's last act before it execs.
+    pub fn launch(mut command: Command, streams: Streams, last: Option<Step>) -> io::Result<Self> {
         let ticket = Ticket::new()?;
         command.env(MARK, ticket.mark());
         let mut steps = vec![Step::new_session(), ticket.enrolment()];
+        let descriptors = match streams {
+            Streams::Separate(descriptors) => descriptors,
+            Streams::Terminal(terminal) => {
+                steps.push(Step::take_terminal());
+                [terminal; 3]
+            }
+        };
         steps.extend(last);
-        let leader = start::launch(command, streams, steps)?;
+        let leader = start::launch(command, descriptors, steps)?;
         Ok(Self::new(leader, ticket))
+    }
+
+    pub fn leader(&self) -> Pid {
+        self.leader
+    }
+
+    /// Lets whatever this process's children have left running outlive it after all.
+    pub fn set_free(mut self) {
+        self.gone = true;
+        reaper::spare_strays();
     }
 
     /// How the leader ended, if it has.

@@ -5,8 +5,16 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::io::Errno;
 use rustix::process::Pid;
+
+/// What a child reads and writes.
+#[derive(Clone, Copy)]
+pub enum Streams<'a> {
+    /// Its input, its output and its errors.
+    Separate([BorrowedFd<'a>; 3]),
+    /// One terminal for all three, which becomes its controlling terminal.
+    Terminal(BorrowedFd<'a>),
+}
 
 /// Something that a child does to itself before it execs.
 pub struct Step(pub(super) Box<dyn Fn() -> io::Result<()> + Send + Sync>);
@@ -27,14 +35,18 @@ impl Step {
                 // SAFETY: it changes this process's own signal state alone.
                 unsafe { libc::signal(signal, libc::SIG_DFL) };
             }
-            match rustix::process::setsid() {
-                // It leads a session already, as one that took a terminal of its own does.
-                Err(Errno::PERM) => Ok(()),
-                result => Ok(result.map(drop)?),
-            }
+            rustix::process::setsid()?;
+            Ok(())
         };
         // SAFETY: it makes only system calls.
         unsafe { Self::new(detach) }
+    }
+
+    /// Makes the terminal on its input the one whose Ctrl-C it hears. It comes after the new session.
+    pub(super) fn take_terminal() -> Self {
+        let take = || Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?);
+        // SAFETY: it is one system call.
+        unsafe { Self::new(take) }
     }
 
     pub fn add_to(self, command: &mut Command) -> &mut Command {

@@ -1,89 +1,75 @@
 //! Confinement: the kernel's for commands, and a check of real paths for myco's own writes.
+//!
+//! A [`Confinement`] becomes an [`Allowance`] on this host, and the platform's module has the kernel
+//! hold a command to that.
 
+mod allowance;
+mod caches;
+mod git_dirs;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(any(not(target_os = "linux"), test))]
+mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
+mod settings;
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use self::allowance::{Allowance, Folders};
+#[cfg(target_os = "linux")]
+use self::linux as platform;
+#[cfg(not(target_os = "linux"))]
+use self::seatbelt as platform;
 use crate::base::Site;
-use crate::base::child::{Child, Group, Step};
-use crate::call::Confinement;
+use crate::base::child::{Group, Streams};
+use crate::call::{Confinement, Writes};
 
-/// Whether this kernel can confine commands.
-pub fn enforced() -> bool {
-    #[cfg(target_os = "linux")]
-    return linux::is_supported();
-    #[cfg(not(target_os = "linux"))]
-    false
+/// Whether this kernel can hold a command to `confinement`.
+pub fn enforces(confinement: Confinement) -> bool {
+    (confinement.writes == Writes::Anywhere || platform::confines_writes())
+        && (confinement.network || platform::cuts_network())
 }
 
-/// Starts `command` so that neither it nor its descendants can write what `confinement` forbids.
-pub fn spawn(command: &mut Command, confinement: Confinement, site: &Site) -> Result<Child> {
-    site.env.give_to(command);
-    if let Some(step) = restriction(command, confinement, site)? {
-        step.add_to(command);
-    }
-    Child::spawn(command).with_context(|| format!("cannot start {}", command.get_program().display()))
-}
-
-/// [`spawn`] by way of [`Group::launch`].
+/// Starts `command` with the site's environment, so that neither it nor its descendants can do what
+/// `confinement` forbids. Its program is an absolute path.
 pub fn launch(
     mut command: Command,
-    streams: [BorrowedFd; 3],
+    streams: Streams,
     confinement: Confinement,
     site: &Site,
 ) -> Result<Group> {
     site.env.give_to(&mut command);
-    let step = restriction(&mut command, confinement, site)?;
     let failure = format!("cannot start {}", command.get_program().display());
-    Group::launch(command, streams, step).context(failure)
+    let mut restriction = None;
+    if let Some(allowance) = allowance(confinement, site)? {
+        command.envs(allowance.variables.iter().cloned());
+        restriction = platform::confine(&mut command, &allowance)
+            .context("cannot confine the command, so it was not run")?;
+    }
+    Group::launch(command, streams, restriction).context(failure)
 }
 
-/// The step by which `command` confines itself. It fails where commands cannot be confined.
-pub fn restriction(command: &mut Command, confinement: Confinement, site: &Site) -> Result<Option<Step>> {
-    if confinement == Confinement::None {
-        return Ok(None);
-    }
-    ensure!(
-        enforced(),
-        "this host cannot confine commands, which takes Linux 6.2 or later with Landlock on, so nothing \
-         was run. The user can give it `ask` access instead"
-    );
-    let workspace = (confinement == Confinement::Workspace).then(|| Workspace::of(site)).transpose()?;
-    let writable = match &workspace {
-        Some(Workspace { root, temporary }) => vec![temporary.clone(), root.clone()],
-        None => vec![crate::base::child::private_temp_dir().context("cannot make a temporary folder")?],
-    };
-    command.env("TMPDIR", &writable[0]);
-    #[cfg(target_os = "linux")]
-    return linux::restriction(&writable, workspace.is_none())
-        .map(Some)
-        .context("cannot confine the command, so it was not run");
-    #[cfg(not(target_os = "linux"))]
-    bail!("only Linux can confine commands")
+/// Fails where [`launch`] would refuse every command.
+pub fn check(confinement: Confinement, site: &Site) -> Result<()> {
+    allowance(confinement, site).map(drop)
 }
 
 /// The real path that a write to `path` would change, if `confinement` allows that.
 pub fn check_write(path: &Path, confinement: Confinement, site: &Site) -> Result<PathBuf> {
     let path = site.resolve(path);
     let check = || {
-        ensure!(confinement != Confinement::ReadOnly, "access is read-only. Describe the change instead");
+        ensure!(!confinement.is_read_only(), "access is read-only. Describe the change instead");
         let real = real_path(&path)?;
-        if confinement == Confinement::Workspace {
-            let Workspace { root, temporary } = Workspace::of(site)?;
+        if let Some(folders) = Folders::of(confinement.writes, site)? {
             ensure!(
-                real.starts_with(&root) || real.starts_with(&temporary),
-                "workspace access allows writes only below {} and {}, and this is {}",
-                root.display(),
-                temporary.display(),
+                folders.hold(&real),
+                "workspace access allows writes only below {folders}, and this is {}",
                 real.display()
             );
         }
@@ -94,57 +80,56 @@ pub fn check_write(path: &Path, confinement: Confinement, site: &Site) -> Result
 
 /// An absolute `path` with every link resolved, dangling ones too. Its end need not exist.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
-    match (fs::canonicalize(path), path.parent(), path.file_name()) {
-        // A cycle of links is a different error, so this ends.
-        (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
-            match fs::read_link(path) {
-                Ok(target) => real_path(&parent.join(target)),
-                Err(_) => Ok(real_path(parent)?.join(name)),
-            }
-        }
-        (result, ..) => result,
+    let error = match fs::canonicalize(path) {
+        Ok(real) => return Ok(real),
+        Err(error) => error,
+    };
+    // A cycle of links gives another error than these two, so the recursion ends.
+    if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) {
+        return Err(error);
+    }
+    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Err(error) };
+    match fs::read_link(path) {
+        Ok(target) => real_path(&parent.join(target)),
+        Err(_) => Ok(real_path(parent)?.join(name)),
     }
 }
 
-/// The two real directories that `workspace` access may write below.
-struct Workspace {
-    root: PathBuf,
-    temporary: PathBuf,
-}
-
-impl Workspace {
-    /// Neither may overlap `~/.myco`: whoever can write there can raise their own access, and
-    /// Landlock cannot leave a hole in a grant.
-    fn of(site: &Site) -> Result<Self> {
-        let real = |path: &Path| real_path(path).with_context(|| format!("cannot find {}", path.display()));
-        let (root, state) = (real(&site.cwd)?, real(&site.state_dir())?);
-        // The config is often a link into a repository of dotfiles.
-        let config = real(&state.join("config.toml"))?;
-        let overlaps_state =
-            |dir: &Path| state.starts_with(dir) || dir.starts_with(&state) || config.starts_with(dir);
-        if overlaps_state(&root) {
-            bail!(
-                "workspace access would confine nothing in {}, as myco's own settings ({}) would be \
-                 writable. The user can start myco in a project folder, or set the host's `cwd` to one",
-                root.display(),
-                state.display()
-            );
-        }
-        let mut temporary = real(&site.resolve(std::env::temp_dir()))?;
-        if overlaps_state(&temporary) {
-            temporary = own_temporary_dir()?;
-        }
-        Ok(Self { root, temporary })
+/// `None` if there is nothing to enforce.
+fn allowance(confinement: Confinement, site: &Site) -> Result<Option<Allowance>> {
+    if confinement == Confinement::NONE {
+        return Ok(None);
     }
+    ensure!(
+        confinement.network || platform::cuts_network(),
+        "this host cannot keep commands off the network, so nothing was run"
+    );
+    ensure!(
+        enforces(confinement),
+        "this host cannot confine commands, which takes {}, so nothing was run. The user can give it `ask` \
+         access instead",
+        platform::REQUIREMENT
+    );
+    Allowance::of(confinement, site).map(Some)
 }
 
-/// Stands in for a temporary directory that holds the home directory, as in some containers.
-fn own_temporary_dir() -> Result<PathBuf> {
-    use std::os::unix::fs::MetadataExt;
-    let user = rustix::process::geteuid().as_raw();
-    let dir = fs::canonicalize("/tmp")?.join(format!("myco-workspace-{user}"));
-    crate::base::files::create_private_dir(&dir).with_context(|| format!("cannot make {}", dir.display()))?;
-    let metadata = fs::symlink_metadata(&dir)?;
-    ensure!(metadata.is_dir() && metadata.uid() == user, "{} is not yours; set TMPDIR", dir.display());
-    Ok(dir)
+// The earlier entry points, until their last callers have moved to `launch` and `enforces`.
+pub fn enforced() -> bool {
+    enforces(Confinement::READ_ONLY)
+}
+
+pub fn spawn(
+    command: &mut Command,
+    confinement: Confinement,
+    site: &Site,
+) -> Result<crate::base::child::Child> {
+    site.env.give_to(command);
+    if let Some(allowance) = allowance(confinement, site)? {
+        command.envs(allowance.variables.iter().cloned());
+        if let Some(step) = platform::confine(command, &allowance)? {
+            step.add_to(command);
+        }
+    }
+    let failure = format!("cannot start {}", command.get_program().display());
+    crate::base::child::Child::spawn(command).context(failure)
 }

@@ -1,5 +1,7 @@
 //! What the kernel stops under `read-only` and `workspace`, for exec, sessions and jobs alike.
 
+mod workspace;
+
 use super::host::Host;
 use super::snapshot;
 use crate::support::*;
@@ -38,6 +40,17 @@ fn read_only_commands_can_look_but_change_nothing() {
 }
 
 #[test]
+fn read_only_commands_have_a_private_temporary_folder_that_goes_with_myco() {
+    let world = World::new();
+    let mut host = Host::start(&world);
+    host.confinement = "read-only";
+    let file = host.bash("file=$(mktemp) && echo kept > $file && echo $file").ok();
+    assert_eq!(host.bash(&format!("cat {file}")).ok(), "kept");
+    drop(host);
+    wait_until("the folder to go", || std::fs::read_dir(world.root.join("tmp")).unwrap().count() == 0);
+}
+
+#[test]
 fn workspace_commands_write_only_in_the_project_and_the_temporary_directory() {
     let world = World::new();
     world.sh("mkdir -p ~/data/empty; echo precious > ~/data/file; ln -s ~/data way-out");
@@ -53,12 +66,12 @@ fn workspace_commands_write_only_in_the_project_and_the_temporary_directory() {
 }
 
 #[test]
-fn a_confined_command_cannot_write_to_another_terminal() {
+fn a_read_only_command_cannot_write_to_another_terminal() {
     let world = World::new();
     let mut host = Host::start(&world);
     host.call("bash", json!({"action": "start", "session_id": "s", "idle_ms": 1})).ok();
     host.converse("s", "tty > terminal; echo v$((6*7))", "v42");
-    host.confinement = "workspace";
+    host.confinement = "read-only";
     host.bash("echo painted > $(cat terminal)").says("Permission denied");
 }
 

@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
 use super::leftovers;
-use crate::base::child::{Group, poll_until};
+use crate::base::child::{Group, Streams, poll_until};
 use crate::base::{Site, text};
 use crate::call::Call;
 use crate::host::sandbox;
@@ -51,7 +51,7 @@ pub fn run(
     rustix::io::ioctl_fionbio(&reader, true)?;
     let (their_input, input) = input_for(stdin)?;
     let streams = [their_input.as_fd(), writer.as_fd(), writer.as_fd()];
-    let child = sandbox::launch(command, streams, call.permit.confinement, site)?;
+    let child = sandbox::launch(command, Streams::Separate(streams), call.permit.confinement, site)?;
     // While we hold the command's ends of the pipes, neither side would ever see an end of file.
     drop(their_input);
     drop(writer);

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -9,10 +10,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use crossbeam_channel::{Receiver, Sender, select};
 use rustix::event::{PollFd, PollFlags};
-use rustix::process::{Pid, Signal};
+use rustix::process::Signal;
 
 use super::terminal;
-use crate::base::child::{Child, poll_until};
+use crate::base::child::{Group, Streams, poll_until};
 use crate::base::{Site, lock, text};
 use crate::call::{Call, Confinement};
 use crate::host::sandbox;
@@ -30,7 +31,7 @@ pub struct Session {
     /// `None` for a plain shell.
     script: Option<String>,
     confinement: Confinement,
-    child: Child,
+    child: Group,
     terminal: Arc<File>,
     capture: Arc<Mutex<Capture>>,
     /// Gets a message when output comes, and disconnects when no more can come.
@@ -50,15 +51,16 @@ pub struct Patience {
 
 impl Session {
     pub fn start(script: Option<&str>, dir: &Path, site: &Arc<Site>, call: &Call) -> Result<Self> {
-        let mut command = match script {
+        let command = match script {
             Some(script) => shell::command(script, dir)?,
             None => shell::interactive(dir),
         };
-        let terminal = terminal::attach(&mut command)
-            .context("cannot open a pseudo-terminal; use `exec` on this host")?;
+        let (terminal, their_end) =
+            terminal::open_pair().context("cannot open a pseudo-terminal; use `exec` on this host")?;
         let terminal = Arc::new(terminal);
         let confinement = call.permit.confinement;
-        let child = sandbox::spawn(&mut command, confinement, site)?;
+        let child = sandbox::launch(command, Streams::Terminal(their_end.as_fd()), confinement, site)?;
+        drop(their_end);
         let capture = Arc::new(Mutex::new(Capture::new(site.clone())));
         let (announce, activity) = crossbeam_channel::bounded(1);
         let (stop, _keep_reading) = io::pipe()?;
@@ -98,7 +100,7 @@ impl Session {
     /// Types `typed`, then gathers output. The result has an exit code if the program has ended.
     pub fn exchange(&self, typed: &str, patience: Patience, call: &Call) -> Result<ToolOutput> {
         ensure!(
-            typed.is_empty() || self.confinement >= call.permit.confinement,
+            typed.is_empty() || call.permit.confinement.covers(self.confinement),
             "this session was opened under wider access than applies now, so it takes no more input; start another"
         );
         // Models often leave out the final newline. A control key such as Ctrl-C takes none.
@@ -170,8 +172,7 @@ impl Session {
 
     /// Whether a shell has handed the terminal to a command.
     fn is_busy(&self) -> bool {
-        rustix::termios::tcgetpgrp(&self.terminal)
-            .is_ok_and(|group| group != Pid::from_child(&self.child.process))
+        rustix::termios::tcgetpgrp(&self.terminal).is_ok_and(|group| group != self.child.leader())
     }
 
     fn end(&self) {

@@ -2,15 +2,13 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::path::Arg;
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Winsize};
 
-/// Gives `command` a terminal of its own, and returns our end of it, which never blocks.
-pub fn attach(command: &mut Command) -> io::Result<File> {
+/// A new terminal: our end of it, which never blocks, and the program's.
+pub fn open_pair() -> io::Result<(File, File)> {
     let ours = open("/dev/ptmx")?;
     let theirs = open_other_end(&ours)?;
     let mut modes = termios::tcgetattr(&theirs)?;
@@ -22,14 +20,7 @@ pub fn attach(command: &mut Command) -> io::Result<File> {
     termios::tcsetattr(&theirs, OptionalActions::Now, &modes)?;
     termios::tcsetwinsize(&theirs, Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 })?;
     rustix::io::ioctl_fionbio(&ours, true)?;
-    command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs);
-    let take_control = || {
-        rustix::process::setsid()?;
-        Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-    };
-    // SAFETY: both are plain system calls.
-    unsafe { command.pre_exec(take_control) };
-    Ok(ours)
+    Ok((ours, theirs))
 }
 
 /// Both ends are opened here and not by `openpty`, whose descriptors another thread's child could inherit.

@@ -44,6 +44,12 @@ pub struct Record {
     pub confinement: Confinement,
     /// What `workspace` confinement may write below.
     pub workspace: PathBuf,
+    /// The folders that the user has added to it.
+    #[serde(default)]
+    pub writable: Vec<PathBuf>,
+    /// What it must keep from being rewritten.
+    #[serde(default)]
+    pub settings_files: Vec<PathBuf>,
     pub session: Arc<str>,
     pub agent: AgentRef,
     pub started: Timestamp,

@@ -1,7 +1,9 @@
 //! The process behind a job: myco again, detached, as `myco --mode job DIR`. It writes the log and the
 //! exit code from outside the command's confinement, and needs no program but the shell.
 
+use std::fs::File;
 use std::io::{self, PipeReader};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
@@ -14,7 +16,7 @@ use rustix::process::Signal;
 use super::log::Log;
 use super::store::{Job, Record, VERSION};
 use crate::base::Site;
-use crate::base::child::{self, Child, poll_until};
+use crate::base::child::{self, Group, Streams, poll_until};
 use crate::call::Call;
 use crate::host::sandbox;
 use crate::host::tools::{pipe, shell};
@@ -47,13 +49,16 @@ pub fn supervise(dir: &Path) -> Result<()> {
 /// Records a new job and starts its supervisor.
 pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Call) -> Result<()> {
     // A bad command, or confinement that this host cannot give, fails here, where the model is told at once.
-    sandbox::restriction(&mut shell::command(script, cwd)?, call.permit.confinement, site)?;
+    shell::command(script, cwd)?;
+    sandbox::check(call.permit.confinement, site)?;
     let record = Record {
         version: VERSION,
         command: script.into(),
         cwd: cwd.into(),
         confinement: call.permit.confinement,
         workspace: site.cwd.clone(),
+        writable: Vec::new(),
+        settings_files: Vec::new(),
         session: call.turn.session.clone(),
         agent: call.agent.clone(),
         started: jiff::Timestamp::now(),
@@ -117,10 +122,11 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
 }
 
 /// Starts the command, and returns it with the pipe that carries its output and its errors.
-fn start(record: &Record, site: &Site) -> Result<(Child, PipeReader)> {
+fn start(record: &Record, site: &Site) -> Result<(Group, PipeReader)> {
     let (reader, writer) = io::pipe()?;
     rustix::io::ioctl_fionbio(&reader, true)?;
-    let mut command = shell::command(&record.command, &record.cwd)?;
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    Ok((sandbox::spawn(&mut command, record.confinement, site)?, reader))
+    let command = shell::command(&record.command, &record.cwd)?;
+    let no_input = File::open("/dev/null")?;
+    let streams = Streams::Separate([no_input.as_fd(), writer.as_fd(), writer.as_fd()]);
+    Ok((sandbox::launch(command, streams, record.confinement, site)?, reader))
 }
