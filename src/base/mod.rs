@@ -4,6 +4,8 @@ mod cancel;
 pub mod child;
 mod environment;
 pub mod files;
+pub mod front_matter;
+mod prose;
 pub mod keywords;
 pub mod posix;
 mod secrets;
@@ -16,6 +18,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use cancel::{Cancel, Cancelled, Hook};
 pub use environment::Environment;
 pub use secrets::{MaskedStream, Secrets};
+pub use prose::prose;
 pub use site::Site;
 pub use spread::spread;
 

@@ -1,6 +1,7 @@
 //! Everything that runs where the files are.
 
 mod document;
+pub mod guidance;
 #[cfg(feature = "index")]
 pub mod index;
 pub mod journal;

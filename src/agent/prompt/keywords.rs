@@ -1,5 +1,6 @@
 //! Words in what the user typed that switch on a way of working.
 
+use crate::base::prose;
 use crate::model::message::{Note, NoteKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,27 +66,6 @@ impl Mode {
         let is_typed = |phrase: &&str| words.contains(&format!(" {phrase} "));
         Self::ALL.into_iter().filter(|mode| mode.phrases.iter().any(is_typed)).collect()
     }
-}
-
-/// The stretches of `text` outside code spans and fenced blocks.
-pub fn prose(text: &str) -> Vec<&str> {
-    let run_at = |at: usize| text[at..].bytes().take_while(|byte| *byte == b'`').count();
-    let next_run = |from: usize| text[from..].find('`').map(|at| (from + at, run_at(from + at)));
-    let (mut stretches, mut start, mut from) = (Vec::new(), 0, 0);
-    while let Some((open, length)) = next_run(from) {
-        from = open + length;
-        let mut later = std::iter::successors(next_run(from), |(at, length)| next_run(at + length));
-        let end = match later.find(|(_, closing)| *closing == length) {
-            Some((close, _)) => close + length,
-            // A fence left open runs to the end; a lone backtick is just a character.
-            None if length >= 3 => text.len(),
-            None => continue,
-        };
-        stretches.push(&text[start..open]);
-        (start, from) = (end, end);
-    }
-    stretches.push(&text[start..]);
-    stretches
 }
 
 /// Lower-case words with a space on each side. Paths, options and mentions keep their marks, and so match nothing.

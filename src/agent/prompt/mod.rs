@@ -5,10 +5,11 @@ mod project;
 
 use std::env::consts::{ARCH, OS};
 
-pub use keywords::{Mode, prose};
+pub use keywords::Mode;
 pub use project::project_guidance;
 
 use crate::base::Site;
+pub use crate::base::prose;
 
 /// Opens the note that holds piped input.
 pub const PIPED: &str = "Piped to myco by the user:";

@@ -47,6 +47,7 @@ fn a_list_reads_the_same_however_it_is_written() {
         "tools: [\n  Read,\n  Bash(git diff:*),\n]",
         "tools:\n  - Read # why\n  # - Write\n  - \"Bash(git diff:*)\"",
         "tools:\n- Read\n- Bash(git diff:*)\nname: x",
+        "tools:\n* Read\n* Bash(git diff:*)",
     ] {
         let tools = with_fields(lines, |fields| fields.get("tools").unwrap().list());
         assert_eq!(tools, ["Read", "Bash(git diff:*)"], "{lines}");
@@ -67,6 +68,17 @@ fn fields_nest_by_indentation_or_in_braces() {
         });
         assert_eq!(read, [Some("deny".into()), Some("ask".into())], "{lines}");
     }
+}
+
+#[test]
+fn nested_lists_and_tables_become_json() {
+    let lines = "hooks:\n  Stop:\n    - matcher: \"1\"\n      hooks:\n      - type: command\n        timeout: 5\n        \
+                 command: |\n          a  b\n          c\n        args: [x, 'y z']\n    - hooks: []\nname: x";
+    let handler = serde_json::json!({"type": "command", "timeout": 5, "command": "a  b\nc", "args": ["x", "y z"]});
+    assert_eq!(
+        with_fields(lines, |fields| fields.get("hooks").unwrap().to_json()),
+        serde_json::json!({"Stop": [{"matcher": "1", "hooks": [handler]}, {"hooks": []}]})
+    );
 }
 
 #[test]
@@ -108,15 +120,14 @@ fn mutant(random: &mut fastrand::Rng) -> String {
 fn readings(fields: &Fields) -> Vec<String> {
     let read = |(key, value): (&str, &Value)| {
         assert!(!value.text().contains('\n') && !value.list().contains(&String::new()));
-        format!("{key} {} {:?} {:?}", value.text(), value.list(), readings(&value.fields()))
+        format!("{key} {} {:?} {} {:?}", value.text(), value.list(), value.to_json(), readings(&value.fields()))
     };
     fields.iter().map(read).collect()
 }
 
 #[test]
 fn mutated_front_matter_never_panics_or_takes_from_the_body() {
-    let cases = std::env::var("MYCO_FUZZ_CASES").map_or(3000, |cases| cases.parse().unwrap());
-    for seed in 0..cases {
+    for seed in crate::base::seeds(3000) {
         let text = mutant(&mut fastrand::Rng::with_seed(seed));
         let Ok(document) = Document::parse(&text) else { continue };
         assert!(text.trim_end().ends_with(document.body), "seed {seed}: {text:?}");
