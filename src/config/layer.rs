@@ -22,6 +22,8 @@ pub enum Format {
     McpJson,
     /// OpenCode's `opencode.json`.
     OpenCode,
+    /// Codex's `config.toml`.
+    Codex,
 }
 
 #[derive(Default)]
@@ -51,7 +53,8 @@ impl Layer {
     }
 
     pub fn parse(file: &Path, source: &str, format: Format, site: &Site) -> Self {
-        let document = if format == Format::Toml { Document::toml(source) } else { Document::json(source) };
+        let is_toml = matches!(format, Format::Toml | Format::Codex);
+        let document = if is_toml { Document::toml(source) } else { Document::json(source) };
         let mut layer = Self { file: file.into(), ..Self::default() };
         let mut problems = document.problems;
         layer.losses = document.losses;
@@ -103,6 +106,7 @@ impl Format {
         match self {
             Self::McpJson => foreign::from_mcp_json(setting),
             Self::OpenCode => foreign::from_opencode(setting),
+            Self::Codex => foreign::from_codex(setting),
             Self::Toml | Self::Myrios if setting.path[0] == "$schema" => Vec::new(),
             Self::Toml | Self::Myrios => vec![setting],
         }

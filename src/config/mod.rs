@@ -1,5 +1,6 @@
 //! Files, environment and trust, resolved into one [`Config`] for a session.
 
+pub mod cache;
 mod check;
 mod disabled;
 mod document;
@@ -9,7 +10,9 @@ mod foreign;
 mod harmless;
 mod layer;
 mod losses;
+mod plugins;
 mod recovery;
+mod servers;
 mod settings;
 mod stack;
 mod trust;
@@ -22,6 +25,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 pub use self::environment::{ANTHROPIC_KEYS, OPENAI_KEYS, XAI_KEYS};
+pub use self::plugins::{Plugin, PluginPlace, Plugins};
 pub use self::settings::*;
 pub use self::variables::Variables;
 pub use self::vendor::{is_vendor, vendor_of};
@@ -52,6 +56,11 @@ pub struct Config {
     /// Whether output is coloured.
     pub color: bool,
     pub offline: bool,
+    /// Whether to look for no guidance files, skills, commands, agents, plugins, hooks or servers.
+    pub bare: bool,
+    /// Whether the servers of `--mcp-config` are the only ones.
+    pub only_named_servers: bool,
+    pub plugins: Plugins,
     /// What could not be read or was skipped, for the front end to show.
     pub warnings: Vec<String>,
     disabled_names: Vec<DisabledName>,
@@ -65,6 +74,10 @@ pub struct Flags {
     pub color: ColorChoice,
     pub trust_project: bool,
     pub offline: bool,
+    pub bare: bool,
+    /// Each is a file or JSON.
+    pub mcp_config: Vec<String>,
+    pub strict_mcp_config: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -85,10 +98,20 @@ impl Config {
             Some(file) => site.resolve(file),
             None => site.state_dir().join("config.toml"),
         };
-        let mut layers = stack::user_layers(&user_file, named_file.is_some(), &site);
+        let plugins = if flags.bare { Plugins::default() } else { Plugins::find(&site) };
+        warnings.extend(plugins.warnings.iter().cloned());
+        let mut layers = servers::plugin_layers(&plugins, &site);
+        layers.extend(stack::user_layers(&user_file, named_file.is_some(), &site));
         let mut project = stack::project_layers(&user_file, &site);
         let mut dotenv = DotEnv::read(&site, &mut warnings);
         let disabled_names = disabled::names(layers.iter().chain(&project), &site);
+
+        let only_named_servers = flags.bare || flags.strict_mcp_config;
+        if only_named_servers {
+            for layer in layers.iter_mut().chain(&mut project) {
+                layer.settings.retain(|setting| !matches!(setting.path[0].as_str(), "mcp" | "disabled_mcps"));
+            }
+        }
 
         if !flags.trust_project {
             let key_names = &environment::key_names(&stack::merge(layers.iter().chain(&project))?);
@@ -106,6 +129,9 @@ impl Config {
             stack::anchor_servers(layer, &site);
         }
         layers.append(&mut project);
+        for value in &flags.mcp_config {
+            layers.push(servers::flag_layer(value, &site)?);
+        }
 
         // The settings name the keys' variables, and the MCP servers' settings may then quote them.
         let key_names = environment::key_names(&stack::merge(&layers)?);
@@ -132,6 +158,9 @@ impl Config {
             model_doubt: model_doubt(&layers, &settings, flags, &site),
             color: flags.color.applies(&env),
             offline: flags.offline,
+            bare: flags.bare,
+            only_named_servers,
+            plugins,
             secrets: site.secrets.clone(),
             site,
             settings,

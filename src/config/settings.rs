@@ -131,9 +131,25 @@ pub struct McpSettings {
     pub read_only: bool,
     pub startup_timeout_secs: Option<f64>,
     pub timeout_secs: Option<f64>,
+    /// The only tools to offer, if not all.
+    pub enabled_tools: Option<Vec<String>>,
+    pub disabled_tools: Vec<String>,
+    pub oauth: OAuthSettings,
     /// Why variables in these settings could not be filled in. The server must not start with any.
     #[serde(skip)]
     pub unfilled: Vec<String>,
+}
+
+/// For a server whose sign-in does not work with what it publishes.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct OAuthSettings {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub scopes: Vec<String>,
+    pub callback_port: Option<u16>,
+    /// The address of the authorization server's metadata.
+    pub metadata_url: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

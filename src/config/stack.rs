@@ -1,14 +1,15 @@
 //! Which files are read, in what order, and how their settings add up to [`Settings`].
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::layer::{self, Format, Layer};
-use super::{Settings, harmless};
+use super::{Settings, harmless, servers};
 use crate::base::Site;
+use crate::host::guidance::AgentHomes;
 
 /// Below OpenCode's folder, weakest first.
 const OPENCODE_FILES: [(&str, Format); 3] = [
@@ -18,7 +19,8 @@ const OPENCODE_FILES: [(&str, Format); 3] = [
 ];
 
 /// In each folder of the project, weakest first.
-const PROJECT_FILES: [(&str, Format); 7] = [
+const PROJECT_FILES: [(&str, Format); 8] = [
+    (".codex/config.toml", Format::Codex),
     ("opencode.json", Format::OpenCode),
     ("opencode.jsonc", Format::OpenCode),
     (".opencode/opencode.json", Format::OpenCode),
@@ -30,10 +32,11 @@ const PROJECT_FILES: [(&str, Format); 7] = [
 
 /// The user's own files, weakest first. `file` is their `config.toml`, which must exist if they named it.
 pub fn user_layers(file: &Path, is_named: bool, site: &Site) -> Vec<Layer> {
-    let xdg = site.env.get("XDG_CONFIG_HOME").map_or_else(|| site.home.join(".config"), PathBuf::from);
-    let mut layers = Vec::new();
+    let homes = AgentHomes::of(site);
+    let mut layers = Vec::from_iter(Layer::read(&homes.codex.join("config.toml"), Format::Codex, site));
+    layers.extend(servers::claude_json_layer(site));
     for (name, format) in OPENCODE_FILES {
-        layers.extend(Layer::read(&xdg.join("opencode").join(name), format, site));
+        layers.extend(Layer::read(&homes.opencode.join(name), format, site));
     }
     if file == Path::new("/dev/null") {
         return layers;
@@ -61,7 +64,7 @@ pub fn project_layers(user_file: &Path, site: &Site) -> Vec<Layer> {
     for dir in site.project_dirs() {
         for (name, format) in PROJECT_FILES {
             let file = dir.join(name);
-            if format == Format::Toml && is_users(&file) {
+            if format == Format::Toml && is_users(&file) || format == Format::Codex && dir == site.home {
                 continue;
             }
             if let Some(mut layer) = Layer::read(&file, format, site) {

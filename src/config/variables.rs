@@ -84,6 +84,10 @@ impl Variables<'_> {
         if !environment::is_name(name) {
             return Ok(None);
         }
+        // These are how Claude Code and VS Code name the project.
+        if matches!(name, "CLAUDE_PROJECT_DIR" | "workspaceFolder") {
+            return Ok(Some(self.site.project_root().to_string_lossy().into()));
+        }
         match self.env.get(name).or(default) {
             Some(value) => Ok(Some(value.into())),
             None => Err(format!("the variable {name} is not set")),
