@@ -16,6 +16,7 @@ use crate::agent::{self, Rewound};
 use crate::base::{lock, text};
 use crate::config::Effort;
 use crate::event::{Choice, Consent, Event, Form};
+use crate::extension::{Invocation, Library};
 use crate::memory;
 use crate::remote;
 use crate::session::Store;
@@ -149,21 +150,42 @@ impl Turns<'_> {
             ("mcp", _) => app.servers.report(),
             ("skills", _) => app.library.skills_report(),
             ("export", _) => self.export(arguments)?,
-            (name, _) => {
-                let Some(command) = app.library.commands.iter().find(|own| own.name.to_lowercase() == name)
-                else {
-                    return Ok(End::Failed(match app.library.why_skipped(name) {
-                        Some(why) => format!("/{name} cannot be used: {why}"),
-                        None => format!("there is no command /{name}; /help lists them"),
-                    }));
-                };
-                return self.send(command.expand(arguments), arguments, piped);
-            }
+            (name, _) => return self.run_own_command(name, arguments, piped),
         };
         let mut report = report;
         commons.config.secrets.mask(&mut report);
         commons.events.emit(Event::Report(report));
         Ok(End::Handled)
+    }
+
+    fn run_own_command(
+        &mut self,
+        name: &str,
+        arguments: &str,
+        piped: Option<String>,
+    ) -> Result<End, agent::End> {
+        let app = self.app;
+        // The file may have been written since the start.
+        let reloaded = app.library.command(name).is_none().then(|| Library::load(app.config()));
+        let library = reloaded.as_ref().unwrap_or(&app.library);
+        let Some(command) = library.command(name) else {
+            return Ok(End::Failed(match library.why_skipped(name) {
+                Some(reason) => format!("/{name} cannot be used: {reason}"),
+                None => format!("there is no command /{name}; /help lists them"),
+            }));
+        };
+        let Invocation { prompt, model } = command.invoke(arguments)?;
+        let Some(wanted) = model else { return self.send(prompt, arguments, piped) };
+
+        // As with an agent's file, the code does not go to a vendor that the user has not chosen.
+        let model = app.commons.models.for_role(&wanted, &self.agent.profile.model);
+        if model.info().id != wanted {
+            app.commons.events.info(format!("/{name} asks for {wanted}, and runs on {}.", model.info().id));
+        }
+        let usual = std::mem::replace(&mut self.agent.profile.model, model);
+        let end = self.send(prompt, arguments, piped);
+        self.agent.profile.model = usual;
+        end
     }
 
     fn compact(&mut self, focus: &str) -> Result<End, agent::End> {

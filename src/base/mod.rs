@@ -5,9 +5,9 @@ pub mod child;
 mod environment;
 pub mod files;
 pub mod front_matter;
-mod prose;
 pub mod keywords;
 pub mod posix;
+mod prose;
 mod secrets;
 mod site;
 mod spread;
@@ -17,8 +17,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cancel::{Cancel, Cancelled, Hook};
 pub use environment::Environment;
-pub use secrets::{MaskedStream, Secrets};
 pub use prose::prose;
+pub use secrets::{MaskedStream, Secrets};
 pub use site::Site;
 pub use spread::spread;
 

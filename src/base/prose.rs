@@ -7,7 +7,8 @@ pub fn prose(text: &str) -> Vec<&str> {
     let mut searched = 0;
     while let Some(opening) = next_backticks(text, searched) {
         searched = opening.end;
-        let mut later = std::iter::successors(next_backticks(text, searched), |run| next_backticks(text, run.end));
+        let mut later =
+            std::iter::successors(next_backticks(text, searched), |run| next_backticks(text, run.end));
         let code_end = match later.find(|run| run.len() == opening.len()) {
             Some(closing) => closing.end,
             // A fence that is left open runs to the end, while a lone backtick is just a character.

@@ -89,7 +89,8 @@ impl Stamp {
     /// The inode, the size and the time of the last change, which no program can set back.
     fn of(path: &Path) -> Option<Self> {
         let metadata = path.metadata().ok()?;
-        let changed = Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
+        let changed =
+            Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
         Some(Self(metadata.ino(), metadata.size(), changed))
     }
 }

@@ -150,8 +150,13 @@ impl PluginPlace {
     /// A path of the manifest's, which may not lead out of the plugin.
     fn path_of(&self, written: &str) -> Result<PathBuf> {
         let path = self.root.join(self.fill_variables(written));
-        let is_inside = path.starts_with(&self.root) && !path.components().any(|it| it == Component::ParentDir);
-        ensure!(is_inside, "its manifest names `{}`, which is outside the plugin", text::one_line(written, 100));
+        let is_inside =
+            path.starts_with(&self.root) && !path.components().any(|it| it == Component::ParentDir);
+        ensure!(
+            is_inside,
+            "its manifest names `{}`, which is outside the plugin",
+            text::one_line(written, 100)
+        );
         Ok(path.components().collect())
     }
 }
@@ -168,7 +173,8 @@ impl Reader<'_> {
         }
         for (key, installations) in installed.plugins {
             let installations = installations.into_vec();
-            let chosen = self.choose(&installations, by_user.get(&key).copied(), by_project.get(&key).copied());
+            let chosen =
+                self.choose(&installations, by_user.get(&key).copied(), by_project.get(&key).copied());
             match chosen.map(|installation| self.read_plugin(&key, &installation.install_path)) {
                 Ok(Ok(plugin)) => self.found.active.push(plugin),
                 Ok(Err(error)) => {
@@ -231,7 +237,8 @@ impl Reader<'_> {
             let wrapped = if table.get("hooks").is_some() { table } else { json!({"hooks": table}) };
             hooks.push(JsonPart { file, json: wrapped.to_string() });
         }
-        let is_there = |name: &str| root.join(name).exists() || name == ".lsp.json" && manifest.lsp_servers.is_some();
+        let is_there =
+            |name: &str| root.join(name).exists() || name == ".lsp.json" && manifest.lsp_servers.is_some();
         let unused = UNUSED_PARTS.iter().filter(|(name, _)| is_there(name)).map(|(_, kind)| (*kind).into());
         Ok(Plugin {
             skills: markdown_paths(&place, "skills", manifest.skills)?,
@@ -263,7 +270,8 @@ impl Reader<'_> {
             };
             let file = place.path_of(written)?;
             if file != usual {
-                let table = self.read_json(&file)?.with_context(|| format!("{} is missing", file.display()))?;
+                let table =
+                    self.read_json(&file)?.with_context(|| format!("{} is missing", file.display()))?;
                 parts.push((file, table));
             }
         }
@@ -292,7 +300,8 @@ impl Reader<'_> {
                 self.found.warnings.push(format!("cannot make {}: {error}", place.data_dir.display()));
             }
             place.fill_value(server);
-            let takes_variables = server["command"].is_string() && (server["env"].is_null() || server["env"].is_object());
+            let takes_variables =
+                server["command"].is_string() && (server["env"].is_null() || server["env"].is_object());
             if takes_variables {
                 for (variable, value) in place.variables() {
                     server["env"][variable] = value.into();
@@ -313,7 +322,11 @@ impl Reader<'_> {
 }
 
 /// The `usual` folder if the plugin has it, and the manifest's further paths that lie outside it.
-fn markdown_paths(place: &PluginPlace, usual: &str, named: Option<OneOrMany<String>>) -> Result<Vec<PathBuf>> {
+fn markdown_paths(
+    place: &PluginPlace,
+    usual: &str,
+    named: Option<OneOrMany<String>>,
+) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::from_iter(Some(place.root.join(usual)).filter(|folder| folder.is_dir()));
     for written in named.map(OneOrMany::into_vec).unwrap_or_default() {
         let path = place.path_of(&written)?;

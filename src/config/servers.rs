@@ -48,7 +48,8 @@ pub fn claude_json_layer(site: &Site) -> Option<Layer> {
     let extract: Result<String, String> =
         cache::get_or_compute(site, "claude-servers", &(&file, site.project_dirs()), |sources| {
             sources.add(&file);
-            servers_in_claude_json(&file, site).map_err(|error| format!("{error:#}; its MCP servers are not used"))
+            servers_in_claude_json(&file, site)
+                .map_err(|error| format!("{error:#}; its MCP servers are not used"))
         });
     Some(match extract {
         Ok(json) => Layer::parse(&file, &json, Format::McpJson, site),

@@ -102,6 +102,8 @@ pub struct Role {
     pub effort: Option<Effort>,
     /// A ceiling for its calls, below the user's own.
     pub access: Access,
+    /// What the user is told when it starts work.
+    pub caveat: Option<String>,
     /// `None` is every tool. In both lists, `mcp/NAME` stands for one MCP server.
     tools: Option<Vec<String>>,
     denied: Vec<String>,
@@ -175,6 +177,7 @@ impl Role {
             model: RoleModel::Main,
             effort: None,
             access: Access::Full,
+            caveat: None,
             tools: None,
             denied: Vec::new(),
             edits: true,
@@ -250,10 +253,11 @@ impl From<&MarkdownAgent> for Role {
             prompt: agent.prompt.clone(),
             model: agent.model.clone().map_or(RoleModel::Main, RoleModel::Preferred),
             effort: None,
-            access: agent.access,
-            tools: agent.tools.clone(),
-            denied: agent.denied.clone(),
-            edits: agent.edits,
+            access: agent.toolset.access,
+            caveat: agent.caveat(),
+            tools: agent.toolset.allowed.clone(),
+            denied: agent.toolset.denied.clone(),
+            edits: agent.toolset.may_edit,
         }
     }
 }

@@ -48,6 +48,9 @@ impl Crew {
             self.check_waves_unlocked()?;
         }
         ensure!(!task.trim().is_empty(), "the prompt is empty; say what the agent is to do");
+        if let Some(caveat) = &role.caveat {
+            self.commons.events.warn(caveat);
+        }
         let (models, main) = (&self.commons.models, self.main_model());
         let model = match (model, &role.model) {
             (Some(id), _) if id != main.info().id => {

@@ -1,79 +1,92 @@
-//! Agents written in Markdown for Claude Code or OpenCode: front matter, then the prompt.
+//! Agents written in Markdown for Claude Code, OpenCode, Copilot or Gemini: front matter, then the prompt.
+
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::folders::Found;
-use super::front_matter::Document;
-use super::toolset::Toolset;
-use super::{tidy_description, tidy_name};
-use crate::call::Access;
+use super::folders::{FoundFile, Origin};
+use super::page::{model_in, tidy_description};
+use super::toolset::{self, Toolset};
+use crate::base::front_matter::Document;
+use crate::base::text;
 
-const MODEL_ALIASES: [(&str, &str); 4] = [
-    ("haiku", "claude-haiku-4-5"),
-    ("sonnet", "claude-sonnet-5"),
-    ("opus", "claude-opus-5"),
-    ("fable", "claude-fable-5"),
-];
-
-/// With tool and model names already turned into myco's.
+#[derive(Serialize, Deserialize)]
 pub struct MarkdownAgent {
     pub name: String,
     pub description: String,
     pub post: Post,
     /// `None` is the main model.
     pub model: Option<String>,
-    /// `None` is every tool.
-    pub tools: Option<Vec<String>>,
-    pub denied: Vec<String>,
-    /// Whether the editor may do more than view.
-    pub edits: bool,
-    /// A ceiling for its calls.
-    pub access: Access,
+    pub toolset: Toolset,
+    /// Whichever of `tools`, `disallowedTools`, `permission` and `hooks` the file has, as an object.
+    pub rule_fields: Value,
     pub prompt: String,
+    pub file: PathBuf,
+    pub origin: Origin,
 }
 
-/// Where an agent may serve. One that may not still takes the name of a built-in role.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Where an agent may serve. Even one that may not serve hides other agents and roles of its name.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Post {
     Any,
     MainOnly,
     Off,
+    /// Its file could not be read, for this reason. A namesake must not serve in its place, since that
+    /// may have the very tools that the file withholds.
+    Unusable(String),
 }
 
 impl MarkdownAgent {
     /// `servers` are the names of the user's MCP servers.
-    pub(super) fn read(found: &Found, document: &Document, servers: &[&str]) -> Result<Self> {
+    pub(super) fn read(file: &FoundFile, document: &Document, servers: &[&str]) -> Result<Self> {
         let fields = &document.fields;
-        // Limits that were meant as front matter must not be passed over, leaving it every tool.
+        // Limits that were meant as front matter must not be passed over, leaving the agent every tool.
         ensure!(
-            fields.iter().next().is_some(),
+            !fields.is_empty(),
             "it has no front matter; begin it with `description: what it is for` between two lines of ---"
         );
-        let post = match fields.text("mode") {
-            _ if fields.flag("disable") == Some(true) => Post::Off,
-            Some(mode) if mode.eq_ignore_ascii_case("primary") => Post::MainOnly,
-            _ => Post::Any,
+        let post = if fields.flag("disable") == Some(true) {
+            Post::Off
+        } else if fields.text("mode").is_some_and(|mode| mode.eq_ignore_ascii_case("primary")) {
+            Post::MainOnly
+        } else {
+            Post::Any
         };
-        let Toolset { tools, denied, edits, access } = Toolset::read(fields, servers)?;
         Ok(Self {
-            post,
-            name: tidy_name(&fields.text("name").unwrap_or_else(|| found.name.clone())),
+            name: file.name_given_in(fields),
             description: tidy_description(&document.summary()),
-            model: fields.text("model").and_then(model_id),
-            tools,
-            denied,
-            edits,
-            access,
-            prompt: document.body.into(),
+            post,
+            model: model_in(fields),
+            toolset: Toolset::read(fields, servers)?,
+            rule_fields: toolset::rule_fields(fields)?,
+            prompt: file.origin.fill_variables(document.body),
+            file: file.path.clone(),
+            origin: file.origin.clone(),
         })
     }
-}
 
-fn model_id(written: String) -> Option<String> {
-    let lowercase = written.to_lowercase();
-    let name = lowercase.trim_end_matches("[1m]");
-    match MODEL_ALIASES.iter().find(|(alias, _)| *alias == name) {
-        Some((_, id)) => Some((*id).into()),
-        None => (!matches!(name, "inherit" | "default")).then_some(written),
+    pub(super) fn unusable(file: &FoundFile, name: String, reason: String) -> Self {
+        Self {
+            name,
+            description: String::new(),
+            post: Post::Unusable(reason),
+            model: None,
+            toolset: Toolset::nothing(),
+            rule_fields: Value::Null,
+            prompt: String::new(),
+            file: file.path.clone(),
+            origin: file.origin.clone(),
+        }
+    }
+
+    /// What the user should know when this agent starts work.
+    pub fn caveat(&self) -> Option<String> {
+        if self.toolset.unknown_names.is_empty() {
+            return None;
+        }
+        let names = text::one_line(&self.toolset.unknown_names.join(", "), 300);
+        Some(format!("the agent `{}` names tools that myco does not have: {names}", self.name))
     }
 }

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::MAX_FILE_BYTES;
+use super::page::MAX_FILE_BYTES;
 use crate::base::{Site, VERSION, files};
 
-pub const SKILLS: [Bundled; 3] = [
-    Bundled { name: "frontend-design", text: include_str!("skills/frontend-design/SKILL.md") },
-    Bundled { name: "grill-me", text: include_str!("skills/grill-me/SKILL.md") },
-    Bundled {
+pub const SKILLS: [BundledSkill; 3] = [
+    BundledSkill { name: "frontend-design", text: include_str!("skills/frontend-design/SKILL.md") },
+    BundledSkill { name: "grill-me", text: include_str!("skills/grill-me/SKILL.md") },
+    BundledSkill {
         name: "design-motion-principles",
         text: include_str!("skills/design-motion-principles/SKILL.md"),
     },
@@ -23,14 +23,14 @@ pub const SKILLS: [Bundled; 3] = [
 const SKILL_FILE: &str = "SKILL.md";
 const MANIFEST_FILE: &str = ".myco-manifest.json";
 
-pub struct Bundled {
+pub struct BundledSkill {
     pub name: &'static str,
     pub(super) text: &'static str,
 }
 
 /// What stands where a bundled skill installs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum State {
+pub enum CopyState {
     Absent,
     Current,
     /// As another version of myco wrote it.
@@ -51,44 +51,71 @@ struct Manifest {
 
 /// Brings outdated copies up to this binary, installing nothing new. Returns what failed.
 pub(super) fn refresh(site: &Site) -> Vec<String> {
-    let outdated = SKILLS.iter().filter(|skill| skill.state(site) == State::Outdated);
-    outdated.filter_map(|skill| skill.sync(site).err()).map(|error| format!("{error:#}")).collect()
+    let mut failures = Vec::new();
+    for skill in &SKILLS {
+        if skill.state(site) == CopyState::Outdated
+            && let Err(error) = skill.sync(site)
+        {
+            failures.push(format!("{error:#}"));
+        }
+    }
+    failures
 }
 
-impl Bundled {
+impl BundledSkill {
     pub fn folder(&self, site: &Site) -> PathBuf {
         site.state_dir().join("skills").join(self.name)
     }
 
-    pub fn state(&self, site: &Site) -> State {
+    pub fn state(&self, site: &Site) -> CopyState {
         let folder = self.folder(site);
         let file = folder.join(SKILL_FILE);
         let Some(manifest) = Manifest::read(&folder) else {
-            let is_vacant = fs::read_dir(&folder).map_or(!folder.exists(), |mut all| all.next().is_none());
-            return if is_vacant && !folder.is_symlink() { State::Absent } else { State::UsersOwn };
+            return if is_vacant(&folder) { CopyState::Absent } else { CopyState::UsersOwn };
         };
+        if file.is_symlink() {
+            return CopyState::Edited;
+        }
         match files::read_text(&file, MAX_FILE_BYTES) {
-            _ if file.is_symlink() => State::Edited,
-            Ok(None) => State::Absent,
-            Ok(Some(text)) if text == self.text => State::Current,
-            Ok(Some(text)) if manifest.vouches_for(&text) => State::Outdated,
-            _ => State::Edited,
+            Ok(None) => CopyState::Absent,
+            Ok(Some(text)) if text == self.text => CopyState::Current,
+            Ok(Some(text)) if manifest.has_hash_of(&text) => CopyState::Outdated,
+            _ => CopyState::Edited,
         }
     }
 
     /// Installs or updates the copy unless it is the user's. Returns the state that it was found in.
-    pub fn sync(&self, site: &Site) -> Result<State> {
-        let (state, folder) = (self.state(site), self.folder(site));
+    pub fn sync(&self, site: &Site) -> Result<CopyState> {
+        let state = self.state(site);
+        let folder = self.folder(site);
         let write_skill = || files::write_private(&folder.join(SKILL_FILE), self.text.as_bytes());
         let write_manifest = || Manifest::of(self.text).write(&folder);
-        // In each order, a crash between the two writes leaves a state that the next sync completes.
+        // The order of the two writes is such that a crash between them leaves a state that the next sync
+        // completes, and never one that looks like the user's edit.
         match state {
-            State::Absent => write_manifest().and_then(|()| write_skill())?,
-            State::Outdated => write_skill().and_then(|()| write_manifest())?,
-            State::Current => write_manifest()?,
-            State::Edited | State::UsersOwn => {}
+            CopyState::Absent => {
+                write_manifest()?;
+                write_skill()?;
+            }
+            CopyState::Outdated => {
+                write_skill()?;
+                write_manifest()?;
+            }
+            CopyState::Current => write_manifest()?,
+            CopyState::Edited | CopyState::UsersOwn => {}
         }
         Ok(state)
+    }
+}
+
+/// Whether nothing is at `folder`, or an empty folder that is no link.
+fn is_vacant(folder: &Path) -> bool {
+    if folder.is_symlink() {
+        return false;
+    }
+    match fs::read_dir(folder) {
+        Ok(mut entries) => entries.next().is_none(),
+        Err(_) => !folder.exists(),
     }
 }
 
@@ -100,14 +127,15 @@ impl Manifest {
 
     /// One that cannot be read proves nothing, so its folder counts as the user's.
     fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_str(&files::read_text(&folder.join(MANIFEST_FILE), MAX_FILE_BYTES).ok()??).ok()
+        let bytes = files::read_bytes(&folder.join(MANIFEST_FILE), MAX_FILE_BYTES).ok()?;
+        serde_json::from_slice(&bytes).ok()
     }
 
     fn write(&self, folder: &Path) -> Result<()> {
         files::write_private(&folder.join(MANIFEST_FILE), &serde_json::to_vec_pretty(self)?)
     }
 
-    fn vouches_for(&self, text: &str) -> bool {
+    fn has_hash_of(&self, text: &str) -> bool {
         self.files.get(SKILL_FILE) == Some(&files::digest(text.as_bytes()))
     }
 }

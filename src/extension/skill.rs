@@ -3,14 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
-use super::bundled::Bundled;
-use super::command::shell_note;
-use super::folders::Found;
-use super::front_matter::Document;
-use super::{read_page, tidy_description, tidy_name};
+use super::bundled::{self, BundledSkill};
+use super::command::{declared_arguments, shell_note};
+use super::folders::{FoundFile, Origin};
+use super::page::{read_page, tidy_description, tidy_name};
+use super::placeholders;
 use crate::base::Site;
+use crate::base::front_matter::Document;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Skill {
     pub name: String,
     pub description: String,
@@ -20,74 +23,71 @@ pub struct Skill {
     pub is_command: bool,
     /// A departure from the format that does no harm here.
     pub remark: Option<String>,
-    source: Source,
-}
-
-enum Source {
-    File(PathBuf),
-    Bundled(&'static str),
+    pub origin: Origin,
+    /// `None` for a skill that is read from the binary.
+    pub file: Option<PathBuf>,
 }
 
 impl Skill {
-    pub fn read(found: &Found, document: &Document) -> Result<Self> {
+    pub fn read(file: &FoundFile, document: &Document) -> Result<Self> {
         let fields = &document.fields;
         let description = fields
             .text("description")
             .context("it has no description; add `description: what it is for` between two lines of ---")?;
-        let name = tidy_name(&fields.text("name").unwrap_or_else(|| found.name.clone()));
+        let written_name = fields.text("name").unwrap_or_else(|| file.stem.clone());
         Ok(Self {
+            name: file.name_given_in(fields),
             description: tidy_description(&description),
             is_listed: fields.flag("disable-model-invocation") != Some(true),
             is_command: fields.flag("user-invocable") != Some(false),
-            remark: remark_on(&name, &found.name),
-            source: Source::File(found.path.clone()),
-            name,
+            remark: remark_on(&written_name, &file.stem),
+            origin: file.origin.clone(),
+            file: Some(file.path.clone()),
         })
     }
 
-    pub fn is(&self, name: &str) -> bool {
+    pub fn bundled(skill: &BundledSkill) -> Self {
+        Self {
+            name: skill.name.into(),
+            description: Document::parse(skill.text).map(|document| document.summary()).unwrap_or_default(),
+            is_listed: true,
+            is_command: true,
+            remark: None,
+            origin: Origin::User,
+            file: None,
+        }
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
         self.name.eq_ignore_ascii_case(&tidy_name(name))
     }
 
-    pub fn origin(&self, site: &Site) -> String {
-        match &self.source {
-            Source::File(path) => format!("`{}`", site.show(path)),
-            Source::Bundled(_) => "bundled".into(),
+    /// Where it comes from, as Markdown.
+    pub fn location(&self, site: &Site) -> String {
+        match &self.file {
+            Some(path) => format!("`{}`", site.show(path)),
+            None => "bundled".into(),
         }
     }
 
     /// What the model is given, from the file as it is now.
     pub fn instructions(&self) -> Result<String> {
         let heading = format!("Skill: {}", self.name);
-        let path = match &self.source {
-            Source::Bundled(text) => return Ok(format!("{heading}\n\n{}", Document::parse(text)?.body)),
-            Source::File(path) => path,
+        let Some(path) = &self.file else {
+            let skill = bundled::SKILLS.iter().find(|skill| skill.name == self.name);
+            let text = skill.context("it is not among the bundled skills")?.text;
+            return Ok(format!("{heading}\n\n{}", Document::parse(text)?.body));
         };
-        let shown = || path.display().to_string();
-        let text = read_page(path)?.with_context(|| format!("{} is gone", shown()))?;
+        let page = read_page(path)?;
+        let document = Document::parse(&page).with_context(|| path.display().to_string())?;
         let folder = path.parent().unwrap_or(path).to_string_lossy();
-        let body = Document::parse(&text).with_context(shown)?.body.replace("${CLAUDE_SKILL_DIR}", &folder);
-        let places = match body.contains("$ARGUMENTS") {
-            true => " $ARGUMENTS stands for what the user asked it of.",
-            false => "",
-        };
-        let note = shell_note(&body);
-        Ok(format!(
-            "{heading}\nIts relative paths start at {folder} on the local host.{places}\n\n{body}{note}"
-        ))
-    }
-}
+        let body = self.origin.fill_variables(document.body).replace("${CLAUDE_SKILL_DIR}", &folder);
 
-impl From<&Bundled> for Skill {
-    fn from(bundled: &Bundled) -> Self {
-        Self {
-            name: bundled.name.into(),
-            description: Document::parse(bundled.text).map(|document| document.summary()).unwrap_or_default(),
-            is_listed: true,
-            is_command: true,
-            remark: None,
-            source: Source::Bundled(bundled.text),
+        let mut preface = format!("Its relative paths start at {folder} on the local host.");
+        if let Some(explanation) = placeholders::explain(&body, &declared_arguments(&document.fields)) {
+            preface += &format!(" {explanation}");
         }
+        Ok(format!("{heading}\n{preface}\n\n{body}{}", shell_note(&body)))
     }
 }
 

@@ -3,99 +3,153 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::skill::Skill;
+use super::{Library, find_by_name};
 use crate::base::{lock, text};
 use crate::call::{AgentRef, Call, Effect, Plan, Shows};
-use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
+use crate::config::Config;
+use crate::tool::{self, Field, MAX_RESULT_BYTES, Tool, ToolOutput, ToolSpec};
 
 /// Past this, all descriptions in the prompt are shortened alike.
 const MAX_CATALOGUE_CHARS: usize = 16_000;
-/// How much of the loaded skills is repeated after a compaction; the rest are only named.
+/// How much of the loaded skills is repeated after a compaction. The rest are only named.
 const MAX_CARRIED_BYTES: usize = 12_000;
+/// Leaves room in a result for the line about the next page, and for masks that are longer than a secret.
+const PAGE_BYTES: usize = MAX_RESULT_BYTES - 2000;
 
 pub struct SkillTool {
-    skills: Arc<[Skill]>,
-    /// For each agent, indices into `skills`, oldest first.
-    loaded: Mutex<HashMap<Arc<str>, Vec<usize>>>,
+    /// The skills that there were at the start, which the prompt lists.
+    skills: Vec<Skill>,
+    config: Arc<Config>,
+    /// The skills that each agent has loaded, oldest first.
+    loaded: Mutex<HashMap<Arc<str>, Vec<Skill>>>,
 }
 
 #[derive(Deserialize)]
 struct Input {
     name: String,
+    page: Option<usize>,
 }
 
 impl SkillTool {
-    pub fn new(skills: Arc<[Skill]>) -> Self {
-        Self { skills, loaded: Mutex::default() }
+    pub fn new(skills: Vec<Skill>, config: Arc<Config>) -> Self {
+        Self { skills, config, loaded: Mutex::default() }
     }
 
-    fn listed(&self) -> impl Iterator<Item = &Skill> {
-        self.skills.iter().filter(|skill| skill.is_listed)
+    fn find(&self, name: &str) -> Result<Skill> {
+        if let Some(skill) = find_by_name(&self.skills, name, |skill| &skill.name) {
+            return Ok(skill.clone());
+        }
+        // It may have been written since the start.
+        let library = Library::load(&self.config);
+        if let Some(skill) = find_by_name(&library.skills, name, |skill| &skill.name) {
+            return Ok(skill.clone());
+        }
+        if let Some(reason) = library.why_skipped(name) {
+            bail!("the skill `{name}` cannot be used: {reason}");
+        }
+        let listed = library.skills.iter().filter(|skill| skill.is_listed);
+        let names: Vec<_> = listed.map(|skill| skill.name.as_str()).collect();
+        bail!("there is no skill `{name}`; choose from: {}", names.join(", "))
     }
 
-    fn find(&self, input: &Value) -> Result<usize> {
-        let Input { name } = tool::parse(input)?;
-        self.skills.iter().position(|skill| skill.is(&name)).with_context(|| {
-            let names: Vec<_> = self.listed().map(|skill| skill.name.as_str()).collect();
-            format!("there is no skill `{name}`; choose from: {}", names.join(", "))
-        })
+    fn note_loaded(&self, agent: &AgentRef, skill: Skill) {
+        let mut loaded = lock(&self.loaded);
+        let own = loaded.entry(agent.id.clone()).or_default();
+        own.retain(|earlier| earlier.name != skill.name);
+        own.push(skill);
     }
 }
 
 impl Tool for SkillTool {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::new("skill", "Load a skill's instructions.").required("name", Field::string())
+        ToolSpec::new("skill", "Load a skill's instructions.")
+            .required("name", Field::string())
+            .optional("page", Field::integer())
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
-        let Input { name } = tool::parse(input)?;
+        let Input { name, .. } = tool::parse(input)?;
         Ok(Plan::new(Effect::Read, "skill", name).showing(Shows::Size))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let instructions = self.skills[self.find(input)?].instructions()?;
-        self.recall(&call.agent, input);
-        Ok(instructions.into())
+        let Input { name, page } = tool::parse(input)?;
+        let skill = self.find(&name)?;
+        let instructions = skill.instructions()?;
+        let pages = split_into_pages(&instructions);
+        let number = page.unwrap_or(1).max(1);
+        ensure!(number <= pages.len(), "the skill `{name}` has {}", text::count(pages.len(), "page"));
+        let mut shown = pages[number - 1].to_owned();
+        if number < pages.len() {
+            let next = number + 1;
+            shown +=
+                &format!("\n[Page {number} of {}. Before you begin, load `page` {next} too.]", pages.len());
+        }
+        self.note_loaded(&call.agent, skill);
+        Ok(shown.into())
     }
 
     fn guidance(&self, _agent: &AgentRef) -> Option<String> {
-        let in_full: usize = self.listed().map(|skill| skill.description.chars().count()).sum();
-        let share = MAX_CATALOGUE_CHARS.checked_div(self.listed().count())?;
-        let limit = if in_full > MAX_CATALOGUE_CHARS { share } else { in_full };
-        let line =
-            |skill: &Skill| format!("\n- {}: {}", skill.name, text::one_line(&skill.description, limit));
-        let catalogue: String = self.listed().map(line).collect();
-        Some(format!(
-            "# Skills\n\nWhen a task fits one, load it with `skill` first and follow it.{catalogue}"
-        ))
+        let listed: Vec<&Skill> = self.skills.iter().filter(|skill| skill.is_listed).collect();
+        if listed.is_empty() {
+            return None;
+        }
+        let total: usize = listed.iter().map(|skill| skill.description.chars().count()).sum();
+        let mut section =
+            "# Skills\n\nWhen a task fits one, load it with `skill` first and follow it.".to_owned();
+        for Skill { name, description, .. } in &listed {
+            if total <= MAX_CATALOGUE_CHARS {
+                section += &format!("\n- {name}: {description}");
+            } else {
+                section += &format!(
+                    "\n- {name}: {}",
+                    text::one_line(description, MAX_CATALOGUE_CHARS / listed.len())
+                );
+            }
+        }
+        Some(section)
     }
 
     fn carry_over(&self, call: &Call) -> Option<String> {
         let loaded = lock(&self.loaded).get(&call.agent.id)?.clone();
         let mut carried = "These skills were loaded and still apply.".to_owned();
-        for skill in loaded.into_iter().rev().map(|index| &self.skills[index]) {
-            let fitting =
-                skill.instructions().ok().filter(|all| carried.len() + all.len() <= MAX_CARRIED_BYTES);
-            let named = || format!("Skill: {} (load it again before relying on it)", skill.name);
+        for skill in loaded.iter().rev() {
             carried += "\n\n";
-            carried += &fitting.unwrap_or_else(named);
+            match skill.instructions() {
+                Ok(instructions) if carried.len() + instructions.len() <= MAX_CARRIED_BYTES => {
+                    carried += &instructions;
+                }
+                _ => carried += &format!("Skill: {} (load it again before relying on it)", skill.name),
+            }
         }
         Some(carried)
     }
 
     fn recall(&self, agent: &AgentRef, input: &Value) {
-        let Ok(index) = self.find(input) else { return };
-        let mut loaded = lock(&self.loaded);
-        let own = loaded.entry(agent.id.clone()).or_default();
-        own.retain(|earlier| *earlier != index);
-        own.push(index);
+        if let Ok(skill) = tool::parse(input).and_then(|input: Input| self.find(&input.name)) {
+            self.note_loaded(agent, skill);
+        }
     }
 
     fn release(&self, agent: &AgentRef) {
         lock(&self.loaded).remove(&agent.id);
     }
+}
+
+/// Pieces that each fit in a result, cut at the end of a line where there is one.
+fn split_into_pages(mut rest: &str) -> Vec<&str> {
+    let mut pages = Vec::new();
+    while rest.len() > PAGE_BYTES {
+        let most = text::head(rest, PAGE_BYTES);
+        let end = most.rfind('\n').filter(|end| *end > PAGE_BYTES / 2).map_or(most.len(), |end| end + 1);
+        pages.push(&rest[..end]);
+        rest = &rest[end..];
+    }
+    pages.push(rest);
+    pages
 }

@@ -1,36 +1,49 @@
-//! Turns an agent's `tools`, `disallowedTools` and `permission` into myco's tools. A rule about single
-//! commands or paths has no counterpart here, so the agent asks before it runs or writes anything.
+//! Turns an agent file's `tools`, `disallowedTools` and `permission` into myco's tools.
+//!
+//! These fields are limits, so whatever cannot be read in them is an error and never a grant.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 
-use super::front_matter::{Fields, Value};
+use super::foreign::{self, Purpose};
+use crate::base::front_matter::{Fields, Value, is_same_key};
+use crate::base::text;
 use crate::call::Access;
 use crate::tool::EDITOR;
 
-/// Other tools' names, in lowercase, and ours for the same job. `mcp/NAME` is one MCP server.
-const COUNTERPARTS: [(&[&str], &[&str]); 9] = [
-    (&["bash", "shell"], &["bash", "job"]),
-    (&["read", "view", "notebookread"], &[EDITOR]),
-    (&["ls", "list"], &["glob"]),
-    (&["todowrite"], &["todo_write"]),
-    (&["lsp"], &["find_symbols", "lsp_status"]),
-    (&["webfetch", "websearch"], &["mcp/exa"]),
-    (&["codesearch"], &["mcp/grep_app"]),
-    (&["task", "agent"], DELEGATING),
-    (WRITING, &[EDITOR]),
-];
-const WRITING: &[&str] = &["write", "edit", "multiedit", "notebookedit", "patch", "apply_patch", EDITOR];
-const DELEGATING: &[&str] =
-    &["subagent", "background_task", "background_output", "background_list", "background_cancel"];
-/// What an agent that may not edit must also do without.
-const OTHER_WRITERS: [&str; 4] = ["copy_file", "wave_apply", "wave_rollback", "save_project_guideline"];
+const MAX_RULES: usize = 1000;
+const EVERY_TOOL: &str = "*";
 
-#[derive(Debug, PartialEq)]
+/// The spellings of each field. The first is the usual one.
+const ALLOW_KEYS: &[&str] = &["tools", "tool", "allowed-tools"];
+const DENY_KEYS: &[&str] = &["disallowedTools", "denied-tools", "exclude-tools"];
+const PERMISSION_KEYS: &[&str] = &["permission", "permissions"];
+const MODE_KEYS: &[&str] = &["permissionMode"];
+
+/// In "all except Bash", reading the words as a list would grant the one tool that was forbidden.
+const NEGATIONS: [&str; 7] = ["except", "excluding", "but", "no", "not", "never", "without"];
+
+/// What an agent that may not edit must also do without.
+const OTHER_WRITERS: [&str; 5] =
+    ["apply_patch", "copy_file", "wave_apply", "wave_rollback", "save_project_guideline"];
+
+/// In both lists, `mcp/NAME` stands for one MCP server.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Toolset {
-    pub tools: Option<Vec<String>>,
+    /// `None` is every tool.
+    pub allowed: Option<Vec<String>>,
     pub denied: Vec<String>,
-    pub edits: bool,
+    /// Whether the editor may do more than view.
+    pub may_edit: bool,
+    /// A ceiling for the agent's calls.
     pub access: Access,
+    /// The names in the file that stand for nothing in myco.
+    pub unknown_names: Vec<String>,
+}
+
+struct Rule {
+    tool: String,
+    verdict: Verdict,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,113 +51,310 @@ enum Verdict {
     Allow,
     Ask,
     Deny,
-    /// Forbids some uses of a tool, and grants none.
-    Narrow,
+    /// Forbids some uses of a tool, as `Bash(rm *)` does, and grants none.
+    DenyInPart,
+}
+
+/// What one name in a file stands for.
+struct Meaning {
+    tools: Vec<String>,
+    edits_files: bool,
+    /// Whether it runs or changes something, which is what `ask` access asks about.
+    has_effects: bool,
 }
 
 impl Toolset {
-    pub fn read(fields: &Fields, servers: &[&str]) -> Result<Self> {
-        let mut set = Self { tools: None, denied: Vec::new(), edits: true, access: Access::Full };
-        for (name, verdict) in rules(fields)? {
-            set.apply(&name.to_lowercase(), verdict, servers);
-        }
-        if !set.edits && set.tools.is_none() {
-            set.denied.extend(OTHER_WRITERS.map(String::from));
-        }
-        if fields.text("permissionMode").is_some_and(|mode| mode.eq_ignore_ascii_case("plan")) {
-            set.access = Access::ReadOnly;
-        }
-        Ok(set)
+    pub fn nothing() -> Self {
+        Self { allowed: Some(Vec::new()), may_edit: false, access: Access::ReadOnly, ..Self::everything() }
     }
 
-    fn apply(&mut self, name: &str, verdict: Verdict, servers: &[&str]) {
-        let (allowed, writes) = (verdict != Verdict::Deny, WRITING.contains(&name));
-        let is_limited = matches!(verdict, Verdict::Ask | Verdict::Narrow);
-        if is_limited && (writes || acts(name, servers)) {
+    /// `servers` are the names of the user's MCP servers.
+    pub fn read(fields: &Fields, servers: &[&str]) -> Result<Self> {
+        refuse_miswritten_limits(fields)?;
+        let rules = rules_in(fields)?;
+        ensure!(rules.len() <= MAX_RULES, "it names over {MAX_RULES} tools");
+        let mut toolset = Self::everything();
+        for rule in &rules {
+            toolset.apply(rule, servers);
+        }
+        if toolset.allowed.as_ref().is_some_and(Vec::is_empty) && !toolset.unknown_names.is_empty() {
+            let names = text::one_line(&toolset.unknown_names.join(", "), 200);
+            bail!("myco has none of its tools ({names}); `myco --help skills` lists the names that work");
+        }
+        if !toolset.may_edit && toolset.allowed.is_none() {
+            toolset.denied.extend(OTHER_WRITERS.map(String::from));
+        }
+        if is_read_only(fields)? {
+            toolset.access = Access::ReadOnly;
+        }
+        Ok(toolset)
+    }
+
+    fn everything() -> Self {
+        Self {
+            allowed: None,
+            denied: Vec::new(),
+            may_edit: true,
+            access: Access::Full,
+            unknown_names: Vec::new(),
+        }
+    }
+
+    fn apply(&mut self, rule: &Rule, servers: &[&str]) {
+        let Some(meaning) = Meaning::of(&rule.tool.to_lowercase(), servers) else {
+            if !self.unknown_names.contains(&rule.tool) {
+                self.unknown_names.push(rule.tool.clone());
+            }
+            return;
+        };
+        // An agent has no rules for single commands or paths, so one that should have asks every time.
+        if meaning.has_effects && matches!(rule.verdict, Verdict::Ask | Verdict::DenyInPart) {
             self.access = Access::Ask;
         }
-        if verdict == Verdict::Narrow {
-            return;
+        match rule.verdict {
+            Verdict::Allow | Verdict::Ask => self.grant(&rule.tool, meaning),
+            Verdict::Deny => self.forbid(&rule.tool, meaning),
+            Verdict::DenyInPart => {}
         }
-        if name == "*" {
-            (self.tools, self.edits) = ((!allowed).then(Vec::new), allowed);
-            return;
+    }
+
+    fn grant(&mut self, name: &str, meaning: Meaning) {
+        if name == EVERY_TOOL {
+            self.allowed = None;
         }
-        if writes {
-            self.edits = allowed;
-        }
-        // The editor also reads, so it outlives a ban on writing.
-        if writes && !allowed && name != EDITOR {
-            return;
-        }
-        for tool in counterparts(name, servers) {
+        self.may_edit |= meaning.edits_files;
+        for tool in meaning.tools {
             self.denied.retain(|denied| *denied != tool);
-            match &mut self.tools {
-                _ if !allowed => self.denied.push(tool),
-                Some(tools) if !tools.contains(&tool) => tools.push(tool),
-                _ => {}
+            if let Some(allowed) = &mut self.allowed
+                && !allowed.contains(&tool)
+            {
+                allowed.push(tool);
+            }
+        }
+    }
+
+    fn forbid(&mut self, name: &str, meaning: Meaning) {
+        if name == EVERY_TOOL {
+            self.allowed = Some(Vec::new());
+        }
+        if meaning.edits_files {
+            self.may_edit = false;
+            // The editor also reads, so it outlives a ban on writing unless the ban names it.
+            if !name.eq_ignore_ascii_case(EDITOR) {
+                if let Some(allowed) = &mut self.allowed {
+                    allowed.retain(|tool| tool == EDITOR || !meaning.tools.contains(tool));
+                }
+                return;
+            }
+        }
+        for tool in meaning.tools {
+            if !self.denied.contains(&tool) {
+                self.denied.push(tool);
             }
         }
     }
 }
 
-/// Whether the tool runs or changes something, which is what `ask` access asks about.
-fn acts(name: &str, servers: &[&str]) -> bool {
-    let is_users_server =
-        |tool: &String| servers.iter().any(|server| *tool == format!("mcp/{}", server.to_lowercase()));
-    matches!(name, "bash" | "shell" | "job" | "mcp" | "*")
-        || OTHER_WRITERS.contains(&name)
-        || name.starts_with("mcp__")
-        || counterparts(name, servers).iter().any(is_users_server)
+impl Meaning {
+    /// `name` is in lowercase.
+    fn of(name: &str, servers: &[&str]) -> Option<Self> {
+        if name == EVERY_TOOL {
+            return Some(Self { tools: Vec::new(), edits_files: true, has_effects: true });
+        }
+        if let Some(counterpart) = foreign::counterpart(name) {
+            return Some(Self {
+                tools: counterpart.tools.iter().map(|tool| (*tool).to_owned()).collect(),
+                edits_files: counterpart.purpose == Purpose::EditFiles,
+                has_effects: matches!(counterpart.purpose, Purpose::EditFiles | Purpose::RunCommands),
+            });
+        }
+        if foreign::OWN_NAMES.contains(&name) {
+            let has_effects = matches!(name, "job" | "mcp") || OTHER_WRITERS.contains(&name);
+            return Some(Self { tools: vec![name.to_owned()], edits_files: false, has_effects });
+        }
+        let tools = mcp_servers_in(name, servers);
+        (!tools.is_empty()).then_some(Self { tools, edits_files: false, has_effects: true })
+    }
+}
+
+/// The servers that a tool's name points to, each as `mcp/NAME`.
+fn mcp_servers_in(name: &str, servers: &[&str]) -> Vec<String> {
+    let servers = servers.iter().map(|server| server.to_lowercase());
+    let named: Vec<String> = match foreign::mcp_server(name) {
+        Some("*") => return vec!["mcp".into()],
+        Some(written) => {
+            // Claude Code writes a dot in a server's name as an underscore.
+            let mut matching = servers.filter(|server| server.replace('.', "_") == written);
+            vec![matching.next().unwrap_or_else(|| written.to_owned())]
+        }
+        // OpenCode writes `SERVER_TOOL`, Copilot `SERVER/TOOL` and Gemini `mcp_SERVER_TOOL`.
+        None => {
+            let name = name.strip_prefix("mcp_").or(name.strip_prefix("mcp/")).unwrap_or(name);
+            let begins_name = |server: &String| {
+                let rest = name.strip_prefix(server.as_str());
+                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '/', '*']))
+            };
+            servers.filter(begins_name).collect()
+        }
+    };
+    named.iter().map(|server| format!("mcp/{server}")).collect()
 }
 
 /// Every rule in the order that it applies: a later one overrides an earlier.
-fn rules(fields: &Fields) -> Result<Vec<(String, Verdict)>> {
+fn rules_in(fields: &Fields) -> Result<Vec<Rule>> {
     let mut rules = Vec::new();
-    if let Some(tools) = fields.get("tools").filter(|tools| !tools.text().is_empty()) {
-        rules = switches(tools)?;
-        if rules.is_empty() && !tools.text().to_lowercase().starts_with("all") {
-            rules.push(("*".into(), Verdict::Deny));
-            rules.extend(listed(tools, Verdict::Allow, Verdict::Ask));
+    if let Some(tools) = only_field(fields, ALLOW_KEYS)? {
+        let everything = ["all", "all tools", "inherit"];
+        if !tools.fields().is_empty() {
+            rules.extend(rules_of_table(tools)?);
+        } else if !everything.contains(&tools.text().to_lowercase().as_str()) {
+            rules.push(Rule { tool: EVERY_TOOL.into(), verdict: Verdict::Deny });
+            rules.extend(rules_of_list(tools, Verdict::Allow, Verdict::Ask)?);
         }
     }
-    if let Some(permission) = fields.get("permission") {
-        rules.extend(Verdict::named(permission).map(|verdict| ("*".into(), verdict)));
-        rules.extend(switches(permission)?);
+    if let Some(permission) = only_field(fields, PERMISSION_KEYS)? {
+        if permission.fields().is_empty() && permission.text() != "{}" {
+            let verdict = Verdict::read("permission", permission)?;
+            rules.push(Rule { tool: EVERY_TOOL.into(), verdict });
+        }
+        rules.extend(rules_of_table(permission)?);
     }
-    if let Some(list) = fields.get("disallowedTools") {
-        rules.extend(listed(list, Verdict::Deny, Verdict::Narrow));
+    if let Some(list) = only_field(fields, DENY_KEYS)? {
+        rules.extend(rules_of_list(list, Verdict::Deny, Verdict::DenyInPart)?);
     }
     Ok(rules)
 }
 
-/// Claude Code's `Read, Bash(git diff:*)`.
-fn listed(list: &Value, of_whole: Verdict, of_part: Verdict) -> Vec<(String, Verdict)> {
-    let rule = |item: String| match item.split_once('(') {
-        Some((name, "*)")) => (name.into(), of_whole),
-        Some((name, _)) => (name.into(), of_part),
-        None => (item, of_whole),
-    };
-    list.list().into_iter().map(rule).collect()
+/// The fields that may hold rules about single commands and paths, under their usual names.
+pub fn rule_fields(fields: &Fields) -> Result<serde_json::Value> {
+    let mut found = serde_json::Map::new();
+    for keys in [ALLOW_KEYS, DENY_KEYS] {
+        if let Some(list) = only_field(fields, keys)?.filter(|value| value.fields().is_empty()) {
+            found.insert(keys[0].into(), list.list().into());
+        }
+    }
+    for keys in [PERMISSION_KEYS, &["hooks"]] {
+        if let Some(table) = only_field(fields, keys)? {
+            found.insert(keys[0].into(), table.to_json());
+        }
+    }
+    Ok(found.into())
+}
+
+/// The field with one of these keys, unless it is absent or empty.
+fn only_field<'f, 'a>(fields: &'f Fields<'a>, keys: &[&str]) -> Result<Option<&'f Value<'a>>> {
+    let mut found = fields.iter().filter(|(key, value)| is_one_of(key, keys) && !value.text().is_empty());
+    let first = found.next();
+    ensure!(found.next().is_none(), "it gives `{}` twice; keep one", keys[0]);
+    Ok(first.map(|(_, value)| value))
+}
+
+/// Claude Code's `Read, Bash(git diff:*)`, where the second names only a part of a tool.
+fn rules_of_list(list: &Value, of_whole: Verdict, of_part: Verdict) -> Result<Vec<Rule>> {
+    let items = list.list();
+    let mut rules = Vec::new();
+    for item in &items {
+        if item.eq_ignore_ascii_case("none") && items.len() == 1 {
+            break;
+        }
+        let (tool, verdict) = match item.split_once('(') {
+            None => (item.as_str(), of_whole),
+            Some((tool, "*)")) => (tool, of_whole),
+            Some((tool, part)) if part.ends_with(')') => (tool, of_part),
+            Some(_) => bail!("`{}` lacks its closing bracket", text::one_line(item, 60)),
+        };
+        ensure!(
+            is_tool_name(tool) && (tool != EVERY_TOOL || items.len() == 1),
+            "myco cannot read `{}` in its list of tools; write names with commas, as in `Read, Grep`",
+            text::one_line(item, 60)
+        );
+        rules.push(Rule { tool: tool.to_owned(), verdict });
+    }
+    Ok(rules)
+}
+
+fn is_tool_name(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_alphanumeric() || first == '*')
+        && word.chars().all(|character| character.is_alphanumeric() || "_-./*".contains(character))
+        && !NEGATIONS.contains(&word.to_lowercase().as_str())
 }
 
 /// OpenCode's `write: false`, `edit: ask` and `bash: {"git *": allow, "*": deny}`.
-fn switches(table: &Value) -> Result<Vec<(String, Verdict)>> {
-    let rule = |(name, value): (&str, &Value)| {
+fn rules_of_table(table: &Value) -> Result<Vec<Rule>> {
+    let table = table.fields();
+    if let Some(line) = table.loose_lines().iter().find(|line| !line.trim().is_empty()) {
+        bail!("myco cannot read `{}`; write it as `bash: false`", text::one_line(line, 60));
+    }
+    let mut rules = Vec::new();
+    for (tool, value) in table.iter() {
         let patterns = value.fields();
-        let all = |verdict| patterns.iter().all(|(_, value)| Verdict::named(value) == Some(verdict));
-        let verdict = match Verdict::named(value) {
-            Some(verdict) => verdict,
-            None if patterns.iter().next().is_none() => {
-                bail!("`{name}` is `{}`; write true, false, allow, ask or deny", value.text())
-            }
-            None if all(Verdict::Allow) => Verdict::Allow,
-            None if all(Verdict::Deny) && patterns.get("*").is_some() => Verdict::Deny,
-            None => Verdict::Ask,
+        let all_are = |verdict| patterns.iter().all(|(_, value)| Verdict::named(value) == Some(verdict));
+        let verdict = if patterns.is_empty() {
+            Verdict::read(tool, value)?
+        } else if all_are(Verdict::Allow) {
+            Verdict::Allow
+        } else if all_are(Verdict::Deny) && patterns.get("*").is_some() {
+            Verdict::Deny
+        } else {
+            Verdict::Ask
         };
-        Ok((name.to_owned(), verdict))
-    };
-    table.fields().iter().map(rule).collect()
+        rules.push(Rule { tool: tool.to_owned(), verdict });
+    }
+    Ok(rules)
+}
+
+/// Claude Code's `permissionMode: plan`, or Cursor's `readonly: true`.
+fn is_read_only(fields: &Fields) -> Result<bool> {
+    const OTHER_MODES: [&str; 7] =
+        ["default", "manual", "ask", "acceptedits", "auto", "dontask", "bypasspermissions"];
+    let mode = only_field(fields, MODE_KEYS)?.map(|mode| mode.text().to_lowercase());
+    match mode.as_deref() {
+        Some("plan" | "read-only" | "readonly") => Ok(true),
+        Some(mode) if !OTHER_MODES.contains(&mode) => {
+            bail!("there is no permissionMode `{}`; write plan or default", text::one_line(mode, 60))
+        }
+        _ => Ok(fields.flag("readonly") == Some(true)),
+    }
+}
+
+/// Finds a limit that would otherwise be passed over, such as `tools = Read` or `tols: Read`.
+fn refuse_miswritten_limits(fields: &Fields) -> Result<()> {
+    for line in fields.loose_lines() {
+        let line_from_word = line.trim_start_matches(|character: char| !character.is_alphanumeric());
+        let is_in_key = |character: char| character.is_alphanumeric() || "_-".contains(character);
+        let rest = line_from_word.trim_start_matches(is_in_key);
+        let key = &line_from_word[..line_from_word.len() - rest.len()];
+        let next_word = rest.trim_start().split(|character| !is_in_key(character)).next().unwrap_or_default();
+        // A description may run on with a sentence such as "Tools are not needed".
+        let is_sentence = !next_word.is_empty() && Meaning::of(&next_word.to_lowercase(), &[]).is_none();
+        ensure!(
+            !is_limit_key(key) || is_sentence,
+            "myco cannot read `{}`; begin the line with `{key}: `",
+            text::one_line(line, 60)
+        );
+    }
+    for (key, value) in fields.iter() {
+        if is_limit_key(key) || !resembles_tools(key) {
+            continue;
+        }
+        let names_a_tool = value.list().iter().any(|name| Meaning::of(&name.to_lowercase(), &[]).is_some());
+        ensure!(!names_a_tool, "myco does not know the key `{key}`; write `tools` or `disallowedTools`");
+    }
+    Ok(())
+}
+
+fn is_limit_key(key: &str) -> bool {
+    [ALLOW_KEYS, DENY_KEYS, PERMISSION_KEYS, MODE_KEYS].iter().any(|keys| is_one_of(key, keys))
+}
+
+fn is_one_of(key: &str, keys: &[&str]) -> bool {
+    keys.iter().any(|known| is_same_key(key, known))
+}
+
+/// Whether `key` holds the word "tool", or is a slip for "tools" such as `tols`.
+fn resembles_tools(key: &str) -> bool {
+    let key = key.to_lowercase();
+    key.contains("tool") || key.len() >= 4 && key.chars().all(|letter| "tools".contains(letter))
 }
 
 impl Verdict {
@@ -156,48 +366,47 @@ impl Verdict {
             _ => None,
         }
     }
-}
 
-/// A name with no counterpart stands for itself, as myco's own do.
-fn counterparts(name: &str, servers: &[&str]) -> Vec<String> {
-    if let Some((_, ours)) = COUNTERPARTS.iter().find(|(theirs, _)| theirs.contains(&name)) {
-        return ours.iter().map(|tool| (*tool).into()).collect();
+    fn read(key: &str, value: &Value) -> Result<Self> {
+        let Some(verdict) = Self::named(value) else {
+            bail!(
+                "`{key}` is `{}`; write true, false, allow, ask or deny",
+                text::one_line(&value.text(), 60)
+            );
+        };
+        Ok(verdict)
     }
-    if let Some(rest) = name.strip_prefix("mcp__") {
-        let server = rest.split("__").next().unwrap_or(rest);
-        return vec![if server == "*" { "mcp".into() } else { format!("mcp/{server}") }];
-    }
-    // OpenCode joins a server and its tool with one underscore, so this may be either.
-    let is_its_server =
-        |server: &String| name.strip_prefix(server).is_some_and(|rest| rest.starts_with(['_', '*']));
-    let servers = servers.iter().map(|server| server.to_lowercase()).filter(is_its_server);
-    servers.map(|server| format!("mcp/{server}")).chain((!name.ends_with('*')).then(|| name.into())).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::front_matter::Document;
     use super::*;
+    use crate::base::front_matter::Document;
 
-    /// As `tools | denied | edits | access`, with the editor's name shortened.
+    /// As `allowed | denied | may edit | access`, with the longer names shortened.
     fn read(lines: &str) -> Result<String> {
-        let set = Toolset::read(&Document::parse(&format!("---\n{lines}\n---"))?.fields, &["jira"])?;
-        let tools = set.tools.map_or("all".into(), |tools| tools.join(" "));
-        let denied = set.denied.join(" ").replace(&OTHER_WRITERS.join(" "), "writers");
-        Ok(format!("{tools} | {denied} | {} | {}", set.edits, set.access).replace(EDITOR, "editor"))
+        let toolset = Toolset::read(&Document::parse(&format!("---\n{lines}\n---"))?.fields, &["jira"])?;
+        let allowed = toolset.allowed.map_or("all".into(), |tools| tools.join(" "));
+        let denied = toolset.denied.join(" ").replace(&OTHER_WRITERS.join(" "), "writers");
+        Ok(format!("{allowed} | {denied} | {} | {}", toolset.may_edit, toolset.access)
+            .replace(EDITOR, "editor"))
     }
 
     #[test]
-    fn claude_code_and_opencode_rules_map_to_ours() {
+    fn other_agents_rules_map_to_ours() {
         for (lines, expected) in [
             ("name: x", "all |  | true | full"),
             ("tools:", "all |  | true | full"),
             ("tools: '*'", "all |  | true | full"),
             ("tools: []", " |  | false | full"),
             ("tools: Read, Grep, LS", "editor grep glob |  | false | full"),
-            ("tools: Read, Edit, Bash, mcp__db__query", "editor bash job mcp/db |  | true | full"),
+            (
+                "tools: Read, Edit, Bash, mcp__db__query",
+                "editor apply_patch bash job mcp/db |  | true | full",
+            ),
+            ("tools: Read, Edit\ndisallowedTools: Write", "editor |  | false | full"),
             ("tools: WebSearch, mcp__*", "mcp/exa mcp |  | false | full"),
-            ("tools:\n  jira_wipe: false", "all | mcp/jira jira_wipe | true | full"),
+            ("tools:\n  jira_wipe: false", "all | mcp/jira | true | full"),
             ("tools: Bash(git diff:*)", "bash job |  | false | ask"),
             ("tools: grep\ndisallowedTools: Bash(rm *)", "grep |  | false | ask"),
             ("disallowedTools: Bash, Bash(rm *)", "all | bash job | true | ask"),
@@ -216,6 +425,9 @@ mod tests {
                 "all | writers | false | ask",
             ),
             ("permission:\n  bash:\n    '*': deny", "all | bash job | true | full"),
+            ("tools: ['read/readFile', 'jira/*']", "editor mcp/jira |  | false | full"),
+            ("tools:\n  - read_file\n  - run_shell_command", "editor bash job |  | false | full"),
+            ("description: Advises.\nTools are for others.", "all |  | true | full"),
         ] {
             assert_eq!(read(lines).unwrap(), expected, "{lines}");
         }

@@ -7,5 +7,9 @@ use crate::host::guidance::Finder;
 pub fn project_guidance(site: &Site, warn: impl FnMut(String)) -> Vec<String> {
     let found = Finder::new(site).at_start();
     found.warnings.into_iter().for_each(warn);
-    found.files.iter().map(|file| format!("# The user's instructions in {}\n\n{}", file.name, file.text)).collect()
+    found
+        .files
+        .iter()
+        .map(|file| format!("# The user's instructions in {}\n\n{}", file.name, file.text))
+        .collect()
 }

@@ -74,7 +74,8 @@ fn fields_nest_by_indentation_or_in_braces() {
 fn nested_lists_and_tables_become_json() {
     let lines = "hooks:\n  Stop:\n    - matcher: \"1\"\n      hooks:\n      - type: command\n        timeout: 5\n        \
                  command: |\n          a  b\n          c\n        args: [x, 'y z']\n    - hooks: []\nname: x";
-    let handler = serde_json::json!({"type": "command", "timeout": 5, "command": "a  b\nc", "args": ["x", "y z"]});
+    let handler =
+        serde_json::json!({"type": "command", "timeout": 5, "command": "a  b\nc", "args": ["x", "y z"]});
     assert_eq!(
         with_fields(lines, |fields| fields.get("hooks").unwrap().to_json()),
         serde_json::json!({"Stop": [{"matcher": "1", "hooks": [handler]}, {"hooks": []}]})
@@ -120,7 +121,13 @@ fn mutant(random: &mut fastrand::Rng) -> String {
 fn readings(fields: &Fields) -> Vec<String> {
     let read = |(key, value): (&str, &Value)| {
         assert!(!value.text().contains('\n') && !value.list().contains(&String::new()));
-        format!("{key} {} {:?} {} {:?}", value.text(), value.list(), value.to_json(), readings(&value.fields()))
+        format!(
+            "{key} {} {:?} {} {:?}",
+            value.text(),
+            value.list(),
+            value.to_json(),
+            readings(&value.fields())
+        )
     };
     fields.iter().map(read).collect()
 }

@@ -28,7 +28,7 @@ pub fn run(command: &str, args: &[String], config: Arc<Config>) -> Result<()> {
         ("mcp", ["enable", name]) => mcp::switch(&config, name, true)?,
         ("mcp", ["disable", name]) => mcp::switch(&config, name, false)?,
         ("mcp", ["check", name]) => mcp::check(&config, name)?,
-        ("skills", []) => skills::sync(&config)?,
+        ("skills", []) => skills::install(&config)?,
         ("skills", ["list"]) => skills::list(&config),
         ("update", []) => return update::run(&config, &Events::new(print_notice)),
         ("doctor", []) => doctor::report(&config),
@@ -48,7 +48,7 @@ fn synopsis(command: &str) -> &'static str {
 }
 
 fn install(config: &Arc<Config>) -> Result<String> {
-    let (skills, keys) = (skills::sync(config)?, Models::new(config.clone()).credentials_report());
+    let (skills, keys) = (skills::install(config)?, Models::new(config.clone()).credentials_report());
     let next = "Start with `myco`. `myco doctor` looks over the whole set-up.";
     Ok(format!("## Skills\n\n{skills}\n## Keys\n\n{}\n\n{next}\n", keys.trim_end()))
 }

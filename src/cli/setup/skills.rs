@@ -1,32 +1,41 @@
 //! `myco skills`: installing the bundled skills, and listing all.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use crate::config::Config;
 use crate::extension::Library;
-use crate::extension::bundled::{SKILLS, State};
+use crate::extension::bundled::{BundledSkill, CopyState, SKILLS};
 
-pub fn sync(config: &Config) -> Result<String> {
+pub fn install(config: &Config) -> Result<String> {
     let mut report = String::new();
     for skill in &SKILLS {
-        let is_disabled =
-            config.settings.disabled_skills.iter().any(|name| name.eq_ignore_ascii_case(skill.name));
-        let folder = config.site.show(&skill.folder(&config.site));
-        let outcome = match (!is_disabled).then(|| skill.sync(&config.site)).transpose()? {
-            None => "turned off by `disabled_skills`".into(),
-            Some(State::Absent) => format!("installed in `{folder}`"),
-            Some(State::Outdated) => "updated".into(),
-            Some(State::Current) => "up to date".into(),
-            Some(State::Edited) => format!("left as you edited it; delete `{folder}` to get myco's again"),
-            Some(State::UsersOwn) => format!("left alone, since `{folder}` is your own"),
-        };
-        report += &format!("- **{}**: {outcome}\n", skill.name);
+        report += &format!("- **{}**: {}\n", skill.name, install_one(skill, config)?);
     }
     Ok(report)
 }
 
-pub fn list(config: &Config) -> String {
+pub fn list(config: &Arc<Config>) -> String {
     let library = Library::load(config);
-    let problems: String = library.warnings.iter().map(|warning| format!("\nWarning: {warning}\n")).collect();
-    library.skills_report() + &problems
+    let mut report = library.skills_report();
+    for warning in &library.warnings {
+        report += &format!("\nWarning: {warning}\n");
+    }
+    report
+}
+
+/// Returns what became of the skill.
+fn install_one(skill: &BundledSkill, config: &Config) -> Result<String> {
+    if config.settings.disabled_skills.iter().any(|name| name.eq_ignore_ascii_case(skill.name)) {
+        return Ok("turned off by `disabled_skills`".into());
+    }
+    let folder = config.site.show(&skill.folder(&config.site));
+    Ok(match skill.sync(&config.site)? {
+        CopyState::Absent => format!("installed in `{folder}`"),
+        CopyState::Outdated => "updated".into(),
+        CopyState::Current => "up to date".into(),
+        CopyState::Edited => format!("left as you edited it; delete `{folder}` to get myco's again"),
+        CopyState::UsersOwn => format!("left alone, since `{folder}` is your own"),
+    })
 }

@@ -155,7 +155,8 @@ impl Finder {
         for file in rule_files::below(folder, &mut self.found.warnings) {
             let Some(text) = self.read_unless_seen(&file, owner) else { continue };
             // A file that merely begins with a horizontal rule has no front matter, and is all text.
-            let document = Document::parse(&text).unwrap_or(Document { fields: Default::default(), body: &text });
+            let document =
+                Document::parse(&text).unwrap_or(Document { fields: Default::default(), body: &text });
             let name = self.site.show(&file);
             match PathFilter::read(&document.fields, base) {
                 Ok(None) => self.add(&file, document.body, owner),
@@ -184,7 +185,9 @@ impl Finder {
             Owner::Project => files::read_text_within(&self.project_root, file, MAX_FILE_BYTES),
         };
         read.unwrap_or_else(|error| {
-            self.found.warnings.push(format!("{} is left out of the prompt: {error:#}", self.site.show(file)));
+            self.found
+                .warnings
+                .push(format!("{} is left out of the prompt: {error:#}", self.site.show(file)));
             None
         })
     }
@@ -197,7 +200,9 @@ impl Finder {
         }
         let name = self.site.show(file);
         if text.len() > MAX_TEXT_BYTES {
-            self.found.warnings.push(format!("{name} is over {MAX_TEXT_BYTES} bytes, so its middle is left out"));
+            self.found
+                .warnings
+                .push(format!("{name} is over {MAX_TEXT_BYTES} bytes, so its middle is left out"));
         }
         let text = text::clip(text, MAX_TEXT_BYTES).into_owned();
         let imports = imports_in(&text, file, &self.site);
@@ -207,7 +212,8 @@ impl Finder {
                 continue;
             }
             if self.imports == MAX_IMPORTS {
-                let warning = format!("some files that {name} names are left out: myco follows {MAX_IMPORTS}");
+                let warning =
+                    format!("some files that {name} names are left out: myco follows {MAX_IMPORTS}");
                 self.found.warnings.push(warning);
                 return;
             }

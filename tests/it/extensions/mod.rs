@@ -1,9 +1,12 @@
 //! MCP servers, skills, Markdown commands and agents, and the subcommands that set them up.
 
+mod agent_files;
+mod command_files;
 mod markdown;
 mod mcp_http;
 mod mcp_real;
 mod mcp_stdio;
+mod other_agents;
 mod servers;
 mod setup;
 mod skills;

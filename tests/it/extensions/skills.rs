@@ -137,3 +137,40 @@ fn a_skill_written_as_a_command_has_its_places_explained() {
     let loaded = &world.run([load("fix")]).results[0].text;
     ["$ARGUMENTS stands for", "run it first"].iter().for_each(|wanted| assert_has(loaded, wanted));
 }
+
+#[test]
+fn a_long_skill_loads_whole_in_pages() {
+    let world = World::new();
+    let body: String = (0..6000).map(|step| format!("Step {step}: go on.\n")).collect();
+    world.write(".myco/skills/long/SKILL.md", format!("---\ndescription: Long\n---\n{body}"));
+    let run = world.run([load("long"), load("long").with("page", 2), load("long").with("page", 3)]);
+    assert_has(&run.results[0].text, "Page 1 of 3");
+    let pages = run.results.iter().map(|result| result.text.split("\n[Page ").next().unwrap());
+    assert!(pages.collect::<String>().ends_with(body.trim()));
+}
+
+#[test]
+fn a_skill_that_is_written_during_a_session_can_be_used_in_it() {
+    let world = World::new();
+    let run = world
+        .run([create(".myco/skills/new/SKILL.md", "---\ndescription: New\n---\nFresh steps"), load("new")]);
+    assert_has(&run.results[1].text, "Fresh steps");
+}
+
+#[test]
+fn a_skill_with_conflict_markers_is_refused_unless_it_only_shows_them() {
+    let world = World::new();
+    let conflict = "<<<<<<< HEAD\nPush.\n=======\nNever push.\n>>>>>>> theirs\n";
+    world.write(".myco/skills/torn/SKILL.md", format!("---\ndescription: Torn\n---\n{conflict}"));
+    world.write(".myco/skills/merge/SKILL.md", format!("---\ndescription: Merging\n---\n```\n{conflict}```"));
+    let run = world.run([load("torn"), load("merge")]);
+    assert!(run.results[0].is_error && !run.results[1].is_error);
+    assert_has(&run.results[0].text, "conflict markers");
+}
+
+#[test]
+fn a_misspelt_name_in_disabled_skills_is_named() {
+    let world = World::new();
+    world.config("disabled_skills = ['grill-mee']");
+    assert_has(&world.run([]).stderr, "did you mean `grill-me`?");
+}
