@@ -1,4 +1,4 @@
-//! `myco hosts`: list, check and install.
+//! `myco hosts`: list, check, install and build.
 
 use std::io::Write;
 use std::path::Path;
@@ -11,9 +11,10 @@ use crate::base::text;
 use crate::config::Config;
 use crate::event::{Event, Events};
 use crate::remote::Harness;
-use crate::ui;
+use crate::{ui, update};
 
-const USAGE: &str = "usage: myco hosts [list | check [NAMES] | install NAMES [--binary PATH]]";
+const USAGE: &str =
+    "usage: myco hosts [list | check [NAMES] | install NAMES [--binary PATH] | build [PLATFORM]]";
 
 pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
     let events = Events::new(|event| {
@@ -21,7 +22,7 @@ pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
             eprintln!("{}", text::plain(&text));
         }
     });
-    let harness = Harness::new(config.clone(), events, None, false);
+    let harness = Harness::new(config.clone(), events.clone(), None, false);
     let words = args
         .iter()
         .flat_map(|word| word.strip_prefix("--binary=").map_or(vec![&**word], |path| vec!["--binary", path]));
@@ -34,6 +35,8 @@ pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
         ["install", alias, "--binary", path] | ["install", "--binary", path, alias] if is_alias(alias) => {
             install(&harness, alias, Some(Path::new(path)))?;
         }
+        ["build"] => update::build_small_host(&config, None, &events)?,
+        ["build", platform] => update::build_small_host(&config, Some(platform), &events)?,
         _ => bail!(Usage(USAGE.into())),
     }
     Ok(())

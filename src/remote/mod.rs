@@ -30,6 +30,9 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+pub use self::platform::Platform;
+pub use self::small_hosts::SmallHosts;
+
 use self::directory::{Directory, is_selection};
 use self::ledger::{Ledger, Visits};
 use self::link::Link;

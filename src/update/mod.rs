@@ -3,6 +3,7 @@
 mod check;
 mod origin;
 mod scratch;
+mod small_host;
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 pub use check::check_in_background;
+pub use small_host::build as build_small_host;
 
 use crate::base::VERSION;
 use crate::base::files::{self, Flush};
@@ -41,20 +43,23 @@ pub fn run(config: &Config, events: &Events) -> Result<()> {
     let update = || {
         let release = source.newest(&scratch)?;
         if let Some(reason) = reason_to_stay(&installation, &source, &release) {
-            return Ok(reason);
+            return Ok((reason, false));
         }
         events.info(format!("Building myco {} from {source}. This takes some minutes.", release.version));
         let version = install(&installation, &source, &scratch, events)?;
-        anyhow::Ok(format!(
-            "Updated myco {VERSION} to {version}. Update remotes with: myco hosts install ALIAS"
-        ))
+        let advice = "Where you installed myco on a remote, update it with: myco hosts install NAMES";
+        anyhow::Ok((format!("Updated myco {VERSION} to {version}. {advice}"), true))
     };
-    events.info(update().with_context(|| format!("myco {VERSION} was left as it is"))?);
+    let (outcome, was_updated) = update().with_context(|| format!("myco {VERSION} was left as it is"))?;
+    events.info(outcome);
 
     // Only the new binary has the new skills.
     let mut sync = Command::new(&installation.binary);
     let report = scratch.run(sync.arg("skills"), STEP_LIMIT, |_| ());
     events.info(report.context("the skills were not brought up to date; run: myco skills")?);
+    if was_updated {
+        small_host::rebuild(&source, &scratch, &config.site, events)?;
+    }
     Ok(())
 }
 
@@ -84,12 +89,7 @@ fn install(
         cargo.env("CARGO_NET_GIT_FETCH_WITH_CLI", "true");
         cargo
     };
-    let show_progress = |line: &str| {
-        if CARGO_PROGRESS.iter().any(|word| line.trim_start().starts_with(word)) {
-            events.info(line.trim());
-        }
-    };
-    scratch.run(&mut cargo_install(&scratch.dir), BUILD_LIMIT, show_progress)?;
+    scratch.run(&mut cargo_install(&scratch.dir), BUILD_LIMIT, |line| show_progress(line, events))?;
 
     let built = scratch.dir.join("bin/myco");
     let answer = scratch.run(Command::new(&built).arg("--version"), STEP_LIMIT, |_| ());
@@ -106,6 +106,12 @@ fn install(
         })?,
     }
     Ok(version.into())
+}
+
+fn show_progress(cargo_line: &str, events: &Events) {
+    if CARGO_PROGRESS.iter().any(|word| cargo_line.trim_start().starts_with(word)) {
+        events.info(cargo_line.trim());
+    }
 }
 
 fn replace(binary: &Path, built: &Path) -> Result<()> {

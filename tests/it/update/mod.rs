@@ -1,5 +1,7 @@
 //! `myco update` and the daily check, with real git and cargo and a tiny crate that is called myco.
 
+mod small_host;
+
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
