@@ -46,6 +46,8 @@ pub enum Event {
         id: String,
         output: ToolOutput,
     },
+    /// A message that the user sent during the turn has joined the conversation.
+    Steered(String),
     /// The main agent's whole todo list, after a change.
     Todos(Vec<Todo>),
     Notice {
@@ -54,6 +56,10 @@ pub enum Event {
     },
     /// Markdown that a slash command answers with.
     Report(String),
+    /// Text for the user to edit and send again.
+    Draft(String),
+    /// Text for the clipboard.
+    Copy(String),
     Question(Question),
     /// Something finished that an idle agent should hear about.
     Wake,
@@ -100,8 +106,11 @@ pub enum Answer {
 }
 
 pub enum Form {
-    /// Answered with one key. `detail` is shown whole, with control characters made visible.
+    /// Answered with a choice, or with words that are a no. `detail` is shown whole, with control characters made visible.
     Approval { detail: String, is_diff: bool, choices: Vec<Choice> },
+    /// Answered with a choice, with several if `multiple`, or with the user's own words. It may have no
+    /// choices. `detail` is Markdown, and `offered` is the answer that is proposed; by default the first choice.
+    Ask { detail: String, choices: Vec<String>, multiple: bool, offered: Option<Answer> },
     /// One line out of a list.
     Pick(Vec<String>),
 }

@@ -1,13 +1,12 @@
-//! Slash commands.
+//! The slash commands that need the agent, and so run as a turn does.
 
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::command_table::Typed;
 use super::conversation::{self, Conversation, Setup};
 use super::turns::Turns;
 use super::{App, End, reports};
@@ -15,149 +14,47 @@ use crate::agent::prompt;
 use crate::agent::{self, Rewound};
 use crate::base::{lock, text};
 use crate::config::Effort;
-use crate::event::{Choice, Consent, Event, Form};
+use crate::event::{Choice, Consent, Form};
 use crate::extension::{Invocation, Library};
-use crate::memory;
 use crate::remote;
 use crate::session::Store;
 
-/// Name, arguments and purpose.
-const BUILT_IN: [(&str, &str, &str); 25] = [
-    ("help", "", "List the commands and keys"),
-    ("hosts", "", "Show each host and its state"),
-    ("session", "[delete]", "Show this session, or delete it"),
-    ("sessions", "", "List saved sessions"),
-    ("resume", "[ID]", "Go on with a saved session"),
-    ("new", "", "Start a new session"),
-    ("title", "[TEXT]", "Show or set the session's title"),
-    ("model", "[ID]", "Show or switch the model"),
-    ("effort", "[LEVEL]", "Show or set how hard the model thinks"),
-    ("compact", "[FOCUS]", "Summarise the conversation to make room"),
-    ("cost", "", "Show tokens and dollars"),
-    ("context", "", "Show what fills the window"),
-    ("plan", "[REQUEST]", "Enter or leave read-only plan mode"),
-    ("undo", "", "Take back the last turn's file edits"),
-    ("rewind", "", "Take your last message out of the conversation"),
-    ("diff", "", "Show this session's file edits"),
-    ("tasks", "[cancel [ID]]", "List background tasks, or stop them"),
-    ("jobs", "", "List jobs on every host"),
-    ("todos", "", "Show the todo list"),
-    ("memory", "", "Show what myco remembers"),
-    ("mcp", "", "List MCP servers"),
-    ("skills", "", "List skills"),
-    ("export", "[PATH]", "Save the conversation as Markdown"),
-    ("init", "", "Draft an AGENTS.md for this project"),
-    ("exit", "", "Leave"),
-];
-
-impl App {
-    /// The name and arguments of a slash command. A message that begins with a path is none.
-    pub(super) fn split_command<'a>(&self, typed: &'a str) -> Option<(&'a str, &'a str)> {
-        let rest = typed.strip_prefix('/')?;
-        let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-        let is_word = name.chars().all(|mark| mark.is_alphanumeric() || "-_:".contains(mark));
-        let is_known = self.has_command(name) || self.library.why_skipped(name).is_some();
-        let is_name = is_known || is_word && !Path::new("/").join(name).exists();
-        is_name.then_some((name, arguments.trim()))
-    }
-
-    pub fn has_command(&self, name: &str) -> bool {
-        self.commands().iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
-    }
-
-    /// Each command's name, without its slash, and what it does.
-    pub fn commands(&self) -> Vec<(String, String)> {
-        let built_in = BUILT_IN.iter().map(|(name, _, about)| ((*name).to_owned(), (*about).to_owned()));
-        built_in.chain(self.own_commands().map(|(name, about)| (name.into(), about.into()))).collect()
-    }
-
-    fn own_commands(&self) -> impl Iterator<Item = (&str, &str)> {
-        let own =
-            self.library.commands.iter().map(|command| (command.name.as_str(), command.description.as_str()));
-        own.filter(|(own, _)| BUILT_IN.iter().all(|(name, ..)| !name.eq_ignore_ascii_case(own)))
-    }
-
-    fn help(&self) -> String {
-        let built_in =
-            BUILT_IN.iter().map(|(name, arguments, about)| (format!("{name} {arguments}"), *about));
-        let own = self.own_commands().map(|(name, about)| (name.to_owned(), about));
-        let rows = built_in
-            .chain(own)
-            .map(|(usage, about)| format!("| `/{}` | {} |\n", usage.trim(), text::cell(about, 70)));
-        format!(
-            "| Command | What it does |\n|---|---|\n{}\n{}",
-            rows.collect::<String>(),
-            include_str!("keys.md")
-        )
-    }
-}
-
 impl Turns<'_> {
-    pub(super) fn run_command(
-        &mut self,
-        name: &str,
-        arguments: &str,
-        piped: Option<String>,
-    ) -> Result<End, agent::End> {
-        let (app, conversation) = (self.app, self.conversation);
-        let (commons, session) = (&app.commons, &conversation.session);
-        let report = match (name.to_lowercase().as_str(), arguments) {
-            ("exit" | "quit", _) => return Ok(End::Exit),
-            ("new" | "clear", _) => return Ok(self.switch_to(None)?),
-            ("resume", _) => return Ok(self.resume(arguments)?),
-            ("session", "delete") => return Ok(self.delete_session()?),
-            ("init", _) => {
-                return self.send(format!("{}\n{arguments}", prompt::INIT).trim().into(), "", piped);
+    pub(super) fn run_command(&mut self, command: &Typed, piped: Option<String>) -> Result<End, agent::End> {
+        command.check_arguments()?;
+        let app = self.app;
+        let arguments = command.arguments;
+        let report = match command.name.as_str() {
+            // With the agent at hand, the window's parts can be listed too.
+            "context" => reports::context(&self.agent.shares(), self.agent.window()),
+            _ if command.is_inquiry() => app.inquire(command, &self.call())?,
+            "exit" => return Ok(End::Exit),
+            "new" => return Ok(self.switch_to(None)?),
+            "resume" => return Ok(self.resume(arguments)?),
+            "session" if arguments == "delete" => return Ok(self.delete_session()?),
+            "session" => {
+                return Ok(End::Failed(format!("/session takes `delete` or nothing, not `{arguments}`")));
             }
-            ("compact", _) => return self.compact(arguments),
-            ("plan", _) if !app.options.done_when.is_empty() => {
-                return Ok(End::Failed(super::NO_CHECKS_IN_PLAN_MODE.into()));
+            "init" => return self.send(format!("{}\n{arguments}", prompt::INIT).trim().into(), "", piped),
+            "compact" => return self.compact(arguments),
+            "plan" if arguments.is_empty() => self.set_plan(!app.is_planning())?.into(),
+            "plan" => {
+                app.commons.events.info(self.set_plan(true)?);
+                return self.send(arguments.into(), arguments, piped);
             }
-            ("plan", "") => self.set_plan(!app.is_planning()),
-            ("plan", request) => {
-                commons.events.info(self.set_plan(true));
-                return self.send(request.into(), request, piped);
-            }
-            ("todos", _) if self.turn.attended && !conversation.todos.list().is_empty() => {
-                commons.events.emit(Event::Todos(conversation.todos.list()));
-                return Ok(End::Handled);
-            }
-            ("todos", _) => conversation.todos.describe().unwrap_or_else(|| "There are no todos.".into()),
-            ("help", _) => app.help(),
-            ("hosts", _) => commons.harness.hosts_report(),
-            ("session", "") => reports::session(session),
-            ("session", other) => {
-                return Ok(End::Failed(format!("/session takes `delete` or nothing, not `{other}`")));
-            }
-            ("sessions", _) => Store::new(&commons.config.site).list().table(&commons.config.site, false, 20),
-            ("title", title) => {
-                if !title.is_empty() {
-                    session.set_title(title);
-                }
-                format!("Title: {}", text::literal(&session.meta().title))
-            }
-            ("model", _) => self.switch_model(arguments)?,
-            ("effort", _) => self.set_effort(arguments)?,
-            ("cost", _) => reports::cost(&conversation.ledger, self.agent.profile.model.info()),
-            ("context", _) => reports::context(&self.agent.shares(), self.agent.window()),
-            ("undo", _) => self.undo()?,
-            ("rewind", _) => self.rewind(),
-            ("diff", _) => commons.harness.diff(&self.call())?,
-            ("tasks", "") => conversation.crew.tasks.list(),
-            ("tasks", _) => self.stop_tasks(arguments)?,
-            ("jobs", _) => commons.harness.jobs_report(&self.call()),
-            ("memory", _) => memory::memory_report(&commons.config),
-            ("mcp", _) => app.servers.report(),
-            ("skills", _) => app.library.skills_report(),
-            ("export", _) => self.export(arguments)?,
-            (name, _) => return self.run_own_command(name, arguments, piped),
+            "model" => self.switch_model(arguments)?,
+            "effort" => self.set_effort(arguments)?,
+            "undo" => self.undo()?,
+            "rewind" => self.rewind(),
+            "tasks" => self.stop_tasks(arguments)?,
+            "export" => self.export(arguments)?,
+            name => return self.run_own_command(name, arguments, piped),
         };
-        let mut report = report;
-        commons.config.secrets.mask(&mut report);
-        commons.events.emit(Event::Report(report));
+        app.report(report);
         Ok(End::Handled)
     }
 
+    /// One of the user's Markdown commands.
     fn run_own_command(
         &mut self,
         name: &str,
@@ -197,18 +94,6 @@ impl Turns<'_> {
         Ok(End::Handled)
     }
 
-    fn set_plan(&mut self, on: bool) -> String {
-        self.app.plan.store(on, Ordering::Relaxed);
-        self.set_modes();
-        match (on, self.conversation.crew.tasks.running()) {
-            (false, _) => "Plan mode is off.".into(),
-            (true, 0) => "Plan mode is on: nothing can be changed. /plan leaves it.".into(),
-            (true, _) => {
-                "Plan mode is on, but tasks that already run keep their access. /plan leaves it.".into()
-            }
-        }
-    }
-
     fn switch_model(&mut self, id: &str) -> Result<String> {
         let (models, current) = (&self.app.commons.models, self.agent.profile.model.clone());
         if id.is_empty() {
@@ -227,22 +112,16 @@ impl Turns<'_> {
     }
 
     fn set_effort(&mut self, level: &str) -> Result<String> {
-        let effort = &mut self.agent.profile.effort;
-        let levels = format!("{}, or default", Effort::ALL.map(Effort::name).join(", "));
-        match level.to_lowercase().as_str() {
-            "" => {
-                return Ok(format!(
-                    "Effort: {}. The levels: {levels}.",
-                    effort.map_or("default", Effort::name)
-                ));
-            }
-            "default" => *effort = None,
-            level => match Effort::ALL.into_iter().find(|known| known.name() == level) {
-                None => bail!("there is no effort `{level}`. Choose from: {levels}"),
-                chosen => *effort = chosen,
-            },
-        }
-        self.conversation.session.update(|meta| meta.effort = *effort);
+        let level = level.to_lowercase();
+        let effort = Effort::ALL.into_iter().find(|known| known.name() == level);
+        ensure!(
+            effort.is_some() || level == "default",
+            "there is no effort `{level}`. Choose from: {}",
+            reports::effort_levels()
+        );
+        self.agent.profile.effort = effort;
+        *lock(&self.conversation.effort) = effort;
+        self.conversation.session.update(|meta| meta.effort = effort);
         Ok(format!("Effort: {}", effort.map_or("default", Effort::name)))
     }
 
@@ -307,11 +186,18 @@ impl Turns<'_> {
         let App { commons, primary, budget, options, .. } = self.app;
         let session = conversation::open_session(commons, id, false, options.no_session)?;
         let (meta, now) = (session.meta(), &self.agent.profile);
+        let present = self.conversation.session.meta();
         let its_own =
             if options.model.is_none() { conversation::earlier_model(commons, &meta)? } else { None };
         let (model, effort) = (its_own.unwrap_or_else(|| now.model.clone()), meta.effort.or(now.effort));
-        // A new session goes on under the present ceiling, as it does with the present model.
-        let access = if id.is_none() { self.conversation.session.meta().access } else { options.access };
+        // A new session goes on under the present access, as it does with the present model.
+        if id.is_none() {
+            session.update(|meta| {
+                meta.access = present.access;
+                meta.chosen_access = present.chosen_access;
+            });
+        }
+        let access = if id.is_none() { present.access } else { options.access };
         let next = Conversation::open(session, Setup { commons, primary, budget, model, effort, access })?;
         *lock(&self.app.current) = Arc::new(next);
         self.conversation.leave();

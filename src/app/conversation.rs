@@ -12,6 +12,7 @@ use crate::call::{Access, AgentRef};
 use crate::config::Effort;
 use crate::crew::{Commons, Crew, Role, RoleModel, Todos};
 use crate::event::Form;
+use crate::model::message::Message;
 use crate::model::{Model, REPLAY};
 use crate::session::{Entry, Kind, Meta, Session, SessionMetaTool, Store};
 use crate::tool::Tool;
@@ -32,6 +33,9 @@ pub struct Conversation {
     pub notes: Mutex<Vec<String>>,
     /// The main agent's, for use while a turn holds the agent.
     pub toolbox: Arc<Toolbox>,
+    /// Copies of the agent's effort and of its last finished answer, for the same use.
+    pub effort: Mutex<Option<Effort>>,
+    pub last_answer: Mutex<String>,
 }
 
 /// What carries over from one session of a run to the next.
@@ -118,6 +122,8 @@ impl Conversation {
         Ok(Self {
             session,
             gauge: agent.gauge(),
+            effort: Mutex::new(effort),
+            last_answer: Mutex::new(last_answer(agent.messages())),
             agent: Mutex::new(agent),
             crew,
             todos,
@@ -146,15 +152,30 @@ impl Conversation {
 /// A session keeps the ceiling that it was given until `chosen` names another. Otherwise a read-only
 /// look at production would turn writable by being continued.
 fn apply_ceiling(commons: &Commons, session: &Session, chosen: Option<Access>) {
-    let own = session.meta().access;
-    if chosen.is_some() && chosen != own {
-        session.update(|meta| meta.access = chosen);
+    let meta = session.meta();
+    let ceiling = chosen.or(meta.access).unwrap_or_default();
+    let mut level = meta.chosen_access.unwrap_or(ceiling);
+    if chosen.is_some() && chosen != meta.access {
+        level = ceiling;
+        session.update(|meta| {
+            meta.access = chosen;
+            meta.chosen_access = None;
+        });
     }
-    let ceiling = chosen.or(own).unwrap_or_default();
-    if chosen.is_none() && ceiling != Access::Full {
+    if level != ceiling {
+        commons.events.info(format!("This session keeps its {level} access; /access names another."));
+    } else if chosen.is_none() && ceiling != Access::Full {
         commons.events.info(format!("This session keeps its {ceiling} access; --access names another."));
     }
-    commons.harness.gate().set_ceiling(ceiling);
+    commons.harness.gate().set_ceiling(level);
+}
+
+fn last_answer(messages: &[Message]) -> String {
+    let mut answers = messages.iter().rev().filter_map(|message| match message {
+        Message::Assistant(reply) => Some(reply.text()),
+        _ => None,
+    });
+    answers.find(|text| !text.trim().is_empty()).unwrap_or_default()
 }
 
 /// A saved session or a new one. With `unsaved`, nothing more is written to the store.

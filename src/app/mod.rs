@@ -1,13 +1,17 @@
 //! The application behind every front end: it wires the parts together and takes the user's input.
 
+mod access;
 mod attach;
+mod command_table;
 mod commands;
 mod conversation;
+mod inquiries;
 mod reports;
+mod steering;
 mod turns;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -15,6 +19,7 @@ use anyhow::{Result, bail};
 
 pub use self::attach::word_gaps;
 use self::conversation::Conversation;
+use self::steering::Steering;
 use crate::agent::{self, Budget};
 use crate::base::{Cancel, Usage, lock};
 use crate::call::{Access, Plan};
@@ -119,10 +124,6 @@ pub struct Status {
     pub history_file: Option<PathBuf>,
 }
 
-/// Lines typed during a turn, which join the conversation after the current round of calls.
-#[derive(Default)]
-pub struct Steering(Mutex<Vec<String>>);
-
 impl App {
     pub fn start(config: Arc<Config>, options: Options, events: Events) -> Result<Self> {
         let library = Library::load(&config);
@@ -212,6 +213,20 @@ impl App {
         self.current().toolbox.plan_to_show(call)
     }
 
+    /// The files that hold what was typed in this project's sessions, the newest session's first.
+    pub fn history_files(&self) -> Vec<PathBuf> {
+        let site = &self.commons.config.site;
+        let store = Store::new(site);
+        let current = self.current().session.id().to_owned();
+        let root = site.project_root();
+        // Outside a repository the folders below this one are other projects.
+        let is_repository = root.join(".git").exists();
+        let mut sessions = store.list().sessions;
+        sessions.retain(|meta| meta.is_in(root) || (is_repository && Path::new(&meta.cwd).starts_with(root)));
+        sessions.sort_by_key(|meta| meta.id != current);
+        sessions.iter().map(|meta| store.history_path(&meta.id)).collect()
+    }
+
     pub fn host_names(&self) -> Vec<String> {
         self.commons.harness.names()
     }
@@ -249,20 +264,6 @@ fn primary_role(name: &str, config: &Config, library: &Library) -> Result<Role> 
         }
     };
     Ok(role.configured(&config.settings))
-}
-
-impl Steering {
-    pub fn push(&self, line: String) {
-        lock(&self.0).push(line);
-    }
-
-    pub fn take(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.0))
-    }
-
-    fn is_empty(&self) -> bool {
-        lock(&self.0).is_empty()
-    }
 }
 
 impl From<agent::End> for End {

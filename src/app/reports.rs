@@ -1,6 +1,7 @@
-//! The Markdown of `/session`, `/cost` and `/context`.
+//! The Markdown of `/session`, `/effort`, `/cost` and `/context`.
 
 use crate::agent::{Ledger, Share};
+use crate::config::Effort;
 use crate::model::ModelInfo;
 use crate::session::{Session, Spend};
 
@@ -16,6 +17,14 @@ pub fn session(session: &Session) -> String {
         (_, true) => format!("Resume it with `myco --resume {}`.", meta.short_id()),
     };
     format!("{}\n\n{state}", meta.describe())
+}
+
+pub fn effort(effort: Option<Effort>) -> String {
+    format!("Effort: {}. The levels: {}.", effort.map_or("default", Effort::name), effort_levels())
+}
+
+pub fn effort_levels() -> String {
+    format!("{}, or default", Effort::ALL.map(Effort::name).join(", "))
 }
 
 pub fn cost(ledger: &Ledger, main: &ModelInfo) -> String {
@@ -40,6 +49,11 @@ pub fn cost(ledger: &Ledger, main: &ModelInfo) -> String {
         table += &format!("\nThe prices of {} are estimates.", main.id);
     }
     table
+}
+
+/// While a turn holds the agent, only the total is known.
+pub fn context_in_turn(used: u64, window: u64) -> String {
+    format!("About {used} of {window} tokens. Between turns, /context also lists the parts.")
 }
 
 pub fn context(shares: &[Share; 5], window: u64) -> String {

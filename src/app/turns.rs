@@ -55,19 +55,21 @@ impl App {
             End::Cancelled => conversation.todos.halt(),
             _ => conversation.session.sync(),
         }
+        if !agent.answer.is_empty() {
+            lock(&conversation.last_answer).clone_from(&agent.answer);
+        }
         Outcome { end, answer: agent.answer.clone(), requests, spend: conversation.ledger.take_recent() }
     }
 
+    /// The level of `/access` is not part of it: the gate applies that anew to each call.
     pub(super) fn permit(&self) -> Permit {
         let planning = if self.is_planning() { Access::ReadOnly } else { Access::Full };
-        Permit::default()
-            .under(self.commons.harness.gate().ceiling())
-            .under(self.primary.access)
-            .under(planning)
+        Permit::default().under(self.ceiling()).under(self.primary.access).under(planning)
     }
 
     fn steered(&self, conversation: &Conversation, may_delegate: bool, call: &Call) -> Vec<UserMessage> {
         let compose = |typed: String| {
+            self.commons.events.emit(Event::Steered(typed.clone()));
             let mut message = UserMessage::typed(&typed);
             if let Err(error) = self.attach_mentions(&mut message, call) {
                 self.commons.events.warn(format!("{error:#}"));
@@ -97,10 +99,10 @@ impl Turns<'_> {
         if let Some(command) = typed.strip_prefix('!').filter(|_| !self.app.options.one_shot) {
             return self.share_command(command.trim());
         }
-        match self.app.split_command(typed) {
+        match self.app.parse_command(typed) {
             None if self.turn.attended && matches!(typed, "exit" | "quit") => Ok(End::Exit),
-            Some((name, arguments)) => {
-                let end = self.run_command(name, arguments, piped)?;
+            Some(command) => {
+                let end = self.run_command(&command, piped)?;
                 // A script's checks hold even where its one input was a command that needed no model.
                 if end == End::Handled && self.app.options.one_shot && self.check_done(false)?.is_some() {
                     return Ok(End::NeverPassed);
@@ -179,7 +181,9 @@ impl Turns<'_> {
                 notes.extend(self.nudge()?);
             }
             if notes.is_empty() && self.app.steering.is_empty() {
-                let Some(failure) = self.check_done(feedbacks < MAX_FEEDBACKS)? else { return Ok(End::Done) };
+                let Some(failure) = self.check_done(feedbacks < MAX_FEEDBACKS)? else {
+                    return self.offer_plan();
+                };
                 if feedbacks == MAX_FEEDBACKS {
                     self.agent.tell(failure);
                     return Ok(End::NeverPassed);

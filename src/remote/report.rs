@@ -136,6 +136,14 @@ impl Harness {
     }
 
     /// Its setting, under the session's ceiling and the user's answer at its first use.
+    /// The access that applies on a known host, for the footer. Asking about `local` reads no ssh config.
+    pub fn level_on(&self, name: &str) -> Option<Permit> {
+        if name == LOCAL {
+            return Some(self.level_of(&self.hosts.local));
+        }
+        self.hosts.all().iter().find(|host| host.name == name).map(|host| self.level_of(host))
+    }
+
     fn level_of(&self, host: &Host) -> Permit {
         let session = lock(&self.session).clone();
         let answer = session.and_then(|session| session.grants.first_use_level(&host.name));

@@ -29,6 +29,9 @@ pub struct Meta {
     /// The ceiling that `--access` gave it, which holds until that flag names another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
+    /// The narrower level that the user chose within that ceiling, which they may widen again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen_access: Option<Access>,
     #[serde(default)]
     pub title: String,
     #[serde(default)]
@@ -59,6 +62,7 @@ impl Meta {
             model: String::new(),
             effort: None,
             access: None,
+            chosen_access: None,
             title: String::new(),
             links: Vec::new(),
             scratchpad: String::new(),
@@ -66,8 +70,17 @@ impl Meta {
     }
 
     pub(super) fn forked(self) -> Self {
-        let Self { model, effort, access, title, links, scratchpad, cwd, .. } = self;
-        Self { model, effort, access, title, links, scratchpad, ..Self::new(Path::new(&cwd), None) }
+        let Self { model, effort, access, chosen_access, title, links, scratchpad, cwd, .. } = self;
+        Self {
+            model,
+            effort,
+            access,
+            chosen_access,
+            title,
+            links,
+            scratchpad,
+            ..Self::new(Path::new(&cwd), None)
+        }
     }
 
     /// Enough of the id to resume by.

@@ -133,7 +133,7 @@ impl Store {
         self.path(id, "jsonl")
     }
 
-    pub(super) fn history_path(&self, id: &str) -> PathBuf {
+    pub fn history_path(&self, id: &str) -> PathBuf {
         self.path(id, "history")
     }
 

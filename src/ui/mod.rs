@@ -19,8 +19,9 @@ use crate::config::Config;
 
 /// Converses until the user leaves, beginning with `first`. Returns the exit status.
 pub fn repl(config: Arc<Config>, options: Options, first: Option<String>) -> Result<u8> {
-    match terminal::is_interactive(&config.env) {
-        true => repl::run(config, Options { attended: true, ..options }, first),
-        false => script::converse(config, Options { attended: false, ..options }, first),
+    if terminal::is_interactive(&config.env) {
+        repl::run(config, Options { attended: true, ..options }, first)
+    } else {
+        script::converse(config, Options { attended: false, ..options }, first)
     }
 }

@@ -12,10 +12,12 @@ pub fn confirm(question: &str) -> bool {
         return false;
     }
     terminal::discard_typed_ahead();
+    if Stream::Err.write(&format!("{} [y/N] ", visible(question.trim_end()))).is_err() {
+        return false;
+    }
     let mut answer = String::new();
-    let asked = Stream::Err.write(&format!("{} [y/N] ", visible(question.trim_end())));
-    asked.and_then(|()| io::stdin().lock().take(4096).read_line(&mut answer)).is_ok()
-        && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    let was_read = io::stdin().lock().take(4096).read_line(&mut answer).is_ok();
+    was_read && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
 /// Rendered for a terminal, and as it stands for a pipe. A reader that has left is no error.
@@ -25,9 +27,11 @@ pub fn print_markdown(text: &str, color: bool) {
 
 pub fn for_stdout(markdown: &str, color: bool) -> String {
     let text = text::plain(markdown);
-    match color || Stream::Out.is_terminal() {
-        true => paint(&markdown::reflow(&text, Stream::Out.page(color)), color),
-        false if text.is_empty() || text.ends_with('\n') => text,
-        false => text + "\n",
+    if color || Stream::Out.is_terminal() {
+        paint(&markdown::reflow(&text, Stream::Out.page(color)), color)
+    } else if text.is_empty() || text.ends_with('\n') {
+        text
+    } else {
+        text + "\n"
     }
 }

@@ -1,61 +1,94 @@
-//! Unified diffs in colour.
+//! Unified diffs in colour, with their code highlighted and the changed words of a line marked.
+
+use std::ops::Range;
 
 use anstyle::Style;
+use similar::{Algorithm, DiffOp};
 
+use super::highlight::Highlighter;
 use super::style::{BAD, BOLD, CODE, DIM, GOOD, PLAIN};
 use super::{Line, Page};
 use crate::base::text;
 
-/// A minified file must not fill the screen.
+/// A longer line is not highlighted, and a call's diff clips it: a minified file must not fill the screen.
 const LINE_BYTES: usize = 500;
 
-/// The colour of one line of a diff that is shown as it stands.
-pub fn style(line: &str) -> Style {
-    match line.as_bytes() {
-        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => BOLD,
-        [b'@', b'@', ..] => CODE,
-        [b'+', ..] => GOOD,
-        [b'-', ..] => BAD,
-        _ => PLAIN,
-    }
+/// One line of a diff, or the two that name a file.
+enum Part<'a> {
+    File { old: &'a str, new: &'a str },
+    Hunk(&'a str),
+    Code { side: Side, code: &'a str },
+    Remark(&'a str),
 }
 
-/// How many lines it adds, and how many it removes.
-pub fn count(diff: &str) -> (usize, usize) {
-    let signed =
-        |sign| parts(diff).filter(|part| matches!(part, Part::Code(line) if line.starts_with(sign))).count();
-    (signed('+'), signed('-'))
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Removed,
+    Added,
+    Both,
+}
+
+pub struct Counts {
+    pub added: usize,
+    pub removed: usize,
+}
+
+pub fn count(diff: &str) -> Counts {
+    let parts = parse(diff);
+    let lines_on = |side| parts.iter().filter(|part| part.code_on(side).is_some()).count();
+    Counts { added: lines_on(Side::Added), removed: lines_on(Side::Removed) }
+}
+
+/// Every line of it as it stands, in colour.
+pub fn verbatim(diff: &str) -> Vec<Line> {
+    let parts = parse(diff);
+    let mut lines = Vec::new();
+    for (part, colored) in parts.iter().zip(color_code(&parts)) {
+        match part {
+            Part::File { old, new } => lines.extend([Line::new(BOLD, old), Line::new(BOLD, new)]),
+            Part::Hunk(header) => lines.push(Line::new(CODE, header)),
+            Part::Code { side, .. } => lines.push(Line::new(side.style(), side.sign()).then(colored)),
+            Part::Remark(line) => lines.push(Line::new(PLAIN, line)),
+        }
+    }
+    lines
 }
 
 /// Its hunks, with line numbers in place of their headers. Files are named if there are several.
 pub fn numbered(diff: &str, page: Page) -> Vec<Line> {
-    let files = parts(diff).filter(|part| matches!(part, Part::File(_))).count();
-    let (mut old, mut new, mut in_hunk) = (0, 0, false);
+    let parts = parse(diff);
+    let files = parts.iter().filter(|part| matches!(part, Part::File { .. })).count();
+    let mut old_number = 1;
+    let mut new_number = 1;
+    let mut follows_hunk = false;
     let mut rows = Vec::new();
-    for part in parts(diff) {
-        match part {
-            Part::File(name) => {
-                rows.extend((files > 1).then(|| Line::new(BOLD, name)));
-                in_hunk = false;
+    for (part, colored) in parts.iter().zip(color_code(&parts)) {
+        match *part {
+            Part::File { old, new } => {
+                if files > 1 {
+                    rows.push(Line::new(BOLD, path_of(old, new)));
+                }
+                follows_hunk = false;
             }
             Part::Hunk(header) => {
-                (old, new) = (hunk_start(header, '-'), hunk_start(header, '+'));
-                rows.extend(std::mem::replace(&mut in_hunk, true).then(|| Line::new(DIM, "   ⋮")));
+                if follows_hunk {
+                    rows.push(Line::new(DIM, "   ⋮"));
+                }
+                follows_hunk = true;
+                old_number = hunk_start(header, '-');
+                new_number = hunk_start(header, '+');
             }
-            Part::Code(line) => {
-                let (sign, code) = line.split_at(1);
-                let (number, style) = match sign {
-                    "-" => (next(&mut old), BAD),
-                    "+" => (next(&mut new), GOOD),
-                    _ => {
-                        next(&mut old);
-                        (next(&mut new), DIM)
-                    }
-                };
-                let margin = Line::new(DIM, &format!("{number:>4} ")).with(style, &format!("{sign} "));
-                let code =
-                    Line::new(style, &text::clip(code, LINE_BYTES)).fold(page.inset(margin.width()).width);
-                rows.extend(margin.hang(code));
+            Part::Code { side, code } => {
+                let number = if side == Side::Removed { old_number } else { new_number };
+                old_number += u64::from(side != Side::Added);
+                new_number += u64::from(side != Side::Removed);
+                let margin =
+                    Line::new(DIM, &format!("{number:>4} ")).with(side.style(), side.sign()).with(PLAIN, " ");
+                let is_long = code.len() > LINE_BYTES;
+                let shown =
+                    if is_long { Line::new(side.style(), &text::clip(code, LINE_BYTES)) } else { colored };
+                let folded = shown.fold(page.inset(margin.width()).width);
+                rows.extend(margin.hang(folded));
             }
             Part::Remark(line) => rows.push(Line::spaces(5).with(DIM, line).cut(page.width)),
         }
@@ -63,35 +96,145 @@ pub fn numbered(diff: &str, page: Page) -> Vec<Line> {
     rows
 }
 
-enum Part<'a> {
-    File(&'a str),
-    Hunk(&'a str),
-    /// With its sign.
-    Code(&'a str),
-    Remark(&'a str),
-}
-
-fn parts(diff: &str) -> impl Iterator<Item = Part<'_>> {
+fn parse(diff: &str) -> Vec<Part<'_>> {
+    let mut parts = Vec::new();
     let mut lines = diff.lines().peekable();
-    std::iter::from_fn(move || {
-        let line = lines.next()?;
-        let name = lines.next_if(|next| line.starts_with("--- ") && next.starts_with("+++ "));
-        Some(match (name, line.as_bytes().first()) {
-            (Some(name), _) => Part::File(&name[4..]),
-            (_, Some(b'@')) => Part::Hunk(line),
-            (_, Some(b'-' | b'+' | b' ')) => Part::Code(line),
+    while let Some(line) = lines.next() {
+        if let Some(new) = lines.next_if(|next| line.starts_with("--- ") && next.starts_with("+++ ")) {
+            parts.push(Part::File { old: line, new });
+            continue;
+        }
+        parts.push(match line.as_bytes().first() {
+            Some(b'@') => Part::Hunk(line),
+            Some(b'-') => Part::Code { side: Side::Removed, code: &line[1..] },
+            Some(b'+') => Part::Code { side: Side::Added, code: &line[1..] },
+            Some(b' ') => Part::Code { side: Side::Both, code: &line[1..] },
             _ => Part::Remark(line),
-        })
-    })
+        });
+    }
+    parts
 }
 
-fn hunk_start(header: &str, side: char) -> u64 {
-    let range = header.split(' ').find_map(|word| word.strip_prefix(side));
-    range.and_then(|range| range.split(',').next()?.parse().ok()).unwrap_or(1)
+/// The code of each part in colour, and an empty line for each part that has none.
+fn color_code(parts: &[Part]) -> Vec<Line> {
+    let mut of_file = Highlighter::default();
+    // A comment that opens on one side of the diff is not open on the other.
+    let mut old_side = of_file;
+    let mut new_side = of_file;
+    let mut lines = Vec::new();
+    for part in parts {
+        if let Part::File { old, new } = part {
+            of_file = Highlighter::for_path(path_of(old, new));
+        }
+        if matches!(part, Part::File { .. } | Part::Hunk(_)) {
+            old_side = of_file;
+            new_side = of_file;
+        }
+        lines.push(match *part {
+            Part::Code { side, code } if code.len() > LINE_BYTES => Line::new(side.style(), code),
+            Part::Code { side: Side::Removed, code } => old_side.line(code, BAD),
+            Part::Code { side: Side::Added, code } => new_side.line(code, GOOD),
+            Part::Code { side: Side::Both, code } => {
+                old_side.line(code, PLAIN);
+                new_side.line(code, PLAIN)
+            }
+            _ => Line::default(),
+        });
+    }
+    mark_changed_words(parts, &mut lines);
+    lines
 }
 
-fn next(counter: &mut u64) -> u64 {
-    std::mem::replace(counter, counter.saturating_add(1))
+/// Pairs each run of removed lines with the added lines that follow it, first with first.
+fn mark_changed_words(parts: &[Part], lines: &mut [Line]) {
+    let run_on =
+        |side, from: usize| parts[from..].iter().take_while(|part| part.code_on(side).is_some()).count();
+    let mut start = 0;
+    while start < parts.len() {
+        let removed = run_on(Side::Removed, start);
+        let added = run_on(Side::Added, start + removed);
+        for old in start..start + removed.min(added) {
+            let new = old + removed;
+            if let Some([in_old, in_new]) = changed_words(&lines[old].text(), &lines[new].text()) {
+                lines[old] = lines[old].restyled(&in_old, BAD.invert());
+                lines[new] = lines[new].restyled(&in_new, GOOD.invert());
+            }
+        }
+        start += (removed + added).max(1);
+    }
+}
+
+/// The bytes that differ, in `old` and in `new`. `None` if so little is left that marks would not help.
+fn changed_words(old: &str, new: &str) -> Option<[Vec<Range<usize>>; 2]> {
+    if old.len().max(new.len()) > LINE_BYTES {
+        return None;
+    }
+    let (old_words, new_words) = (words(old), words(new));
+    let bytes = |words: &[&str], range: Range<usize>| {
+        let offset = |index: usize| words[..index].iter().map(|word| word.len()).sum::<usize>();
+        offset(range.start)..offset(range.end)
+    };
+    let mut changed = [Vec::new(), Vec::new()];
+    let mut kept_bytes = 0;
+    for step in similar::capture_diff_slices(Algorithm::Myers, &old_words, &new_words) {
+        if matches!(step, DiffOp::Equal { .. }) {
+            kept_bytes += old_words[step.old_range()].iter().map(|word| word.trim().len()).sum::<usize>();
+        } else {
+            changed[0].push(bytes(&old_words, step.old_range()));
+            changed[1].push(bytes(&new_words, step.new_range()));
+        }
+    }
+    (kept_bytes * 3 >= old.trim().len().min(new.trim().len())).then_some(changed)
+}
+
+/// Runs of letters and digits, and every other character by itself.
+fn words(mut line: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    while !line.is_empty() {
+        let letters = line.find(|mark: char| !mark.is_alphanumeric()).unwrap_or(line.len());
+        let (word, rest) = line.split_at(letters.max(line.ceil_char_boundary(1)));
+        words.push(word);
+        line = rest;
+    }
+    words
+}
+
+/// The path in a file's `---` and `+++` lines. A deleted file has only its old one.
+fn path_of<'a>(old: &'a str, new: &'a str) -> &'a str {
+    let line = if new == "+++ /dev/null" { old } else { new };
+    line[4..].split('\t').next().unwrap_or_default()
+}
+
+fn hunk_start(header: &str, sign: char) -> u64 {
+    let range = header.split(' ').find_map(|word| word.strip_prefix(sign));
+    range.and_then(|range| range.split(',').next()?.parse::<u32>().ok()).map_or(1, u64::from)
+}
+
+impl Part<'_> {
+    fn code_on(&self, wanted: Side) -> Option<&str> {
+        match self {
+            Part::Code { side, code } if *side == wanted => Some(code),
+            _ => None,
+        }
+    }
+}
+
+impl Side {
+    fn sign(self) -> &'static str {
+        match self {
+            Self::Removed => "-",
+            Self::Added => "+",
+            Self::Both => " ",
+        }
+    }
+
+    fn style(self) -> Style {
+        match self {
+            Self::Removed => BAD,
+            Self::Added => GOOD,
+            Self::Both => PLAIN,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -104,6 +247,8 @@ mod tests {
         let diff = "--- a\n+++ b\n@@ -9,2 +9,3 @@\n same\n--- comment\n+one\n+two\n@@ -40 +41 @@\n-x\n+y\n";
         let expected = "   9   same\n  10 - -- comment\n  10 + one\n  11 + two\n   ⋮\n  40 - x\n  41 + y\n";
         assert_eq!(paint(&numbered(diff, Page { width: 40, color: false }), false), expected);
-        assert_eq!(count(diff), (3, 2));
+        let Counts { added, removed } = count(diff);
+        assert_eq!((added, removed), (3, 2));
+        assert_eq!(paint(&verbatim(diff), false), diff);
     }
 }

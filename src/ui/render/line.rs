@@ -1,7 +1,7 @@
 //! One line of styled text. All foreign text reaches the screen through here, and loses its escape
 //! sequences and control characters on the way in.
 
-use std::fmt::Write;
+use std::ops::Range;
 
 use anstyle::Style;
 use unicode_width::UnicodeWidthChar;
@@ -10,7 +10,21 @@ use super::style::PLAIN;
 use crate::base::text;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Line(Vec<(Style, String)>);
+pub struct Line {
+    spans: Vec<Span>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Span {
+    style: Style,
+    text: String,
+}
+
+#[derive(Clone, Copy)]
+struct Cell {
+    style: Style,
+    character: char,
+}
 
 /// The lines as they are written to a terminal or a pipe, each with its newline.
 pub fn paint(lines: &[Line], color: bool) -> String {
@@ -34,19 +48,15 @@ impl Line {
     }
 
     pub fn push(&mut self, style: Style, text: &str) {
-        let text = match text.contains(char::is_control) {
-            true => text::plain(text).replace('\t', "    ").replace('\n', " "),
-            false => text.to_owned(),
-        };
-        match self.0.last_mut() {
-            Some((last, span)) if *last == style => span.push_str(&text),
-            _ if text.is_empty() => {}
-            _ => self.0.push((style, text)),
+        if text.contains(char::is_control) {
+            self.push_printable(style, &text::plain(text).replace('\t', "    ").replace('\n', " "));
+        } else {
+            self.push_printable(style, text);
         }
     }
 
     pub fn then(mut self, more: Self) -> Self {
-        self.0.extend(more.0);
+        self.spans.extend(more.spans);
         self
     }
 
@@ -54,21 +64,40 @@ impl Line {
         Self::new(PLAIN, &" ".repeat(count))
     }
 
+    /// Without its styles.
+    pub fn text(&self) -> String {
+        self.spans.iter().map(|span| span.text.as_str()).collect()
+    }
+
     pub fn width(&self) -> usize {
-        self.cells().map(|(_, character)| columns(character)).sum()
+        self.cells().map(Cell::width).sum()
     }
 
     pub fn is_blank(&self) -> bool {
-        self.cells().all(|(_, character)| character == ' ')
+        self.cells().all(Cell::is_space)
     }
 
+    /// As it is written to a terminal. A blank line gives nothing, so that no spaces are copied with it.
     pub fn paint(&self, color: bool) -> String {
-        let mut painted = String::new();
-        for (style, span) in self.0.iter().filter(|_| !self.is_blank()) {
-            let style = if color { *style } else { PLAIN };
-            let _ = write!(painted, "{style}{span}{style:#}");
+        if self.is_blank() {
+            String::new()
+        } else if color {
+            self.spans.iter().map(|Span { style, text }| format!("{style}{text}{style:#}")).collect()
+        } else {
+            self.text()
         }
-        painted
+    }
+
+    /// With `style` for those bytes of [`Line::text`] that lie in one of `ranges`.
+    pub fn restyled(&self, ranges: &[Range<usize>], style: Style) -> Self {
+        let mut line = Self::default();
+        let mut byte = 0;
+        for cell in self.cells() {
+            let is_chosen = ranges.iter().any(|range| range.contains(&byte));
+            line.push_cell(if is_chosen { Cell { style, ..cell } } else { cell });
+            byte += cell.character.len_utf8();
+        }
+        line
     }
 
     /// As much as fits in `width`, with an ellipsis for the rest.
@@ -76,30 +105,39 @@ impl Line {
         if self.width() <= width {
             return self;
         }
+        let mut kept = Self::default();
         let mut used = 0;
-        let fitting = self.cells().take_while(|(_, character)| {
-            used += columns(*character);
-            used < width
-        });
-        let kept: Self = fitting.collect();
-        let style = kept.0.last().map_or(PLAIN, |(style, _)| *style);
+        for cell in self.cells() {
+            used += cell.width();
+            if used >= width {
+                break;
+            }
+            kept.push_cell(cell);
+        }
+        let style = kept.spans.last().map_or(PLAIN, |span| span.style);
         kept.with(style, "…")
     }
 
     /// Rows of at most `width` that lose nothing. A row ends before a space where it can, so that
     /// the space stays in sight at the start of the next.
     pub fn fold(&self, width: usize) -> Vec<Self> {
-        let (mut rows, mut row, mut used) = (Vec::new(), Vec::<(Style, char)>::new(), 0);
+        let mut rows = Vec::new();
+        let mut row: Vec<Cell> = Vec::new();
+        let mut used = 0;
         for cell in self.cells() {
-            if used > 0 && used + columns(cell.1) > width {
-                let space = row.iter().rposition(|cell| cell.1 == ' ').filter(|&space| space > row.len() / 2);
-                rows.push(row.drain(..space.filter(|_| cell.1 != ' ').unwrap_or(row.len())).collect());
-                used = row.iter().map(|cell| columns(cell.1)).sum();
+            if used > 0 && used + cell.width() > width {
+                let end = match row.iter().rposition(|cell| cell.is_space()) {
+                    Some(space) if space > row.len() / 2 && !cell.is_space() => space,
+                    _ => row.len(),
+                };
+                rows.push(Self::from_cells(&row[..end]));
+                row.drain(..end);
+                used = width_of(&row);
             }
-            used += columns(cell.1);
+            used += cell.width();
             row.push(cell);
         }
-        rows.push(row.into_iter().collect());
+        rows.push(Self::from_cells(&row));
         rows
     }
 
@@ -107,22 +145,20 @@ impl Line {
     /// that a URL or a path can still be clicked and copied.
     pub fn wrap(&self, width: usize) -> Vec<Self> {
         let cells: Vec<_> = self.cells().collect();
-        let finished = |row: &[(Style, char)]| {
-            let end = row.iter().rposition(|cell| cell.1 != ' ').map_or(0, |last| last + 1);
-            row[..end].iter().copied().collect()
-        };
-        let (mut rows, mut start, mut end, mut used) = (Vec::new(), 0, 0, 0);
-        for word in cells.chunk_by(|before, after| !may_break(before.1, after.1)) {
-            let whole: usize = word.iter().map(|cell| columns(cell.1)).sum();
-            let spaces = word.iter().rev().take_while(|cell| cell.1 == ' ').count();
-            if used > 0 && used + whole - spaces > width {
-                rows.push(finished(&cells[start..end]));
-                (start, used) = (end, 0);
+        let mut rows = Vec::new();
+        let mut row: Vec<Cell> = Vec::new();
+        let mut used = 0;
+        // Each word comes with the spaces after it.
+        for word in cells.chunk_by(|before, after| !may_break(before.character, after.character)) {
+            if used > 0 && used + width_of(trim_end(word)) > width {
+                rows.push(Self::from_cells(trim_end(&row)));
+                row.clear();
+                used = 0;
             }
-            used += whole;
-            end += word.len();
+            used += width_of(word);
+            row.extend(word);
         }
-        rows.push(finished(&cells[start..]));
+        rows.push(Self::from_cells(trim_end(&row)));
         rows
     }
 
@@ -139,27 +175,56 @@ impl Line {
         self.hang(text.lines().flat_map(|line| Self::new(style, line).wrap(room)))
     }
 
-    fn cells(&self) -> impl Iterator<Item = (Style, char)> {
-        self.0.iter().flat_map(|(style, span)| span.chars().map(|character| (*style, character)))
-    }
-}
-
-impl FromIterator<(Style, char)> for Line {
-    fn from_iter<I: IntoIterator<Item = (Style, char)>>(cells: I) -> Self {
+    fn from_cells(cells: &[Cell]) -> Self {
         let mut line = Self::default();
-        for (style, character) in cells {
-            match line.0.last_mut() {
-                Some((last, span)) if *last == style => span.push(character),
-                _ => line.0.push((style, character.into())),
-            }
+        for cell in cells {
+            line.push_cell(*cell);
         }
         line
     }
+
+    fn cells(&self) -> impl Iterator<Item = Cell> {
+        self.spans
+            .iter()
+            .flat_map(|span| span.text.chars().map(|character| Cell { style: span.style, character }))
+    }
+
+    fn push_cell(&mut self, cell: Cell) {
+        self.push_printable(cell.style, cell.character.encode_utf8(&mut [0; 4]));
+    }
+
+    fn push_printable(&mut self, style: Style, text: &str) {
+        match self.spans.last_mut() {
+            Some(last) if last.style == style => last.text += text,
+            _ if text.is_empty() => {}
+            _ => self.spans.push(Span { style, text: text.into() }),
+        }
+    }
 }
 
+impl Cell {
+    fn width(self) -> usize {
+        columns(self.character)
+    }
+
+    fn is_space(self) -> bool {
+        self.character == ' '
+    }
+}
+
+fn width_of(cells: &[Cell]) -> usize {
+    cells.iter().map(|cell| cell.width()).sum()
+}
+
+fn trim_end(cells: &[Cell]) -> &[Cell] {
+    let end = cells.iter().rposition(|cell| !cell.is_space()).map_or(0, |last| last + 1);
+    &cells[..end]
+}
+
+/// Chinese and Japanese may break after any character, but not before their closing punctuation.
 fn may_break(before: char, after: char) -> bool {
-    let clings = after == ' ' || columns(after) == 0 || "、。，！？：；）」』".contains(after);
-    !clings && (before == ' ' || columns(before) == 2)
+    let belongs_to_before = after == ' ' || columns(after) == 0 || "、。，！？：；）」』".contains(after);
+    !belongs_to_before && (before == ' ' || columns(before) == 2)
 }
 
 #[cfg(test)]

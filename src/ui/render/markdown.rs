@@ -6,6 +6,7 @@ use std::ops::Range;
 use anstyle::Style;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
+use super::highlight::Highlighter;
 use super::style::{CODE, DIM, GOOD, PLAIN};
 use super::table::Table;
 use super::{Line, Page, diff};
@@ -14,12 +15,22 @@ use super::{Line, Page, diff};
 const WRAPPED_PROSE: usize = 80;
 /// Deeper lists and quotes are not indented further.
 const DEEPEST: usize = 12;
+/// A longer line of code is not highlighted.
+const HIGHLIGHTED_BYTES: usize = 1000;
 
 #[derive(Default)]
 pub struct Rendered {
     pub lines: Vec<Line>,
-    /// Where the last top-level block begins: its byte in the source, and its index in `lines`.
-    pub last_block: (usize, usize),
+    /// Where the last top-level block begins.
+    pub last_block: BlockStart,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct BlockStart {
+    /// In the source.
+    pub byte: usize,
+    /// In the rendered lines.
+    pub line: usize,
 }
 
 /// Keeps the author's line breaks, as models expect of a chat.
@@ -52,12 +63,14 @@ struct Renderer<'a> {
 
 /// What a list item or a quote puts before each of its lines.
 struct Margin {
+    /// Taken by the first line.
     first: Option<Line>,
     rest: Line,
 }
 
 struct CodeBlock {
-    is_diff: bool,
+    /// What follows the opening fence, which names the language.
+    info: String,
     text: String,
 }
 
@@ -80,12 +93,14 @@ impl<'a> Renderer<'a> {
 
     fn run(mut self) -> Rendered {
         let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+        // The end of the last top-level block.
         let mut covered = 0;
         for (event, range) in Parser::new_ext(self.source, options).into_offset_iter() {
             if self.styles.is_empty() {
                 self.definitions(covered..range.start);
                 self.separate();
-                self.done.last_block = (self.line_start(range.start), self.done.lines.len());
+                self.done.last_block =
+                    BlockStart { byte: self.line_start(range.start), line: self.done.lines.len() };
                 covered = range.end;
             }
             self.event(event, range);
@@ -99,7 +114,9 @@ impl<'a> Renderer<'a> {
         let text = self.source.get(between).unwrap_or_default().trim();
         if !text.is_empty() {
             self.separate();
-            text.lines().for_each(|line| self.emit(Line::new(DIM, line)));
+            for line in text.lines() {
+                self.emit(Line::new(DIM, line));
+            }
         }
     }
 
@@ -109,8 +126,8 @@ impl<'a> Renderer<'a> {
             Event::Start(Tag::Emphasis | Tag::Strong) | Event::End(TagEnd::Emphasis | TagEnd::Strong)
                 if self.is_part_of_a_name(&range) =>
             {
-                let marks =
-                    1 + usize::from(matches!(event, Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)));
+                let is_strong = matches!(event, Event::Start(Tag::Strong) | Event::End(TagEnd::Strong));
+                let marks = if is_strong { 2 } else { 1 };
                 self.line.push(style, &self.source[range.start..][..marks]);
             }
             Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough) if !self.page.color => {
@@ -173,7 +190,9 @@ impl<'a> Renderer<'a> {
                 style.underline()
             }
             Tag::TableHead | Tag::TableRow => {
-                self.table.iter_mut().for_each(|table| table.rows.push(Vec::new()));
+                if let Some(table) = &mut self.table {
+                    table.rows.push(Vec::new());
+                }
                 if tag == Tag::TableHead { style.bold() } else { style }
             }
             Tag::TableCell => style,
@@ -185,7 +204,8 @@ impl<'a> Renderer<'a> {
         self.flush();
         let line_before = self.source[..self.line_start(start)].lines().next_back();
         let is_apart = line_before.is_some_and(|line| line.trim_matches([' ', '>']).is_empty());
-        if is_apart && self.margins.last().is_none_or(|margin| margin.first.is_none()) {
+        let opens_item = self.margins.last().is_some_and(|margin| margin.first.is_some());
+        if is_apart && !opens_item {
             self.separate();
         }
         match tag {
@@ -200,7 +220,7 @@ impl<'a> Renderer<'a> {
                 self.margins.push(Margin { first: Some(bar.clone()), rest: bar });
             }
             Tag::Item => {
-                // As written, since the user may answer with "do 5".
+                // The number stays as it was written, since the user may answer with "do 5".
                 let item =
                     self.source[start..].trim_start_matches(|mark: char| mark.is_whitespace() || mark == '>');
                 let number = item.split(|mark: char| !mark.is_ascii_digit()).next().unwrap_or_default();
@@ -209,10 +229,13 @@ impl<'a> Renderer<'a> {
                 self.margins.push(Margin { rest: Line::spaces(marker.width()), first: Some(marker) });
             }
             Tag::CodeBlock(kind) => {
-                let is_diff = matches!(kind, CodeBlockKind::Fenced(language) if &*language == "diff");
-                self.code = Some(CodeBlock { is_diff, text: String::new() });
+                let info = match kind {
+                    CodeBlockKind::Fenced(info) => info.to_string(),
+                    CodeBlockKind::Indented => String::new(),
+                };
+                self.code = Some(CodeBlock { info, text: String::new() });
             }
-            Tag::HtmlBlock => self.code = Some(CodeBlock { is_diff: false, text: String::new() }),
+            Tag::HtmlBlock => self.code = Some(CodeBlock { info: String::new(), text: String::new() }),
             Tag::Table(alignments) => self.table = Some(Table { alignments, rows: Vec::new() }),
             _ => {}
         }
@@ -224,7 +247,10 @@ impl<'a> Renderer<'a> {
             TagEnd::Paragraph | TagEnd::Heading(_) => self.flush(),
             TagEnd::Item | TagEnd::BlockQuote(_) => {
                 self.flush();
-                if self.margins.last().is_some_and(|margin| margin.first.is_some()) {
+                // An empty item still shows its marker.
+                if self.margins.len() <= DEEPEST
+                    && self.margins.last().is_some_and(|margin| margin.first.is_some())
+                {
                     self.emit(Line::default());
                 }
                 self.margins.pop();
@@ -237,10 +263,8 @@ impl<'a> Renderer<'a> {
             // Code is left for the terminal to wrap, so that it can be copied as it was written.
             TagEnd::CodeBlock | TagEnd::HtmlBlock => {
                 let Some(code) = self.code.take() else { return };
-                for line in code.text.lines() {
-                    self.emit(
-                        Line::spaces(2).with(if code.is_diff { diff::style(line) } else { CODE }, line),
-                    );
+                for line in code.highlight() {
+                    self.emit(Line::spaces(2).then(line));
                 }
             }
             TagEnd::TableCell => {
@@ -259,20 +283,26 @@ impl<'a> Renderer<'a> {
                 }
             }
             TagEnd::Table => {
-                let lines = self.table.take().map(|table| table.lay_out(self.room()));
-                lines.into_iter().flatten().for_each(|line| self.emit(line));
+                let Some(table) = self.table.take() else { return };
+                for line in table.lay_out(self.room()) {
+                    self.emit(line);
+                }
             }
             _ => {}
         }
     }
 
+    /// Wraps and emits the inline text so far.
     fn flush(&mut self) {
         let line = take(&mut self.line);
         if !line.is_blank() {
-            line.wrap(self.room()).into_iter().for_each(|row| self.emit(row));
+            for row in line.wrap(self.room()) {
+                self.emit(row);
+            }
         }
     }
 
+    /// Emits a blank line, unless one is there or nothing is.
     fn separate(&mut self) {
         if self.done.lines.last().is_some_and(|line| !line.is_blank()) {
             self.emit(Line::default());
@@ -280,10 +310,14 @@ impl<'a> Renderer<'a> {
     }
 
     fn emit(&mut self, row: Line) {
-        let margins =
-            self.margins.iter_mut().map(|margin| margin.first.take().unwrap_or(margin.rest.clone()));
-        let margins: Vec<_> = margins.collect();
-        self.done.lines.push(margins.into_iter().take(DEEPEST).fold(Line::default(), Line::then).then(row));
+        let mut line = Line::default();
+        for margin in self.margins.iter_mut().take(DEEPEST) {
+            line = line.then(margin.first.take().unwrap_or_else(|| margin.rest.clone()));
+        }
+        if let Some(innermost) = self.margins.last_mut() {
+            innermost.first = None;
+        }
+        self.done.lines.push(line.then(row));
     }
 
     fn room(&self) -> usize {
@@ -296,6 +330,20 @@ impl<'a> Renderer<'a> {
 
     fn line_start(&self, offset: usize) -> usize {
         self.source[..offset].rfind('\n').map_or(0, |newline| newline + 1)
+    }
+}
+
+impl CodeBlock {
+    fn highlight(&self) -> Vec<Line> {
+        if matches!(self.info.as_str(), "diff" | "patch") {
+            return diff::verbatim(&self.text);
+        }
+        let mut highlighter = Highlighter::for_fence(&self.info);
+        let base = if highlighter.knows_language() { PLAIN } else { CODE };
+        let highlight = |line: &str| {
+            if line.len() > HIGHLIGHTED_BYTES { Line::new(base, line) } else { highlighter.line(line, base) }
+        };
+        self.text.lines().map(highlight).collect()
     }
 }
 

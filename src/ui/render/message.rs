@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use anstyle::Style;
+
 use super::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 use super::{Line, Page};
 use crate::base::text;
@@ -9,11 +11,13 @@ use crate::event::{Level, Todo, TodoStatus};
 use crate::session::Spend;
 
 pub const PROMPT: &str = "› ";
+/// How much of a message is shown once it is sent.
 const ECHOED_ROWS: usize = 20;
+const ECHOED_BYTES: usize = 4000;
 
 /// What the user sent.
 pub fn said(text: &str, page: Page) -> Vec<Line> {
-    let mut rows = Line::new(ACCENT, PROMPT).paragraph(BOLD, &text::clip(text, 4000), page.width);
+    let mut rows = Line::new(ACCENT, PROMPT).paragraph(BOLD, &text::clip(text, ECHOED_BYTES), page.width);
     if rows.len() > ECHOED_ROWS {
         rows.truncate(ECHOED_ROWS);
         rows.push(Line::new(DIM, &format!("  … {} in all", text::count(text.lines().count(), "line"))));
@@ -41,26 +45,42 @@ pub fn rule(title: &str, page: Page) -> Vec<Line> {
 
 pub fn checklist(todos: &[Todo], page: Page) -> Vec<Line> {
     let item = |todo: &Todo| {
-        let (mark, style) = match todo.status {
-            TodoStatus::Pending => (Line::new(DIM, "  [ ] "), PLAIN),
-            TodoStatus::InProgress => (Line::new(ACCENT, "  [>] "), BOLD),
-            TodoStatus::Completed => (Line::new(GOOD, "  [x] "), DIM),
-            TodoStatus::Cancelled => (Line::new(DIM, "  [-] "), DIM.strikethrough()),
-        };
+        let (mark, style) = todo_mark(todo.status);
         mark.paragraph(style, &todo.content, page.width)
     };
     todos.iter().flat_map(item).collect()
 }
 
+/// One item of a [`checklist`], on a row of any length.
+pub fn todo_row(todo: &Todo) -> Line {
+    let (mark, style) = todo_mark(todo.status);
+    mark.with(style, &todo.content)
+}
+
+/// The box before a todo, and the style of its text.
+fn todo_mark(status: TodoStatus) -> (Line, Style) {
+    match status {
+        TodoStatus::Pending => (Line::new(DIM, "  [ ] "), PLAIN),
+        TodoStatus::InProgress => (Line::new(ACCENT, "  [>] "), BOLD),
+        TodoStatus::Completed => (Line::new(GOOD, "  [x] "), DIM),
+        TodoStatus::Cancelled => (Line::new(DIM, "  [-] "), DIM.strikethrough()),
+    }
+}
+
 /// What one turn took.
 pub fn bill(took: Duration, spend: &Spend, page: Page) -> Vec<Line> {
-    let (prompt, output) = (spend.usage.prompt_tokens(), spend.usage.output_tokens);
-    let cached = match percent(spend.usage.cache_read_input_tokens, prompt) {
+    let usage = spend.usage;
+    let cached = match percent(usage.cache_read_input_tokens, usage.prompt_tokens()) {
         0 => String::new(),
         share => format!(" ({share}% cached)"),
     };
-    let (took, prompt, output) = (text::duration(took), tokens(prompt), tokens(output));
-    let bill = format!("{took} · {prompt} in{cached} · {output} out · {}", spend.cost());
+    let bill = format!(
+        "{} · {} in{cached} · {} out · {}",
+        text::duration(took),
+        tokens(usage.prompt_tokens()),
+        tokens(usage.output_tokens),
+        spend.cost()
+    );
     Line::spaces(2).paragraph(DIM, &bill, page.width)
 }
 

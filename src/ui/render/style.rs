@@ -11,3 +11,10 @@ pub const REMOTE: Style = AnsiColor::Blue.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
+
+// Source code. None is green or red, which mark the lines of a diff.
+pub const KEYWORD: Style = AnsiColor::Magenta.on_default();
+pub const STRING: Style = AnsiColor::Yellow.on_default();
+pub const NUMBER: Style = AnsiColor::Cyan.on_default();
+pub const FUNCTION: Style = AnsiColor::Blue.on_default();
+pub const COMMENT: Style = Style::new().dimmed().italic();

@@ -17,6 +17,12 @@ pub struct Table {
     pub rows: Vec<Vec<Line>>,
 }
 
+struct Column {
+    width: usize,
+    /// How far it may be squeezed.
+    least: usize,
+}
+
 impl Table {
     pub fn lay_out(&self, width: usize) -> Vec<Line> {
         let Some((header, body)) = self.rows.split_first() else { return Vec::new() };
@@ -24,28 +30,40 @@ impl Table {
         let mut lines = Vec::new();
         if !header.iter().all(Line::is_blank) {
             let rule: Vec<_> = widths.iter().map(|&width| Line::new(DIM, &"─".repeat(width))).collect();
-            lines.extend([header, &rule].into_iter().flat_map(|row| self.row(row, &widths)));
+            lines.extend(self.lay_out_row(header, &widths));
+            lines.extend(self.lay_out_row(&rule, &widths));
         }
-        lines.extend(body.iter().flat_map(|row| self.row(row, &widths)));
+        for row in body {
+            lines.extend(self.lay_out_row(row, &widths));
+        }
         lines
     }
 
-    /// Takes room from the widest columns until the table fits, sparing their longest words.
+    /// Takes room from the widest columns until the table fits. `None` if it cannot be made to fit.
     fn column_widths(&self, width: usize) -> Option<Vec<usize>> {
-        let measure = |column: usize| {
-            let cells = || self.rows.iter().filter_map(|row| row.get(column));
-            let longest_word = cells().flat_map(|cell| cell.wrap(1)).map(|word| word.width()).max();
-            let widest = cells().map(Line::width).max().unwrap_or(0);
-            (widest.min(width), longest_word.unwrap_or(0).clamp(NARROWEST, LONGEST_WORD))
-        };
-        let mut columns: Vec<(usize, usize)> = (0..self.alignments.len()).map(measure).collect();
-        while columns.iter().map(|(wide, _)| wide + GAP).sum::<usize>() > width + GAP {
-            columns.iter_mut().filter(|(wide, least)| wide > least).max()?.0 -= 1;
+        let room = width.checked_sub(GAP * self.alignments.len().saturating_sub(1))?;
+        let mut columns: Vec<_> =
+            (0..self.alignments.len()).map(|index| self.measure(index, width)).collect();
+        let wanted: usize = columns.iter().map(|column| column.width).sum();
+        for _ in room..wanted {
+            let squeezable = columns.iter_mut().filter(|column| column.width > column.least);
+            squeezable.max_by_key(|column| (column.width, column.least))?.width -= 1;
         }
-        Some(columns.into_iter().map(|(wide, _)| wide).collect())
+        Some(columns.into_iter().map(|column| column.width).collect())
     }
 
-    fn row(&self, cells: &[Line], widths: &[usize]) -> Vec<Line> {
+    fn measure(&self, index: usize, page_width: usize) -> Column {
+        let mut widest_cell = 0;
+        let mut widest_word = 0;
+        for cell in self.rows.iter().filter_map(|row| row.get(index)) {
+            widest_cell = widest_cell.max(cell.width());
+            // In a width of 1, each word gets a row of its own.
+            widest_word = cell.wrap(1).iter().map(Line::width).fold(widest_word, usize::max);
+        }
+        Column { width: widest_cell.min(page_width), least: widest_word.clamp(NARROWEST, LONGEST_WORD) }
+    }
+
+    fn lay_out_row(&self, cells: &[Line], widths: &[usize]) -> Vec<Line> {
         let mut lines: Vec<Line> = Vec::new();
         let mut left = 0;
         for ((cell, &width), alignment) in cells.iter().zip(widths).zip(&self.alignments) {
@@ -72,9 +90,17 @@ impl Table {
 
 /// Each row as `heading: value` lines, for a table with too many columns for the page.
 fn records(header: &[Line], body: &[Vec<Line>], width: usize) -> Vec<Line> {
-    let record = |row: &Vec<Line>| -> Vec<Line> {
-        let field = |(name, value): (&Line, &Line)| name.clone().with(DIM, ": ").then(value.clone());
-        header.iter().zip(row).flat_map(|pair| field(pair).wrap(width)).collect()
-    };
-    body.iter().map(record).collect::<Vec<_>>().join(&Line::default())
+    if body.is_empty() {
+        return header.iter().flat_map(|heading| heading.wrap(width)).collect();
+    }
+    let mut lines = Vec::new();
+    for row in body {
+        if !lines.is_empty() {
+            lines.push(Line::default());
+        }
+        for (heading, value) in header.iter().zip(row).filter(|(_, value)| !value.is_blank()) {
+            lines.extend(heading.clone().with(DIM, ": ").then(value.clone()).wrap(width));
+        }
+    }
+    lines
 }

@@ -1,52 +1,55 @@
-//! The REPL. One thread owns the terminal; turns run beside it and tell it what happens.
+//! The REPL. One thread, the console, owns the terminal; turns run beside it and tell it what happens.
 
 mod activity;
-mod complete;
 mod console;
-mod draft;
+mod editor;
+mod external_editor;
+mod folded;
+mod footer;
 mod history;
-mod input;
+mod images;
+mod keyboard;
+mod list;
+mod listing;
+mod menu;
+mod picker;
+mod prompt;
 mod question;
-mod readline;
 mod shared;
 mod transcript;
+mod view;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 
 use self::console::{Console, Next};
 use super::ending::Ending;
 use super::render::style::{ACCENT, DIM, PLAIN};
-use super::render::{Line, message};
-use super::terminal::Stream;
+use super::render::{Line, Page, message};
 use crate::app::{App, End, Input, Options, Outcome};
-use crate::base::{Cancel, VERSION, text};
+use crate::base::{Cancel, Site, VERSION, text};
 use crate::config::Config;
 use crate::event::Level;
 use crate::update;
 
-/// After this long the user may be looking elsewhere, and the bell rings when they are needed.
-const LONG_TURN: Duration = Duration::from_secs(30);
 const TIPS: &str = "/help lists commands · @ attaches files · ! runs a command";
 
 pub fn run(config: Arc<Config>, options: Options, first: Option<String>) -> Result<u8> {
     let mut console = Console::open(config.clone())?;
     if config.settings.auto_update.show_startup_toast {
-        let name = Line::new(ACCENT, "myco").with(PLAIN, &format!(" {VERSION} "));
-        let place = match config.site.cwd.strip_prefix(&config.site.home) {
-            Ok(rest) => format!("~/{}", rest.display()),
-            Err(_) => config.site.cwd.display().to_string(),
-        };
-        console.say(|page| [vec![name.with(DIM, &place)], Line::new(DIM, TIPS).wrap(page.width)].concat());
+        console.say(|page| banner(&config.site, page));
     }
     let events = console.events();
+    // Starting may put a question, such as which session to resume.
     let app = Arc::new(console.attend(|_| App::start(config.clone(), options, events.clone()))?);
-    console.serve(app.clone())?;
+    console.serve(app.clone());
     console.enter_session();
     update::check_in_background(config, events);
-    first.into_iter().for_each(|message| console.queue(message));
+    if let Some(message) = first {
+        console.send(message);
+    }
     converse(&app, &mut console);
 
     let status = app.status();
@@ -58,14 +61,24 @@ pub fn run(config: Arc<Config>, options: Options, first: Option<String>) -> Resu
     Ok(console.exit_status())
 }
 
+fn banner(site: &Site, page: Page) -> Vec<Line> {
+    let place = match site.cwd.strip_prefix(&site.home) {
+        Ok(below_home) => format!("~/{}", below_home.display()),
+        Err(_) => site.cwd.display().to_string(),
+    };
+    let mut lines = vec![Line::new(ACCENT, "myco").with(PLAIN, &format!(" {VERSION} ")).with(DIM, &place)];
+    lines.extend(Line::new(DIM, TIPS).wrap(page.width));
+    lines
+}
+
 fn converse(app: &App, console: &mut Console) {
     loop {
         let end = match console.next() {
             Next::Message(text) => {
-                console.say(|page| message::said(&text, page));
-                turn(console, |cancel| Some(app.submit(Input { text, piped: None }, cancel)))
+                console.echo(&text);
+                take_turn(console, |cancel| Some(app.submit(Input { text, piped: None }, cancel)))
             }
-            Next::Wake => turn(console, |cancel| app.wake(cancel)),
+            Next::Wake => take_turn(console, |cancel| app.wake(cancel)),
             Next::Leave => return,
         };
         match end {
@@ -81,16 +94,17 @@ fn converse(app: &App, console: &mut Console) {
     }
 }
 
-fn turn(console: &mut Console, work: impl FnOnce(&Cancel) -> Option<Outcome> + Send) -> Option<End> {
+/// Attends `work` and shows how it ended. `None` if it found nothing to do.
+fn take_turn(console: &mut Console, work: impl FnOnce(&Cancel) -> Option<Outcome> + Send) -> Option<End> {
     let began = Instant::now();
     let Outcome { end, spend, .. } = console.attend(work)?;
     let complaint = Ending::of(&end).complaint;
     console.reclaim_unsent(complaint.is_some());
     console.say(|page| {
-        let mut lines = match (&end, &complaint) {
-            (End::Cancelled, Some(complaint)) => message::notice(Level::Warning, complaint, page),
-            (_, Some(complaint)) => message::failure(complaint, page),
-            (_, None) => Vec::new(),
+        let mut lines = match &complaint {
+            Some(complaint) if end == End::Cancelled => message::notice(Level::Warning, complaint, page),
+            Some(complaint) => message::failure(complaint, page),
+            None => Vec::new(),
         };
         if spend.usage != Default::default() {
             lines.extend(message::bill(began.elapsed(), &spend, page));
@@ -98,13 +112,7 @@ fn turn(console: &mut Console, work: impl FnOnce(&Cancel) -> Option<Outcome> + S
         lines
     });
     if !matches!(end, End::Cancelled | End::Switched) {
-        ring_if_long(began);
+        console.ring_if_long(began);
     }
     Some(end)
-}
-
-fn ring_if_long(began: Instant) {
-    if began.elapsed() >= LONG_TURN {
-        let _ = Stream::Out.write("\x07");
-    }
 }

@@ -1,22 +1,18 @@
-//! Where events meet the terminal's owner. Each is folded into the view by the thread that emits
-//! it, so nothing queues up while the owner is busy with a line.
+//! Where events meet the console. The thread that emits an event applies it to the view and then
+//! wakes the console, so events never queue up behind a slow terminal.
 
-use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use rustix::stdio;
 use signal_hook::consts::SIGWINCH;
 
-use super::activity::Activity;
-use super::readline::Handover;
-use super::transcript::Transcript;
-use crate::base::{Cancel, lock};
-use crate::event::{Event, Question};
-use crate::ui::render::{markdown, message};
+use super::view::View;
+use crate::base::lock;
+use crate::event::Event;
 use crate::ui::terminal::readable;
 
 /// Events that come within this time are drawn together.
@@ -24,99 +20,51 @@ const FRAME: Duration = Duration::from_millis(16);
 
 pub struct Shared {
     view: Mutex<View>,
-    pub handover: Arc<Handover>,
-    bell: UnixStream,
-    rung: UnixStream,
-}
-
-pub struct View {
-    pub transcript: Transcript,
-    pub activity: Activity,
-    pub questions: VecDeque<Question>,
-    /// Lines given to a running turn that have not joined the conversation yet.
-    pub steering: Vec<String>,
-    pub wake_up_is_due: bool,
-    /// The token of the work at hand.
-    pub turn: Option<Cancel>,
+    /// A byte written here ends the console's wait. A change of the terminal's size writes one too.
+    waker: UnixStream,
+    woken: UnixStream,
 }
 
 impl Shared {
     pub fn new(color: bool) -> io::Result<Self> {
-        let (bell, rung) = UnixStream::pair()?;
-        bell.set_nonblocking(true)?;
-        rung.set_nonblocking(true)?;
-        signal_hook::low_level::pipe::register(SIGWINCH, bell.try_clone()?)?;
-        let view = View {
-            transcript: Transcript::new(color),
-            activity: Activity::default(),
-            questions: VecDeque::new(),
-            steering: Vec::new(),
-            wake_up_is_due: false,
-            turn: None,
-        };
-        Ok(Self { view: Mutex::new(view), handover: Arc::default(), bell, rung })
+        let (waker, woken) = UnixStream::pair()?;
+        waker.set_nonblocking(true)?;
+        woken.set_nonblocking(true)?;
+        signal_hook::low_level::pipe::register(SIGWINCH, waker.try_clone()?)?;
+        Ok(Self { view: Mutex::new(View::new(color)), waker, woken })
     }
 
     pub fn view(&self) -> MutexGuard<'_, View> {
         lock(&self.view)
     }
 
-    pub fn take(&self, event: Event) {
-        let is_news = matches!(event, Event::Notice { .. } | Event::Report(_) | Event::Wake);
-        self.view().take(event);
-        if is_news { self.alert() } else { self.poke() }
+    pub fn receive(&self, event: Event) {
+        self.view().apply(event);
+        self.wake();
     }
 
+    /// Stops the work at hand, if there is any.
     pub fn interrupt(&self) {
+        // Cancelling runs hooks that may emit events, so the view must not be locked meanwhile.
         let turn = self.view().turn.clone();
-        turn.iter().for_each(Cancel::cancel);
-    }
-
-    /// Ends the owner's [`Shared::wait`].
-    pub fn poke(&self) {
-        // A full socket has been rung enough.
-        let _ = (&self.bell).write(&[0]);
-    }
-
-    /// Reaches the owner even while a line is being edited.
-    pub fn alert(&self) {
-        self.handover.request();
-        self.poke();
-    }
-
-    /// Waits for a key, a poke or the end of `patience`. Returns whether there are keys to read.
-    pub fn wait(&self, patience: Option<Duration>) -> bool {
-        let [keys, poked] = readable([stdio::stdin(), self.rung.as_fd()], patience);
-        let keys = keys || (poked && readable([stdio::stdin()], Some(FRAME)) == [true]);
-        while matches!((&self.rung).read(&mut [0; 1024]), Ok(1..)) {}
-        keys
-    }
-}
-
-impl View {
-    pub fn is_stopping(&self) -> bool {
-        self.turn.as_ref().is_some_and(Cancel::is_cancelled)
-    }
-
-    fn take(&mut self, event: Event) {
-        let finished = self.activity.follow(&event);
-        let (page, transcript) = (self.transcript.page(), &mut self.transcript);
-        match event {
-            Event::Asking { agent } if agent.is_main() => {
-                self.steering.drain(..).for_each(|text| transcript.block(message::said(&text, page)));
-            }
-            Event::Text { agent, text } if agent.is_main() => transcript.stream(&text),
-            Event::ReplyEnded { agent, .. } if agent.is_main() => transcript.end_answer(),
-            Event::ToolResult { output, .. } => {
-                let Some((call, took)) = finished else { return };
-                transcript.item(call.finished(&output, took, page));
-            }
-            Event::Todos(todos) => transcript.block(message::checklist(&todos, page)),
-            Event::Notice { level, text } => transcript.item(message::notice(level, &text, page)),
-            Event::Report(report) => transcript.block(markdown::reflow(&report, page)),
-            Event::Question(question) if self.turn.is_some() => self.questions.push_back(question),
-            Event::Wake => self.wake_up_is_due = true,
-            _ => {}
+        if let Some(turn) = turn {
+            turn.cancel();
         }
+    }
+
+    /// Ends the console's [`Shared::wait`].
+    pub fn wake(&self) {
+        // If the socket is full, the console is about to wake anyway.
+        let _ = (&self.waker).write(&[0]);
+    }
+
+    /// Waits for a key, a wake-up or the end of `patience`. Returns whether there are keys to read.
+    pub fn wait(&self, patience: Option<Duration>) -> bool {
+        let [mut has_keys, was_woken] = readable([stdio::stdin(), self.woken.as_fd()], patience);
+        if was_woken && !has_keys {
+            [has_keys] = readable([stdio::stdin()], Some(FRAME));
+        }
+        while matches!((&self.woken).read(&mut [0; 1024]), Ok(1..)) {}
+        has_keys
     }
 }

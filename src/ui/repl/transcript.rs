@@ -1,35 +1,35 @@
 //! The lines that stay in the scrollback, and the blank lines between them.
 
 use std::mem::take;
-use std::time::Duration;
 
-use crate::base::text;
-use crate::call::Plan;
-use crate::model::message::{Message, ToolCall};
-use crate::ui::render::style::DIM;
-use crate::ui::render::{Answer, Call, Line, Page, message};
+use crate::ui::render::{Answer, Line, Page};
 use crate::ui::terminal::Stream;
-
-/// How much of a resumed conversation is shown again.
-const RECALLED_PROMPTS: usize = 3;
-const RECALLED_MESSAGES: usize = 24;
 
 pub struct Transcript {
     color: bool,
     /// Not yet on the screen.
     finished: Vec<Line>,
-    last: Option<Kind>,
+    last: Option<Spacing>,
+    /// The answer that is being streamed.
     answer: Option<Answer>,
     is_asking: bool,
     /// What came up during an answer or a question, and must not split it.
     held: Vec<Line>,
 }
 
+/// What is new since the last frame.
+pub struct Frame {
+    /// For the scrollback.
+    pub finished: Vec<Line>,
+    /// The rows below, which may yet change.
+    pub open: Vec<Line>,
+}
+
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Spacing {
     /// Stands between blank lines.
     Block,
-    /// Stands in a list with others of its kind.
+    /// Stands in a list with other items.
     Item,
 }
 
@@ -43,97 +43,97 @@ impl Transcript {
     }
 
     pub fn block(&mut self, lines: Vec<Line>) {
-        self.add(Kind::Block, lines);
+        self.add_or_hold(Spacing::Block, lines);
     }
 
     pub fn item(&mut self, lines: Vec<Line>) {
-        self.add(Kind::Item, lines);
+        self.add_or_hold(Spacing::Item, lines);
     }
 
-    /// Nothing comes between a question and its answer.
-    pub fn question(&mut self, lines: Vec<Line>) {
+    /// A block that the user asked for just now. It does not wait for the end of an answer.
+    pub fn interject(&mut self, lines: Vec<Line>) {
+        match &mut self.answer {
+            Some(answer) if !self.is_asking && !lines.is_empty() => {
+                answer.mark_again();
+                self.add(Spacing::Block, lines);
+            }
+            _ => self.block(lines),
+        }
+    }
+
+    /// Nothing comes between these lines and those of [`Transcript::end_question`].
+    pub fn begin_question(&mut self, lines: Vec<Line>) {
         self.end_answer();
         self.block(lines);
         self.is_asking = true;
     }
 
-    pub fn answer_question(&mut self, lines: Vec<Line>) {
-        self.finished.extend(lines);
+    pub fn end_question(&mut self, record: Vec<Line>) {
+        self.finished.extend(record);
         self.is_asking = false;
-        self.release();
+        self.release_held();
     }
 
     pub fn stream(&mut self, text: &str) {
-        if self.answer.is_none() {
-            self.answer = Some(Answer::new(self.page()));
-        }
-        self.answer.iter_mut().for_each(|answer| answer.push(text));
+        let color = self.color;
+        self.answer.get_or_insert_with(|| Answer::new(Stream::Out.page(color))).push(text);
     }
 
     pub fn end_answer(&mut self) {
         let Some(answer) = self.answer.take() else { return };
-        self.add_answer(answer.has_begun(), answer.finish());
-        self.release();
+        self.add_to_answer(answer.has_begun(), answer.finish());
+        self.release_held();
     }
 
-    /// The lines for the scrollback since the last frame, and those below them that may yet change.
-    pub fn frame(&mut self) -> (Vec<Line>, Vec<Line>) {
+    pub fn frame(&mut self) -> Frame {
         let mut open = Vec::new();
         if let Some(mut answer) = self.answer.take() {
             let had_begun = answer.has_begun();
-            let (settled, unsettled) = answer.advance(self.page());
-            self.add_answer(had_begun, settled);
-            open.extend((!answer.has_begun() && !unsettled.is_empty()).then(Line::default));
-            open.extend(unsettled);
-            open.extend((!self.held.is_empty()).then(Line::default));
-            open.extend(self.held.iter().cloned());
+            let progress = answer.advance(self.page());
+            self.add_to_answer(had_begun, progress.settled);
+            if !answer.has_begun() && !progress.open.is_empty() {
+                open.push(Line::default());
+            }
+            open.extend(progress.open);
+            if !self.held.is_empty() {
+                open.push(Line::default());
+                open.extend(self.held.iter().cloned());
+            }
             self.answer = Some(answer);
         }
-        (take(&mut self.finished), open)
+        Frame { finished: take(&mut self.finished), open }
     }
 
-    /// Shows the end of a conversation that is taken up again.
-    pub fn recall(&mut self, history: &[Message], plan_of: impl Fn(&ToolCall) -> Plan) {
-        let is_prompt =
-            |index: &usize| matches!(&history[*index], Message::User(user) if !user.text.is_empty());
-        let prompts = (0..history.len()).rev().filter(is_prompt).take(RECALLED_PROMPTS);
-        let start = prompts.last().unwrap_or(0).max(history.len().saturating_sub(RECALLED_MESSAGES));
-        if start > 0 {
-            self.block(vec![Line::new(DIM, &format!("… {}", text::count(start, "earlier message")))]);
-        }
-        let page = self.page();
-        let mut calls: Vec<&ToolCall> = Vec::new();
-        for message in &history[start..] {
-            match message {
-                Message::User(user) => self.block(message::said(&user.text, page)),
-                Message::Assistant(reply) => {
-                    self.block(Answer::whole(&reply.text(), page));
-                    calls = reply.calls().collect();
-                }
-                Message::Tool(result) => {
-                    let Some(call) = calls.iter().find(|call| call.id == result.call_id) else { continue };
-                    self.item(Call::new(&plan_of(call)).finished(&result.output, Duration::ZERO, page));
-                }
-            }
-        }
-    }
-
-    fn release(&mut self) {
+    fn release_held(&mut self) {
         let held = take(&mut self.held);
         self.item(held);
     }
 
-    fn add_answer(&mut self, has_begun: bool, lines: Vec<Line>) {
-        if has_begun { self.finished.extend(lines) } else { self.block(lines) }
+    /// Only an answer's first lines are set apart from what came before.
+    fn add_to_answer(&mut self, had_begun: bool, lines: Vec<Line>) {
+        if had_begun {
+            self.finished.extend(lines);
+        } else {
+            self.block(lines);
+        }
     }
 
-    fn add(&mut self, kind: Kind, lines: Vec<Line>) {
+    fn add_or_hold(&mut self, spacing: Spacing, lines: Vec<Line>) {
         if self.answer.is_some() || self.is_asking {
             self.held.extend(lines);
-        } else if !lines.is_empty() {
-            let is_apart = self.last.is_some_and(|last| last == Kind::Block || kind == Kind::Block);
-            self.finished.extend(is_apart.then(Line::default).into_iter().chain(lines));
-            self.last = Some(kind);
+        } else {
+            self.add(spacing, lines);
         }
+    }
+
+    fn add(&mut self, spacing: Spacing, lines: Vec<Line>) {
+        if lines.is_empty() {
+            return;
+        }
+        if self.last.is_some_and(|last| last == Spacing::Block || spacing == Spacing::Block) {
+            self.finished.push(Line::default());
+        }
+        self.finished.extend(lines);
+        self.last = Some(spacing);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::app::Outcome;
+use super::FinishedTurn;
 use crate::event::Event;
 use crate::model::message::Usage;
 use crate::session::Spend;
@@ -58,8 +58,9 @@ struct Summary<'a> {
     usage: Usage,
 }
 
+/// The line for `event`, if it is one that scripts are told of.
 pub fn event(event: &Event) -> Option<String> {
-    Some(line(&match event {
+    let object = match event {
         Event::Text { agent, text } => Object::Text { agent: agent.label(), text },
         Event::Thinking { agent, text } => Object::Thinking { agent: agent.label(), text },
         Event::ReplyEnded { agent, kept: false } => Object::Discard { agent: agent.label() },
@@ -75,23 +76,19 @@ pub fn event(event: &Event) -> Option<String> {
         },
         Event::Notice { text, .. } => Object::Notice { text },
         _ => return None,
-    }))
+    };
+    Some(line(&object))
 }
 
-/// `turn` is the outcome and the id of the session if that was saved.
-pub fn result(
-    ending: &Ending,
-    answer: &str,
-    turn: Option<&(Outcome, Option<String>)>,
-    took: Duration,
-) -> String {
-    let spend = turn.map_or(Spend::default(), |(outcome, _)| outcome.spend);
+/// `turn` is missing if the run failed before it began one.
+pub fn result(ending: &Ending, answer: &str, turn: Option<&FinishedTurn>, took: Duration) -> String {
+    let spend = turn.map_or(Spend::default(), |turn| turn.outcome.spend);
     line(&Object::Result(Summary {
         subtype: ending.subtype,
         is_error: ending.complaint.is_some(),
         result: ending.complaint.as_deref().unwrap_or(answer),
-        session_id: turn.and_then(|(_, id)| id.as_deref()),
-        num_turns: turn.map_or(0, |(outcome, _)| outcome.requests),
+        session_id: turn.and_then(|turn| turn.session_id.as_deref()),
+        num_turns: turn.map_or(0, |turn| turn.outcome.requests),
         duration_ms: took.as_millis(),
         total_cost_usd: spend.dollars,
         usage: spend.usage,
@@ -103,9 +100,10 @@ fn line(object: &Object) -> String {
     // JSON allows the second range of control characters unescaped, and some terminals obey them.
     let mut line = String::with_capacity(json.len() + 1);
     for character in json.chars() {
-        match character.is_control() {
-            true => line += &format!("\\u{:04x}", character as u32),
-            false => line.push(character),
+        if character.is_control() {
+            line += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            line.push(character);
         }
     }
     line + "\n"

@@ -25,12 +25,14 @@ pub fn converse(config: Arc<Config>, options: Options, first: Option<String>) ->
     let app = App::start(config.clone(), options, watch(config.color, exit.clone(), wake))?;
     let status = take_turns(&app, first, &woken, &exit);
     app.close();
+    // A signal decides the status, whatever it made of the turn that it stopped.
     exit.status().map_or(status, Ok)
 }
 
 fn take_turns(app: &App, mut first: Option<String>, woken: &Receiver<()>, exit: &Exit) -> Result<u8> {
     let submit = |text| Some(app.submit(Input { text, piped: None }, &exit.cancel));
-    let (lines, mut status) = (stdin::lines(), 0);
+    let lines = stdin::lines();
+    let mut status = 0;
     loop {
         if first.is_none() && io::stdin().is_terminal() {
             let _ = Stream::Err.write(message::PROMPT);
@@ -64,16 +66,23 @@ fn watch(color: bool, exit: Exit, wake: Sender<()>) -> Events {
         let output = match event {
             Event::ReplyEnded { agent, kept: true } if agent.is_main() => {
                 let words = lock(&log).take_words();
-                match color {
-                    true => paint(&Answer::whole(&words, Stream::Out.page(color)), color),
-                    false => for_stdout(&words, color),
+                if color {
+                    paint(&Answer::whole(&words, Stream::Out.page(color)), color)
+                } else {
+                    for_stdout(&words, color)
                 }
             }
             Event::Report(report) => for_stdout(&report, color),
-            // A full channel already holds a wake-up.
-            Event::Wake => return wake.try_send(()).unwrap_or(()),
-            event => return lock(&log).show(event),
+            Event::Wake => {
+                // A full channel already holds a wake-up.
+                let _ = wake.try_send(());
+                return;
+            }
+            progress => {
+                lock(&log).show(progress);
+                return;
+            }
         };
-        exit.unless_written(Stream::Out.write(&output));
+        exit.on_write_error(Stream::Out.write(&output));
     })
 }

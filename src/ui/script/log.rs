@@ -5,7 +5,7 @@ use std::mem::take;
 use std::time::Instant;
 
 use crate::event::Event;
-use crate::ui::render::{Answer, Call, Page, message};
+use crate::ui::render::{Answer, Call, Length, Page, message};
 use crate::ui::terminal::Stream;
 
 /// Lines for a file or a program are not broken.
@@ -15,6 +15,7 @@ pub struct Log {
     page: Page,
     /// The main agent's latest words. They are progress only if more work follows them.
     words: String,
+    /// The running calls by id, and when each began.
     calls: HashMap<String, (Call, Instant)>,
 }
 
@@ -31,8 +32,14 @@ impl Log {
 
     pub fn show(&mut self, event: Event) {
         let lines = match event {
-            Event::Text { agent, text } if agent.is_main() => return self.words.push_str(&text),
-            Event::ReplyEnded { agent, kept: false } if agent.is_main() => return self.words.clear(),
+            Event::Text { agent, text } if agent.is_main() => {
+                self.words.push_str(&text);
+                return;
+            }
+            Event::ReplyEnded { agent, kept: false } if agent.is_main() => {
+                self.words.clear();
+                return;
+            }
             Event::Asking { agent } if agent.is_main() => Answer::whole(&self.take_words(), self.page),
             Event::ToolCall { agent, id, plan, .. } if agent.is_main() => {
                 self.calls.insert(id, (Call::new(&plan), Instant::now()));
@@ -40,7 +47,7 @@ impl Log {
             }
             Event::ToolResult { agent, id, output } if agent.is_main() => {
                 let Some((call, began)) = self.calls.remove(&id) else { return };
-                call.finished(&output, began.elapsed(), self.page)
+                call.finished(&output, began.elapsed(), Length::Brief, self.page).lines
             }
             Event::Todos(todos) => message::checklist(&todos, self.page),
             Event::Notice { level, text } => message::notice(level, &text, self.page),

@@ -38,31 +38,44 @@ pub enum Format {
     StreamJson,
 }
 
+struct FinishedTurn {
+    outcome: Outcome,
+    /// Set if the session was saved, and so can be resumed.
+    session_id: Option<String>,
+}
+
 /// Returns the exit status.
 pub fn one_shot(config: Arc<Config>, options: Options, shot: OneShot) -> u8 {
-    let (began, exit, format) = (Instant::now(), Exit::default(), shot.format);
+    let began = Instant::now();
+    let exit = Exit::default();
+    let format = shot.format;
     let reports = Arc::new(Mutex::new(Vec::new()));
     let events = watch(&config, format, exit.clone(), reports.clone());
     let (mut ending, turn) = match run(config.clone(), options, shot, events, &exit) {
-        Ok((outcome, session_id)) => (Ending::of(&outcome.end), Some((outcome, session_id))),
+        Ok(turn) => (Ending::of(&turn.outcome.end), Some(turn)),
         Err(ending) => (ending, None),
     };
     if let Some(status) = exit.status() {
         ending = Ending::failure(status, "Interrupted.");
     }
 
-    let mut answer = std::mem::take(&mut *lock(&reports));
-    answer.extend(turn.iter().map(|(outcome, _)| outcome.answer.clone()).filter(|text| !text.is_empty()));
-    let answer = answer.join("\n\n");
+    let mut parts = std::mem::take(&mut *lock(&reports));
+    if let Some(turn) = turn.as_ref().filter(|turn| !turn.outcome.answer.is_empty()) {
+        parts.push(turn.outcome.answer.clone());
+    }
+    let answer = parts.join("\n\n");
     let output = match format {
         Format::Text => for_stdout(&answer, config.color),
         _ => json::result(&ending, &answer, turn.as_ref(), began.elapsed()),
     };
-    exit.unless_written(Stream::Out.write(&output));
-    if exit.status().is_none() {
-        ending.complaint.iter().for_each(|complaint| complain(complaint));
+    exit.on_write_error(Stream::Out.write(&output));
+    if let Some(status) = exit.status() {
+        return status;
     }
-    exit.status().unwrap_or(ending.status)
+    if let Some(complaint) = &ending.complaint {
+        complain(complaint);
+    }
+    ending.status
 }
 
 /// Tells of a failure outside any turn, in a form that the reader of `format` can parse.
@@ -74,14 +87,14 @@ pub fn report_failure(error: &anyhow::Error, format: Format) {
     }
 }
 
-/// The turn, and the id of its session if that can be resumed.
+/// The error is how the run ended before it began its turn.
 fn run(
     config: Arc<Config>,
     options: Options,
     shot: OneShot,
     events: Events,
     exit: &Exit,
-) -> Result<(Outcome, Option<String>), Ending> {
+) -> Result<FinishedTurn, Ending> {
     let failed = |error: anyhow::Error| {
         Ending::failure(if error.is::<Usage>() { 2 } else { 1 }, &format!("{error:#}"))
     };
@@ -115,7 +128,7 @@ fn run(
     if was_left_open && Ending::of(&outcome.end).complaint.is_none() && stdin::has_late_input() {
         outcome.end = End::Failed(LATE_INPUT.into());
     }
-    Ok((outcome, session_id))
+    Ok(FinishedTurn { outcome, session_id })
 }
 
 /// What a slash command answers goes to `reports`, since it is the run's answer.
@@ -124,7 +137,9 @@ fn watch(config: &Config, format: Format, exit: Exit, reports: Arc<Mutex<Vec<Str
     Events::new(move |event| match (event, format) {
         (Event::Report(report), _) => lock(&reports).push(report),
         (event, Format::StreamJson) => {
-            json::event(&event).iter().for_each(|line| exit.unless_written(Stream::Out.write(line)));
+            if let Some(line) = json::event(&event) {
+                exit.on_write_error(Stream::Out.write(&line));
+            }
         }
         (event @ Event::Notice { .. }, Format::Json) | (event, Format::Text) => lock(&log).show(event),
         (_, Format::Json) => {}

@@ -65,7 +65,7 @@ pub fn read_all(need: Need, events: &Events, cancel: &Cancel) -> Result<Piped> {
             has_told_of_waiting = true;
         }
     }
-    let text = decode(&bytes)?;
+    let text = decode(&bytes);
     Ok(if text.trim().is_empty() { Piped::Nothing } else { Piped::Text(text) })
 }
 
@@ -119,7 +119,10 @@ fn read_line() -> Result<Option<String>> {
         return Ok(None);
     }
     check_size(&bytes)?;
-    Ok(Some(decode(&bytes)?.trim().to_owned()))
+    // Its newline is two bytes, so the lines after the first could not be told apart.
+    let is_utf16 = matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    ensure!(!is_utf16, "the piped lines are UTF-16; convert them with: iconv -f UTF-16 -t UTF-8");
+    Ok(Some(decode(&bytes).trim().to_owned()))
 }
 
 fn check_size(bytes: &[u8]) -> Result<()> {
@@ -131,8 +134,6 @@ fn check_size(bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn decode(bytes: &[u8]) -> Result<String> {
-    let is_utf16 = matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    ensure!(!is_utf16, "the piped input is UTF-16; convert it with: iconv -f UTF-16 -t UTF-8");
-    Ok(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+fn decode(bytes: &[u8]) -> String {
+    text::decode(bytes).replace("\r\n", "\n")
 }

@@ -32,7 +32,11 @@ impl Exit {
         let wanted = [SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
         let mut signals = Signals::new(wanted).context("cannot catch signals")?;
         let exit = self.clone();
-        thread::spawn(move || signals.forever().for_each(|signal| exit.request(status_of(signal))));
+        thread::spawn(move || {
+            for signal in signals.forever() {
+                exit.request(status_of(signal));
+            }
+        });
         Ok(())
     }
 
@@ -58,8 +62,8 @@ impl Exit {
         self.status.get().copied()
     }
 
-    /// Takes the result of a write to stdout. A reader that went away is no error worth a message.
-    pub fn unless_written(&self, written: io::Result<()>) {
+    /// Asks to leave if a write to stdout has failed. A reader that went away is not worth a message.
+    pub fn on_write_error(&self, written: io::Result<()>) {
         match written {
             Ok(()) => {}
             Err(error) if error.kind() == ErrorKind::BrokenPipe => self.request(status_of(SIGPIPE)),
@@ -73,6 +77,7 @@ impl Exit {
     }
 }
 
+/// The exit status that a shell reports for a process that `signal` ended.
 const fn status_of(signal: i32) -> u8 {
     128 + signal as u8
 }

@@ -1,6 +1,12 @@
 //! What stays on the screen.
 
+use avt::Color;
+
 use super::*;
+
+const GREEN: Color = Color::Indexed(2);
+const YELLOW: Color = Color::Indexed(3);
+const MAGENTA: Color = Color::Indexed(5);
 
 #[test]
 fn a_turn_leaves_its_calls_its_answer_and_its_bill_and_nothing_else() {
@@ -20,7 +26,7 @@ fn a_turn_leaves_its_calls_its_answer_and_its_bill_and_nothing_else() {
     assert_has(&screen, "% cached) · 35 out · $");
     assert_lacks(&screen, "Ctrl-C stops");
     assert_eq!(screen.matches("fix it").count(), 1);
-    assert_has(&terminal.raw(), "\x1b[32mecho 42");
+    assert_eq!(terminal.pen_of("echo 42").foreground(), Some(GREEN));
 }
 
 #[test]
@@ -63,8 +69,9 @@ fn foreign_text_cannot_drive_the_terminal() {
     ];
     let mut terminal = repl(&world, script);
     terminal.enter("go").answers("the end");
-    terminal.press("@na\t.").shows("› @na.");
-    for sequence in ["\x1b]", "\x1b[?1049h", "\u{9b}"] {
+    terminal.press("@na\t").press("\x05.").shows("› @na.");
+    terminal.press("\x15").press(CTRL_O).shows("In full");
+    for sequence in ["\x1b]0", "\x1b[?1049h", "\u{9b}"] {
         assert_lacks(&terminal.raw(), sequence);
     }
 }
@@ -136,4 +143,119 @@ fn a_new_session_is_set_apart() {
 fn a_command_cannot_disguise_itself_in_its_own_line() {
     let run = World::new().run([bash(": data\r\x1b[2Kls \u{202e}txt")]);
     assert_has(&run.stderr, r": data\r\u{1b}[2Kls \u{202e}txt");
+}
+
+#[test]
+fn ctrl_o_shows_the_output_the_thinking_and_the_subagents_steps_that_were_left_out() {
+    at_both_widths(|world, columns| {
+        world.model.route("LOOK-AROUND", [bash("echo found$((1+1))"), say("All seen")]);
+        let launch = call("subagent", json!({"prompt": "LOOK-AROUND"}));
+        let script = [
+            bash("seq 1001 1200"),
+            say("Counted"),
+            launch.thinking("First ponder,\nthen ask."),
+            say("Asked"),
+        ];
+        let mut terminal = opened(world.repl().script(script), columns);
+        terminal.enter("count").answers("Counted");
+        terminal.enter("ask").answers("Asked").shows("Ctrl-O shows more");
+        for hidden in ["│ 1001", "First ponder", "found2"] {
+            assert_lacks(&terminal.screen(), hidden);
+        }
+        terminal.press(CTRL_O).shows("  First ponder,\n  then ask.\n").shows("│ found2");
+        assert_lacks(&terminal.screen(), "│ 1001");
+        terminal.press(CTRL_O).shows("│ 1001\n  │ 1002\n");
+        terminal.press(CTRL_O).shows("Nothing more");
+    });
+}
+
+#[test]
+fn a_subagents_edit_prints_its_diff() {
+    at_both_widths(|world, columns| {
+        world.model.route("WRITE-IT", [create("new.txt", "fresh line\n"), say("Written")]);
+        let script = [call("subagent", json!({"prompt": "WRITE-IT"})), say("Delegated")];
+        let mut terminal = opened(world.repl().script(script), columns);
+        terminal
+            .enter("go")
+            .answers("Delegated")
+            .shows("· local write new.txt +1 -0")
+            .shows("1 + fresh line");
+    });
+}
+
+#[test]
+fn open_todos_stay_above_the_prompt() {
+    at_both_widths(|world, columns| {
+        let todos = |status| call("todo_write", json!({"todos": [{"content": "Mend it", "status": status}]}));
+        let script =
+            [todos("in_progress"), say(&"A line.\n\n".repeat(40)), todos("completed"), say("Mended")];
+        world.config("[todo_enforcer]\nenabled = false\n");
+        let mut terminal = opened(world.repl().script(script), columns);
+        terminal.enter("go").answers("A line").shows("  [>] Mend it\n\n›\n");
+        terminal.enter("finish").answers("Mended").shows("[x] Mend it").drops("[>]");
+    });
+}
+
+#[test]
+fn code_and_diffs_are_highlighted_and_changed_words_marked() {
+    at_both_widths(|world, columns| {
+        world.write("a.py", "return total - extra\n");
+        let script =
+            [view("a.py"), replace("a.py", "extra", "bonus"), say("```rust\nlet word = \"text\";\n```")];
+        let mut terminal = opened(world.repl().script(script), columns);
+        terminal.enter("go").answers("let word");
+        assert_eq!(terminal.pen_of("let word").foreground(), Some(MAGENTA));
+        assert_eq!(terminal.pen_of("\"text\"").foreground(), Some(YELLOW));
+        assert_eq!(terminal.pen_of("return total - bonus").foreground(), Some(MAGENTA));
+        assert!(terminal.pen_of("bonus").is_inverse() && terminal.pen_of("extra").is_inverse());
+        assert!(!terminal.pen_of("total - bonus").is_inverse());
+    });
+}
+
+#[test]
+fn the_title_shows_the_session_and_its_state() {
+    let world = World::new();
+    let mut terminal =
+        ready(world.repl().args(["--access", "ask"]).script([held_command(), say("Over")]).terminal());
+    let is_titled = |terminal: &Terminal, state: &str| {
+        let wanted = format!("{state} · mend it · myco\x07");
+        terminal.wait_until(&wanted, |terminal| {
+            terminal.raw().rsplit("\x1b]2;").next().unwrap().starts_with(&wanted)
+        });
+    };
+    is_titled(terminal.enter("mend it"), "Needs you");
+    is_titled(terminal.enter("y"), "Working");
+    world.write("go", "");
+    is_titled(&terminal, "Ready");
+}
+
+#[test]
+fn a_resize_leaves_no_ghost_row() {
+    let world = World::new();
+    let mut terminal = repl(&world, [say(&"Earlier.\n\n".repeat(25)), held_command()]);
+    terminal.enter("first").answers("Earlier");
+    terminal.press(&format!("START {}END", "word ".repeat(18))).shows("END");
+    for (columns, rows) in [(60, 2), (40, 3), (120, 1)] {
+        terminal.resize(columns).comes_to("the message in its new rows", |screen| {
+            let written = screen.rsplit_once("› START").and_then(|(_, rest)| rest.split_once("END"));
+            written.is_some_and(|(words, _)| {
+                words.matches("\n  ").count() == rows - 1 && words.lines().count() == rows
+            })
+        });
+        let screen = terminal.screen();
+        assert_eq!(screen.matches("START").count(), 1, "{screen}");
+        assert_eq!(screen.matches("claude").count(), 1, "{screen}");
+        assert_eq!(screen.matches(" out · ").count(), 1, "{screen}");
+    }
+}
+
+#[test]
+fn a_long_table_is_shown_whole_in_sections() {
+    let world = World::new();
+    let rows: String = (0..600).map(|number| format!("| row{number} | src/some/file.rs |\n")).collect();
+    let mut terminal = repl(&world, [say(&format!("| Name | Place |\n|---|---|\n{rows}"))]);
+    terminal.enter("go").answers("row599");
+    let screen = terminal.screen();
+    assert_eq!(screen.matches("  src/some/file.rs\n").count(), 600);
+    assert!(screen.matches("Place").count() > 1 && !screen.contains('|'), "{screen}");
 }

@@ -8,7 +8,14 @@ const SIGNALS: [(Signal, i32); 3] = [(Signal::TERM, 143), (Signal::HUP, 129), (S
 fn assert_restored(terminal: &Terminal) {
     let raw = terminal.raw();
     assert!(terminal.is_cooked());
-    for (ours, usual) in [("?2004h", "?2004l"), ("?25l", "?25h"), ("?7l", "?7h")] {
+    for (ours, usual) in [
+        ("?2004h", "?2004l"),
+        ("?25l", "?25h"),
+        ("?7l", "?7h"),
+        ("[>5u", "[<u"),
+        ("[>4;1m", "[>4m"),
+        ("[22;2t", "[23;2t"),
+    ] {
         assert!(raw.rfind(ours) <= raw.rfind(usual), "{ours} is left set");
     }
 }

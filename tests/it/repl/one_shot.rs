@@ -90,6 +90,8 @@ fn piped_input_is_context_or_the_whole_request() {
     let beside = world.prompt("explain").stdin("\u{feff}line one\r\nline two\r\n").run();
     assert_has(&beside.requests[0].latest, "explain");
     assert_has(&beside.requests[0].latest, "line one\nline two");
+    let utf16 = world.prompt("explain").stdin(*b"\xff\xfew\0i\0d\0e\0").run();
+    assert_has(&utf16.requests[0].latest, "wide");
     let alone = world.repl().args(["-p"]).stdin("!touch made").run();
     assert_has(&alone.requests[0].latest, "!touch made");
     assert!(!world.exists("made"));
@@ -100,7 +102,6 @@ fn input_that_cannot_be_used_is_refused_before_any_request() {
     let world = World::new();
     assert_has(&world.repl().args(["-p"]).stdin(" \n").exits(2).stderr, "no prompt");
     assert_has(&world.prompt("go").stdin(vec![b'x'; 11 << 20]).exits(1).stderr, "over 10 MiB");
-    assert_has(&world.prompt("go").stdin(*b"\xff\xfeh\0i\0").exits(1).stderr, "UTF-16");
     assert!(world.model.requests().is_empty());
 }
 

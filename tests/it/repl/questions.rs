@@ -30,7 +30,7 @@ fn keys_typed_ahead_or_in_a_word_never_answer() {
     terminal.shows("[y]");
     terminal.enter("any day").answers("Let be");
     assert!(!world.exists("made"));
-    terminal.shows("→ declined").shows("› y\n");
+    terminal.shows("→ no: any day").shows("› y\n");
 }
 
 #[test]
@@ -69,4 +69,43 @@ fn the_session_picker_filters_as_you_type() {
     terminal.press("APP").shows("1 of 1");
     terminal.press("\r").shows("● All on apples");
     assert_lacks(&terminal.screen(), "pears");
+}
+
+#[test]
+fn words_at_an_approval_are_a_no_whose_reason_reaches_the_model_and_stops_the_other_calls() {
+    at_both_widths(|world, columns| {
+        let script = [together([bash("touch one"), bash("touch two")]), say("Understood")];
+        let mut terminal = opened(world.repl().args(["--access", "ask"]).script(script), columns);
+        terminal.enter("go").shows("[y] yes");
+        // A bare Enter takes nothing. The Left key keeps it from looking like part of a paste.
+        terminal.press("\r\x1b[Duse mkdir").shows("› use mkdir\n  Enter says no");
+        terminal.press("\r").answers("Understood");
+        assert_has(&world.model.main_requests()[1].results[0].text, "use mkdir");
+        terminal.shows("○ local $ touch one · declined, not run\n○ local $ touch two · not run");
+        assert_lacks(&terminal.screen(), "nothing was done");
+        assert!(!world.exists("one") && !world.exists("two"));
+    });
+}
+
+#[test]
+fn words_at_a_question_that_is_closed_go_to_the_prompt() {
+    for (key, sign) in [(ESC, "→ declined"), (CTRL_C, "Interrupted")] {
+        let world = World::new();
+        let mut terminal = asking(&world, [bash("touch made")]);
+        terminal.enter("go").shows("[y]");
+        terminal.press("only in /tmp").shows("› only in /tmp");
+        terminal.press(key).shows(sign).shows("› only in /tmp\n  claude");
+    }
+}
+
+#[test]
+fn the_arrows_choose_and_a_long_detail_is_followed_by_its_question_again() {
+    at_both_widths(|world, columns| {
+        let script = [create("made.py", &"pass\n".repeat(50)), say("Made")];
+        let mut terminal = opened(world.repl().args(["--access", "ask"]).script(script), columns);
+        terminal.enter("go").shows("+pass\n? ").shows("?\n  [y] yes\n");
+        terminal.press(DOWN).shows("▸ [y] yes");
+        terminal.press("\r").answers("Made");
+        assert!(world.exists("made.py"));
+    });
 }

@@ -1,93 +1,79 @@
-//! What a person would see: as much of a terminal as it takes to follow the REPL's drawing.
+//! What a person would see: the program's output played into a terminal emulator.
 
-use anstyle_parse::{Params, Parser, Perform};
-
-use crate::support::Terminal;
-
-const WIDTH: usize = 120;
+use crate::support::{ROWS, Terminal};
 
 pub trait Screen {
-    /// The scrollback and the screen, with everything that was drawn over gone.
-    fn screen(&self) -> String;
+    /// The emulator after all output so far, and after each resize at the point where it happened.
+    fn emulator(&self) -> avt::Terminal;
+
+    /// The scrollback and the screen, a line for each row, with everything that was drawn over gone.
+    fn screen(&self) -> String {
+        let emulator = self.emulator();
+        let rows: String =
+            emulator.screen().all_rows().map(|row| row.text().trim_end().to_owned() + "\n").collect();
+        rows.trim_end().to_owned() + "\n"
+    }
+
+    /// The text of the cursor's row up to the cursor.
+    fn before_cursor(&self) -> String {
+        let emulator = self.emulator();
+        let cursor = emulator.cursor();
+        let row = emulator.screen().visible_rows().nth(cursor.row).unwrap().text();
+        row.chars().take(cursor.col).collect()
+    }
+
+    /// How the first character of the last `wanted` on the screen is drawn.
+    fn pen_of(&self, wanted: &str) -> avt::Pen {
+        let emulator = self.emulator();
+        let pens = emulator.screen().all_rows().filter_map(|row| {
+            let text = row.text();
+            let column = text[..text.rfind(wanted)?].chars().count();
+            Some(*row.cells()[column].pen())
+        });
+        pens.last().unwrap_or_else(|| panic!("no {wanted:?} in:\n{}", self.screen()))
+    }
+
+    /// Waits until `condition` holds for the screen.
+    fn comes_to(&self, what: &str, condition: impl Fn(&str) -> bool) -> &Self;
 
     /// Waits until `wanted` is on it.
-    fn shows(&self, wanted: &str) -> &Self;
+    #[track_caller]
+    fn shows(&self, wanted: &str) -> &Self {
+        self.comes_to(&format!("{wanted:?}"), |screen| screen.contains(wanted))
+    }
+
+    /// Waits until `unwanted` is no longer on it.
+    #[track_caller]
+    fn drops(&self, unwanted: &str) -> &Self {
+        self.comes_to(&format!("the end of {unwanted:?}"), |screen| !screen.contains(unwanted))
+    }
 
     /// Waits until `answer` is on it and its turn has ended.
-    fn answers(&self, answer: &str) -> &Self;
+    #[track_caller]
+    fn answers(&self, answer: &str) -> &Self {
+        self.comes_to(&format!("the bill after {answer:?}"), |screen| {
+            screen.rsplit_once(answer).is_some_and(|(_, after)| after.contains(" out · "))
+        })
+    }
 }
 
 impl Screen for Terminal {
-    fn screen(&self) -> String {
-        let (mut parser, mut grid) = (<Parser>::default(), Grid::default());
-        self.raw().bytes().for_each(|byte| parser.advance(&mut grid, byte));
-        grid.rows.iter().map(|row| String::from_iter(row).trim_end().to_owned() + "\n").collect()
+    fn emulator(&self) -> avt::Terminal {
+        let mut emulator = avt::Terminal::with_scrollback(1, ROWS.into(), None).unwrap();
+        for (columns, output) in self.output_by_width() {
+            emulator.resize(columns.into(), ROWS.into());
+            // A frame that has only half arrived is not shown, as terminals hold it back too.
+            let open_frame =
+                output.rfind("\x1b[?2026h").filter(|start| !output[*start..].contains("\x1b[?2026l"));
+            emulator.feed(&output[..open_frame.unwrap_or(output.len())]);
+        }
+        emulator
     }
 
     #[track_caller]
-    fn shows(&self, wanted: &str) -> &Self {
-        self.wait_until(&format!("{wanted:?} on the screen"), |terminal| terminal.screen().contains(wanted));
+    fn comes_to(&self, what: &str, condition: impl Fn(&str) -> bool) -> &Self {
+        let met = self.poll(|terminal| condition(&terminal.screen()));
+        assert!(met, "gave up waiting for {what}; the screen has:\n{}", self.screen());
         self
-    }
-
-    #[track_caller]
-    fn answers(&self, answer: &str) -> &Self {
-        self.wait_until(&format!("the bill after {answer:?}"), |terminal| {
-            terminal.screen().rsplit_once(answer).is_some_and(|(_, after)| after.contains(" out · "))
-        });
-        self
-    }
-}
-
-#[derive(Default)]
-struct Grid {
-    rows: Vec<Vec<char>>,
-    row: usize,
-    column: usize,
-}
-
-impl Grid {
-    fn line(&mut self) -> &mut Vec<char> {
-        self.rows.resize(self.rows.len().max(self.row + 1), Vec::new());
-        &mut self.rows[self.row]
-    }
-}
-
-impl Perform for Grid {
-    fn print(&mut self, character: char) {
-        if self.column >= WIDTH {
-            (self.row, self.column) = (self.row + 1, 0);
-        }
-        let column = self.column;
-        let line = self.line();
-        line.resize(line.len().max(column + 1), ' ');
-        line[column] = character;
-        self.column += 1;
-    }
-
-    fn execute(&mut self, byte: u8) {
-        match byte {
-            b'\r' => self.column = 0,
-            b'\n' => self.row += 1,
-            _ => {}
-        }
-    }
-
-    fn csi_dispatch(&mut self, params: &Params, _: &[u8], _: bool, action: u8) {
-        let number = params.iter().next().map_or(0, |param| usize::from(param[0]));
-        let (count, column) = (number.max(1), self.column);
-        match action {
-            b'A' => self.row = self.row.saturating_sub(count),
-            b'B' => self.row += count,
-            b'C' => self.column += count,
-            b'D' => self.column = column.saturating_sub(count),
-            b'G' => self.column = count - 1,
-            b'K' => self.line().truncate(if number == 2 { 0 } else { column }),
-            b'J' => {
-                self.line().truncate(column);
-                self.rows.truncate(self.row + 1);
-            }
-            _ => {}
-        }
     }
 }

@@ -106,3 +106,61 @@ fn a_notice_leaves_a_half_typed_line_whole_and_the_wake_up_waits_for_it() {
     assert_eq!(world.model.main_requests().len(), 2);
     terminal.press("\x05\x15").answers("Heard the news");
 }
+
+#[test]
+fn a_command_that_only_shows_answers_at_once_and_a_waiting_one_holds_up_no_message() {
+    at_both_widths(|world, columns| {
+        let mut terminal = opened(world.repl().script([held_command(), say("Understood")]), columns);
+        terminal.enter("go");
+        wait_for_pid(world.path("pid"));
+        terminal.enter("/export notes.md").shows("↳ /export notes.md");
+        terminal.enter("/cost").shows("Tokens in");
+        terminal.enter("use the other branch").shows("↳ use the other branch");
+        assert!(!world.exists("notes.md"));
+        world.write("go", "");
+        terminal.shows("Saved to");
+        assert_has(&world.model.main_requests()[1].latest, "use the other branch");
+    });
+}
+
+#[test]
+fn a_command_answers_in_the_middle_of_a_streamed_answer() {
+    let (world, gate) = (World::new(), Gate::default());
+    let mut terminal = repl(&world, [say("First part.\n\nSecond part\n").paused(&gate)]);
+    terminal.enter("go").shows("Second part");
+    terminal.enter("/help").shows("/undo");
+    gate.open();
+    terminal.answers("● Second part");
+    assert_has(&terminal.screen(), "● First part.");
+    assert_eq!(terminal.screen().matches("Second part").count(), 1);
+}
+
+#[test]
+fn up_takes_a_waiting_message_back() {
+    let world = World::new();
+    let mut terminal = repl(&world, [held_command(), say("Finished")]);
+    terminal.enter("go");
+    wait_for_pid(world.path("pid"));
+    terminal.enter("on second thoughts").shows("↳ on second thoughts");
+    terminal.press(UP).shows("› on second thoughts\n").drops("↳");
+    world.write("go", "");
+    terminal.answers("Finished");
+    assert_lacks(&world.model.main_requests()[1].raw, "second thoughts");
+}
+
+#[test]
+fn several_waiting_messages_stay_apart_after_ctrl_c() {
+    at_both_widths(|world, columns| {
+        let mut terminal = opened(world.repl().script([held_command(), say("Did the first")]), columns);
+        terminal.enter("go");
+        wait_for_pid(world.path("pid"));
+        for message in ["first wish", "second wish", "!touch made"] {
+            terminal.enter(message).shows(&format!("↳ {message}"));
+        }
+        terminal.press(CTRL_C).shows("Not sent: second wish\n  Not sent: !touch made\n\n› first wish\n");
+        terminal.press("\r").answers("Did the first").shows("Not sent: !touch made\n\n› second wish\n");
+        assert_lacks(&world.model.main_requests()[1].raw, "second wish");
+        terminal.press(CTRL_C).shows("› !touch made\n");
+        assert!(!world.exists("made"));
+    });
+}

@@ -16,6 +16,7 @@ use super::{PATIENCE, lock, poll};
 
 pub const CTRL_C: &str = "\x03";
 pub const CTRL_D: &str = "\x04";
+pub const ROWS: u16 = 40;
 
 /// The program is killed when this is dropped.
 pub struct Terminal {
@@ -25,6 +26,8 @@ pub struct Terminal {
     reader: JoinHandle<()>,
     /// How much of the text [`Terminal::expect`] has passed.
     seen: usize,
+    /// Each width that it has had, and how much had been printed by then.
+    widths: Vec<(u16, usize)>,
 }
 
 impl Terminal {
@@ -39,7 +42,7 @@ impl Terminal {
         let output = Arc::<Mutex<Vec<u8>>>::default();
         let (source, sink) = (master.try_clone().unwrap(), output.clone());
         let reader = std::thread::spawn(move || collect(source, &sink));
-        Self { child, master, output, reader, seen: 0 }
+        Self { child, master, output, reader, seen: 0, widths: vec![(columns, 0)] }
     }
 
     pub fn pid(&self) -> u32 {
@@ -58,6 +61,12 @@ impl Terminal {
         self.press(&format!("{line}\r"))
     }
 
+    pub fn resize(&mut self, columns: u16) -> &mut Self {
+        self.widths.push((columns, lock(&self.output).len()));
+        set_width(&self.master, columns);
+        self
+    }
+
     pub fn paste(&mut self, text: &str) -> &mut Self {
         self.press(&format!("\x1b[200~{text}\x1b[201~"))
     }
@@ -72,12 +81,27 @@ impl Terminal {
 
     /// Like [`super::wait_until`], but a failure shows what was printed.
     #[track_caller]
-    pub fn wait_until(&self, what: &str, mut condition: impl FnMut(&Self) -> bool) {
+    pub fn wait_until(&self, what: &str, condition: impl FnMut(&Self) -> bool) {
+        assert!(self.poll(condition), "gave up waiting for {what}; the terminal has:\n{}", self.text());
+    }
+
+    /// Whether `condition` comes to hold before the patience or the program ends.
+    pub fn poll(&self, mut condition: impl FnMut(&Self) -> bool) -> bool {
         let met = poll(PATIENCE, || {
             let hung_up = self.reader.is_finished();
             Some(condition(self)).filter(|met| *met || hung_up)
         });
-        assert!(met == Some(true), "gave up waiting for {what}; the terminal has:\n{}", self.text());
+        met == Some(true)
+    }
+
+    /// [`Terminal::raw`] in pieces, each with the width at which it was printed.
+    pub fn output_by_width(&self) -> Vec<(u16, String)> {
+        let output = lock(&self.output);
+        let ends = self.widths.iter().skip(1).map(|(_, start)| *start).chain([output.len()]);
+        let pieces = self.widths.iter().zip(ends);
+        pieces
+            .map(|((columns, start), end)| (*columns, String::from_utf8_lossy(&output[*start..end]).into()))
+            .collect()
     }
 
     /// Everything printed so far, escape sequences included.
@@ -146,7 +170,7 @@ fn open_pair() -> (File, File) {
 }
 
 fn set_width(terminal: &File, columns: u16) {
-    let size = Winsize { ws_row: 40, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+    let size = Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
     rustix::termios::tcsetwinsize(terminal, size).unwrap();
 }
 

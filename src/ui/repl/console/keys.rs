@@ -1,118 +1,157 @@
-//! Where each key goes: to rustyline, the draft, a question or the running turn.
+//! Where each key goes: to a question, to the running turn, or to the prompt.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Console;
-use crate::base::Cancel;
-use crate::ui::render::Line;
-use crate::ui::repl::draft::is_command;
-use crate::ui::repl::input::Request;
-use crate::ui::repl::question::{Dialog, QUIET, Verdict};
-use crate::ui::repl::ring_if_long;
-use crate::ui::terminal::{Exit, Key, Stream, read_keys};
+use crate::base::text;
+use crate::ui::repl::editor::is_command;
+use crate::ui::repl::{external_editor, images};
+use crate::ui::terminal::{Exit, Key, MAX_PASTE_BYTES, read_keys};
 
-/// A question waits for so long a pause in a message that is being typed.
-const PAUSE_IN_TYPING: Duration = Duration::from_secs(1);
+/// The second Esc must follow the first within this.
+const DOUBLE_PRESS: Duration = Duration::from_secs(2);
 
 impl Console {
-    pub(super) fn edit_line(&mut self) {
-        let Some(session) = &mut self.session else { return };
-        self.tip = None;
-        let wake_up_is_due = self.shared.view().wake_up_is_due;
-        self.exit.unless_written(self.screen.draw(&[], vec![Line::default(); 2], (1, 0)));
-        let Some(input) = session.editor.edit(&mut self.keyboard.draft, wake_up_is_due) else {
-            return self.exit.request(Exit::HUNG_UP);
-        };
-        let (_, (cursor_row, _)) = self.keyboard.draft.rows(Stream::Out.size().0);
-        self.exit.unless_written(self.screen.take_back(cursor_row + 1));
-        if !input.is_empty() {
-            self.read_keys(&input);
-        }
-    }
-
-    pub(super) fn read_keys(&mut self, already_read: &str) {
-        match read_keys(already_read) {
+    pub(super) fn read_keys(&mut self) {
+        match read_keys() {
             Some(keys) => self.keyboard.add(keys),
             None => self.exit.request(Exit::HUNG_UP),
         }
     }
 
-    /// At the prompt it stops after a message: the keys behind that belong to its turn.
+    /// At the prompt it stops after a message, since the keys behind that belong to its turn.
     pub(super) fn handle_keys(&mut self) {
-        while (self.busy_since.is_some() || self.queued.is_empty())
-            && let Some((key, _)) = self.keyboard.next_key()
-        {
-            let completer = self.session.as_ref().map(|session| &session.completer);
-            match &mut self.dialog {
-                Some(dialog) if key != Key::Ctrl('c') => {
-                    dialog.press(key).into_iter().for_each(|verdict| self.answer(verdict))
-                }
-                _ => self.keyboard.press(key, completer).into_iter().for_each(|request| self.grant(request)),
-            }
+        while self.busy_since.is_some() || self.queued.is_empty() {
+            let Some(key) = self.next_key() else { return };
+            self.tip = None;
+            self.handle(key);
         }
     }
 
-    fn grant(&mut self, request: Request) {
-        match request {
-            Request::Send(message) => self.queue(message),
-            Request::Interrupt | Request::Escape if self.busy_since.is_some() => {
-                self.is_leaving = false;
-                self.shared.interrupt();
-            }
-            Request::Interrupt if self.keyboard.draft.take().is_empty() => {
-                self.tip = Some("Ctrl-D or /exit leaves")
-            }
-            Request::Interrupt | Request::Escape => {}
-            // The way out of a turn that will not stop, since leaving like this has a deadline.
-            Request::Leave if self.shared.view().is_stopping() => self.exit.request(0),
-            Request::Leave => self.is_leaving = true,
-            Request::Suspend => {
-                self.clear();
+    fn next_key(&mut self) -> Option<Key> {
+        let written = self.prompt.editor.text();
+        let app = self.app.as_ref();
+        self.keyboard.next_key(|rest_of_line| {
+            let line = format!("{written}{rest_of_line}");
+            let name = line.strip_prefix('/').and_then(|command| command.split(' ').next());
+            !line.contains('\n') && name.is_some_and(|name| app.is_none_or(|app| app.has_command(name)))
+        })
+    }
+
+    fn handle(&mut self, key: Key) {
+        let escaped_at = self.escaped_at.take();
+        match key {
+            Key::Ctrl('c') => self.interrupt(),
+            Key::Ctrl('z') => {
+                self.release_screen();
                 self.raw.suspend();
             }
-            Request::OpenEditor => {
-                self.clear();
-                if let Err(error) = self.raw.lend(|| self.keyboard.open_editor(&self.config.env)) {
-                    self.events().warn(format!("{error:#}"));
-                }
-            }
+            Key::Ctrl('l') => self.exit.on_write_error(self.screen.wipe()),
+            Key::OversizedPaste => self.events().warn(format!(
+                "The paste is over {}, so none of it was taken. Save it to a file and name that.",
+                text::size(MAX_PASTE_BYTES as u64)
+            )),
+            _ if self.dialog.is_some() => self.press_at_question(key),
+            Key::Escape => self.escape(escaped_at),
+            Key::Ctrl('d') if self.prompt.is_idle() => self.leave(),
+            Key::Ctrl('o') => self.unfold(),
+            Key::Ctrl('g') => self.open_editor(),
+            Key::Ctrl('v') => self.paste_image(),
+            // This is what some terminals paste when the clipboard holds only an image.
+            Key::Paste(text) if text.is_empty() => self.paste_image(),
+            Key::Paste(text) => self.paste(text),
+            Key::ShiftTab => self.step_mode(),
+            Key::Up if self.prompt.is_idle() && self.take_back_waiting() => {}
+            _ => self.press_at_prompt(key),
         }
     }
 
-    /// Gives queued messages to a turn that is under way. Commands, and what follows them, wait.
-    pub(super) fn steer(&mut self) {
-        let (Some(session), mut view) = (&self.session, self.shared.view()) else { return };
-        while let Some(text) = self.queued.pop_front_if(|text| view.activity.has_asked && !is_command(text)) {
-            view.steering.push(text.clone());
-            session.app.steering().push(text);
+    fn press_at_prompt(&mut self, key: Key) {
+        if let Some(message) = self.prompt.press(key, self.page()) {
+            self.send(message);
+            self.offer_returned();
         }
     }
 
-    pub(super) fn tend_questions(&mut self, cancel: &Cancel) {
-        if cancel.is_cancelled() {
-            self.shared.view().questions.clear();
-            self.answer(Verdict(None));
-        } else if self.dialog.is_none() && !self.shared.view().questions.is_empty() {
-            // Whatever was typed before the question shows is not an answer to it.
-            self.read_keys("");
-            let pause = if self.keyboard.draft.text.is_empty() { QUIET } else { PAUSE_IN_TYPING };
-            if self.keyboard.has_keys() || self.keyboard.quiet() < pause {
-                return;
-            }
-            let mut view = self.shared.view();
-            let Some(question) = view.questions.pop_front() else { return };
-            let (dialog, lines) = Dialog::open(question, view.transcript.page());
-            view.transcript.question(lines);
-            self.dialog = Some(dialog);
-            drop(view);
-            self.busy_since.into_iter().for_each(ring_if_long);
+    /// Ctrl-C.
+    fn interrupt(&mut self) {
+        if self.busy_since.is_some() {
+            self.stop_turn();
+        } else if self.prompt.is_idle() && self.returned.is_empty() {
+            self.tip = Some("Ctrl-D or /exit leaves");
+        } else {
+            self.prompt.take();
+            self.offer_returned();
         }
     }
 
-    pub(super) fn answer(&mut self, verdict: Verdict) {
-        let Some(dialog) = self.dialog.take() else { return };
+    fn escape(&mut self, escaped_at: Option<Instant>) {
+        if self.prompt.close_list() {
+            return;
+        }
+        if self.busy_since.is_some() {
+            self.stop_turn();
+        } else if escaped_at.is_some_and(|at| at.elapsed() < DOUBLE_PRESS) {
+            self.queued.push_back("/rewind".into());
+        } else if self.prompt.is_idle() {
+            self.escaped_at = Some(Instant::now());
+            self.tip = Some("Esc again goes back to an earlier message");
+        }
+    }
+
+    fn stop_turn(&mut self) {
+        self.is_leaving = false;
+        self.shared.interrupt();
+    }
+
+    /// Ctrl-D.
+    fn leave(&mut self) {
+        let is_stopping = self.shared.view().is_stopping();
+        if is_stopping {
+            // This way of leaving has a deadline, so it also ends a turn that will not stop.
+            self.exit.request(0);
+        } else {
+            self.is_leaving = true;
+        }
+    }
+
+    fn unfold(&mut self) {
         let mut view = self.shared.view();
-        view.activity.restart_clocks();
-        view.transcript.answer_question(dialog.close(verdict));
+        let lines = view.folded.unfold(self.page());
+        if lines.is_empty() {
+            self.tip = Some("Nothing more was cut short");
+        }
+        view.transcript.interject(lines);
+    }
+
+    fn step_mode(&mut self) {
+        if let Some(Err(error)) = self.app.as_ref().map(|app| app.step_mode()) {
+            self.events().info(format!("{error:#}"));
+        }
+    }
+
+    fn open_editor(&mut self) {
+        self.release_screen();
+        let written = self.prompt.editor.message();
+        match self.raw.lend(|| external_editor::edit(&written, &self.config.site)) {
+            Ok(edited) => self.prompt.editor.set(&edited),
+            Err(error) => self.events().warn(format!("{error:#}")),
+        }
+    }
+
+    fn paste(&mut self, text: String) {
+        // After `!open` or `/export`, a path is meant as a path.
+        let is_argument = is_command(self.prompt.editor.text());
+        match images::dropped_image(&text) {
+            Some(mention) if !is_argument => self.prompt.editor.insert_image(mention),
+            _ => self.press_at_prompt(Key::Paste(text)),
+        }
+    }
+
+    fn paste_image(&mut self) {
+        match self.images.take_from_clipboard(&self.config.site) {
+            Ok(mention) => self.prompt.editor.insert_image(mention),
+            Err(error) => self.events().warn(format!("{error:#}")),
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 mod draw;
 mod keys;
+mod questions;
+mod waiting;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,20 +13,21 @@ use std::{panic, thread};
 
 use anyhow::{Context, Result};
 
-use self::draw::below_prompt;
 use super::activity::TICK;
-use super::complete::Completer;
-use super::history;
-use super::input::Keyboard;
-use super::question::{Dialog, Verdict};
-use super::readline::LineEditor;
+use super::images::Images;
+use super::keyboard::Keyboard;
+use super::prompt::Prompt;
+use super::question::Dialog;
 use super::shared::Shared;
 use crate::app::App;
 use crate::base::Cancel;
 use crate::config::Config;
 use crate::event::Events;
 use crate::ui::render::{Line, Page, message};
-use crate::ui::terminal::{Exit, RawMode, Screen};
+use crate::ui::terminal::{Exit, RawMode, Screen, Stream, clipboard};
+
+/// After this long the user may be looking elsewhere, and the bell rings when they are needed.
+const LONG_TURN: Duration = Duration::from_secs(30);
 
 pub struct Console {
     config: Arc<Config>,
@@ -32,34 +35,37 @@ pub struct Console {
     exit: Exit,
     screen: Screen,
     keyboard: Keyboard,
-    /// Missing while the app starts.
-    session: Option<Session>,
+    prompt: Prompt,
+    images: Images,
+    /// Missing while it starts.
+    app: Option<Arc<App>>,
     dialog: Option<Dialog>,
     /// When the work at hand began.
     busy_since: Option<Instant>,
-    /// Messages that wait for the turn to end.
+    /// Messages and commands that are sent once the work at hand has ended.
     queued: VecDeque<String>,
+    /// Those that a stopped or failed turn gave back. They return to the prompt one at a time.
+    returned: VecDeque<String>,
     is_leaving: bool,
+    /// When Esc was pressed at an idle prompt, if no other key has followed.
+    escaped_at: Option<Instant>,
     /// Stands in for the footer until the next key.
     tip: Option<&'static str>,
+    /// It is the last field, so that the terminal is restored after all else is dropped.
     raw: RawMode,
-}
-
-struct Session {
-    app: Arc<App>,
-    completer: Completer,
-    editor: LineEditor,
 }
 
 pub enum Next {
     Message(String),
+    /// The agent has news to act on.
     Wake,
     Leave,
 }
 
 impl Console {
     pub fn open(config: Arc<Config>) -> Result<Self> {
-        let (shared, exit) = (Arc::new(Shared::new(config.color)?), Exit::default());
+        let shared = Arc::new(Shared::new(config.color)?);
+        let exit = Exit::default();
         let interrupted = shared.clone();
         exit.watch_signals(move || interrupted.interrupt())?;
         Ok(Self {
@@ -68,11 +74,15 @@ impl Console {
             shared,
             exit,
             keyboard: Keyboard::default(),
-            session: None,
+            prompt: Prompt::default(),
+            images: Images::default(),
+            app: None,
             dialog: None,
             busy_since: None,
             queued: VecDeque::new(),
+            returned: VecDeque::new(),
             is_leaving: false,
+            escaped_at: None,
             tip: None,
             raw: RawMode::enter().context("cannot set up the terminal")?,
         })
@@ -80,40 +90,43 @@ impl Console {
 
     pub fn events(&self) -> Events {
         let shared = self.shared.clone();
-        Events::new(move |event| shared.take(event))
+        Events::new(move |event| shared.receive(event))
     }
 
-    pub fn serve(&mut self, app: Arc<App>) -> Result<()> {
-        let completer = Completer(app.clone());
-        let (shared, menus) = (self.shared.clone(), completer.clone());
-        let below = Box::new(move |before: &str| below_prompt(&shared, &menus, before));
-        let editor =
-            LineEditor::new(self.shared.handover.clone(), completer.clone(), below, self.config.color)?;
-        self.session = Some(Session { app, completer, editor });
-        Ok(())
+    pub fn serve(&mut self, app: Arc<App>) {
+        self.prompt.serve(app.clone());
+        self.app = Some(app);
     }
 
-    /// Shows the session's recent messages, and takes up its line history.
+    /// Shows the recent messages of the session that the app now has open.
     pub fn enter_session(&mut self) {
-        let Some(Session { app, editor, .. }) = &mut self.session else { return };
-        history::load(editor.history(), app.status().history_file.as_deref());
+        let Some(app) = &self.app else { return };
         let messages = app.history();
-        self.shared.view().transcript.recall(&messages, |call| app.plan_of(call));
+        self.shared.view().enter_session(&messages, |call| app.plan_of(call));
     }
 
     pub fn save_history(&mut self) {
-        let Some(Session { app, editor, .. }) = &mut self.session else { return };
-        app.status().history_file.iter().for_each(|file| history::save(editor.history(), file));
+        if let Some(file) = self.app.as_ref().and_then(|app| app.status().history_file) {
+            self.prompt.history.save(&file, |line| self.config.secrets.mask(line));
+        }
     }
 
+    /// Adds a block to the transcript.
     pub fn say(&self, lines: impl FnOnce(Page) -> Vec<Line>) {
-        let transcript = &mut self.shared.view().transcript;
-        transcript.block(lines(transcript.page()));
+        let lines = lines(self.page());
+        self.shared.view().transcript.block(lines);
     }
 
-    pub fn queue(&mut self, message: String) {
-        self.session.iter_mut().for_each(|session| history::add(session.editor.history(), &message));
-        self.queued.push_back(message);
+    /// Shows `text` as the message that opens a turn.
+    pub fn echo(&self, text: &str) {
+        self.shared.view().folded.begin_turn();
+        self.say(|page| message::said(text, page));
+    }
+
+    pub fn ring_if_long(&self, began: Instant) {
+        if began.elapsed() >= LONG_TURN {
+            self.exit.on_write_error(Stream::Out.write("\x07"));
+        }
     }
 
     pub fn exit_status(&self) -> u8 {
@@ -123,56 +136,61 @@ impl Console {
     /// Waits at the prompt. A wake-up is held back while a message is being written.
     pub fn next(&mut self) -> Next {
         let shared = self.shared.clone();
-        let _on_exit = self.exit.cancel.on_cancel(move || shared.alert());
+        let _wake_on_exit = self.exit.cancel.on_cancel(move || shared.wake());
         loop {
-            self.shared.handover.forget_request();
+            self.deliver_texts();
             self.handle_keys();
             if self.exit.status().is_some() {
                 return Next::Leave;
-            } else if let Some(message) = self.queued.pop_front() {
+            }
+            if let Some(message) = self.queued.pop_front() {
                 return Next::Message(message);
-            } else if self.is_leaving {
+            }
+            if self.is_leaving {
                 return Next::Leave;
-            } else if self.keyboard.draft.text.is_empty()
-                && std::mem::take(&mut self.shared.view().wake_up_is_due)
-            {
+            }
+            if self.prompt.is_idle() && std::mem::take(&mut self.shared.view().wake_up_is_due) {
                 return Next::Wake;
             }
-            let patience = self.shared.view().activity.has_subagents().then_some(TICK);
             self.draw();
-            if self.shared.wait(patience) {
-                self.edit_line();
+            let is_moving = self.prompt.is_listing_files() || self.shared.view().activity.has_subagents();
+            if self.shared.wait(is_moving.then_some(TICK)) {
+                self.read_keys();
             }
         }
     }
 
     /// Runs `work` on another thread, and meanwhile draws its events and reads keys.
     pub fn attend<T: Send>(&mut self, work: impl FnOnce(&Cancel) -> T + Send) -> T {
-        let (cancel, shared, is_done) =
-            (self.exit.cancel.child(), self.shared.clone(), AtomicBool::new(false));
+        let cancel = self.exit.cancel.child();
+        let shared = self.shared.clone();
+        // The worker sets this before it wakes the console, when its thread does not count as finished yet.
+        let is_done = AtomicBool::new(false);
         shared.view().turn = Some(cancel.clone());
         self.busy_since = Some(Instant::now());
         let result = thread::scope(|scope| {
             let worker = scope.spawn(|| {
                 let result = work(&cancel);
                 is_done.store(true, Ordering::Release);
-                shared.poke();
+                shared.wake();
                 result
             });
             while !is_done.load(Ordering::Acquire) && !worker.is_finished() {
+                self.deliver_texts();
                 self.handle_keys();
                 self.steer();
                 self.tend_questions(&cancel);
                 self.draw();
                 if self.exit.status().is_some() {
+                    // A terminal that is gone is always readable, so waiting on it would spin.
                     thread::sleep(Duration::from_millis(5));
                 } else if shared.wait(Some(TICK)) && !is_done.load(Ordering::Acquire) {
-                    self.read_keys("");
+                    self.read_keys();
                 }
             }
             worker.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
         });
-        self.answer(Verdict(None));
+        self.close_question(None);
         self.busy_since = None;
         let mut view = shared.view();
         view.turn = None;
@@ -182,24 +200,25 @@ impl Console {
         result
     }
 
-    /// What was typed too late for the turn is sent next. After a turn that `went_wrong` it
-    /// returns to the prompt instead, since it may no longer apply.
-    pub fn reclaim_unsent(&mut self, went_wrong: bool) {
-        let unsent = self.session.as_ref().map(|session| session.app.steering().take()).unwrap_or_default();
-        let mut heard = std::mem::take(&mut self.shared.view().steering);
-        heard.truncate(heard.len().saturating_sub(unsent.len()));
-        heard.iter().for_each(|text| self.say(|page| message::said(text, page)));
-        unsent.into_iter().rev().for_each(|text| self.queued.push_front(text));
-        if went_wrong && !self.queued.is_empty() {
-            self.queued.push_back(self.keyboard.draft.take());
-            let texts: Vec<_> = self.queued.drain(..).collect();
-            self.keyboard.draft.paste(texts.join("\n").trim_end());
+    fn page(&self) -> Page {
+        Stream::Out.page(self.config.color)
+    }
+
+    /// Passes on what commands have left for the prompt and for the clipboard.
+    fn deliver_texts(&mut self) {
+        let for_prompt = self.shared.view().for_prompt.take();
+        if let Some(text) = for_prompt {
+            self.prompt.restore(&text);
+        }
+        let for_clipboard = self.shared.view().for_clipboard.take();
+        if let Some(text) = for_clipboard {
+            self.exit.on_write_error(clipboard::copy(&text, &self.config.site));
         }
     }
 }
 
 impl Drop for Console {
     fn drop(&mut self) {
-        self.clear();
+        self.release_screen();
     }
 }
