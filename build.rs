@@ -4,9 +4,15 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     #[cfg(feature = "semantic")]
     if let Err(error) = minilm::prepare() {
-        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
+        for line in error.to_string().lines() {
+            println!("cargo::error={line}");
+        }
     }
 }
+
+#[cfg(feature = "semantic")]
+#[path = "src/http/proxy_choice.rs"]
+mod proxy_choice;
 
 #[cfg(feature = "semantic")]
 mod minilm {
@@ -19,7 +25,10 @@ mod minilm {
     use safetensors::tensor::TensorView;
     use safetensors::{Dtype, SafeTensors};
     use sha2::{Digest, Sha256};
+    use ureq::ProxyProtocol;
     use ureq::tls::{RootCerts, TlsConfig};
+
+    use crate::proxy_choice::{self, Destination};
 
     type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -109,7 +118,7 @@ mod minilm {
             let hub = variable("HF_ENDPOINT").unwrap_or_else(|| HUB.into());
             let url = format!("{}/{REPOSITORY}/resolve/{revision}/{}", hub.trim_end_matches('/'), self.name);
             let get = || {
-                let mut body = agent().get(&url).call()?.into_body();
+                let mut body = agent(&url)?.get(&url).call()?.into_body();
                 self.verify(body.with_config().limit(MAX_DOWNLOAD_BYTES).read_to_vec()?)
             };
             get().map_err(|error| format!("cannot download {url}: {error}").into())
@@ -125,17 +134,32 @@ mod minilm {
     }
 
     /// Trusts the system's roots, as a company proxy needs.
-    fn agent() -> ureq::Agent {
+    fn agent(url: &str) -> Result<ureq::Agent> {
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
         let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
         let tls = tls.unversioned_rustls_crypto_provider(crypto);
         let config = ureq::Agent::config_builder()
             .tls_config(tls.build())
+            .proxy(proxy_for(url)?)
             .timeout_resolve(Some(Duration::from_secs(15)))
             .timeout_connect(Some(Duration::from_secs(15)))
             .timeout_per_read(Some(Duration::from_secs(120)));
-        config.build().into()
+        Ok(config.build().into())
+    }
+
+    /// Left to itself, ureq prefers `ALL_PROXY` to `HTTPS_PROXY`, and misreads many a `NO_PROXY`.
+    fn proxy_for(url: &str) -> Result<Option<ureq::Proxy>> {
+        let uri: ureq::http::Uri = url.parse()?;
+        let is_https = uri.scheme_str() == Some("https");
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase();
+        let port = uri.port_u16().unwrap_or(if is_https { 443 } else { 80 });
+        let destination = Destination { is_https, host: &host, port };
+        let Some((name, value)) = proxy_choice::choose(&destination, variable) else { return Ok(None) };
+        match ureq::Proxy::new(value.trim()) {
+            Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => Ok(Some(proxy)),
+            _ => Err(format!("{name} is not an http:// or https:// proxy").into()),
+        }
     }
 
     fn write_half_precision(original: &[u8], path: &Path) -> Result<()> {

@@ -1,18 +1,17 @@
 //! One connection and the thread that runs its requests.
 
-use std::io::{self, ErrorKind, Read};
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::io::Read;
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use crossbeam_channel::{Receiver, Sender};
 use ureq::http::{HeaderMap, Request, Uri};
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::unversioned::transport::{Connector, DefaultConnector, NextTimeout};
 
-use super::{Body, Client, Error};
-use crate::base::{VERSION, files, lock};
+use super::proxy::{Proxy, WholeUrls};
+use super::{Body, Client, Error, failure};
+use crate::base::{VERSION, lock};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
 /// Load balancers commonly drop a connection after a minute of silence.
@@ -20,7 +19,6 @@ const IDLE_TIME: Duration = Duration::from_secs(55);
 const BUFFER_BYTES: usize = 64 * 1024;
 const PIECE_BYTES: usize = 16 * 1024;
 const QUEUED_PIECES: usize = 16;
-const MAX_CA_FILE_BYTES: u64 = 16 << 20;
 
 /// An agent that holds one connection, because shutting an agent down is the only way to close a
 /// socket in use, and must not touch other requests.
@@ -41,27 +39,16 @@ pub enum Piece {
 
 impl Connection {
     pub fn new(client: &Client) -> Result<Self, Error> {
-        let mut config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .proxy(client.proxy.clone())
-            .user_agent(format!("myco/{VERSION}"))
-            .timeout_connect(Some(CONNECT_TIME))
-            .max_idle_age(IDLE_TIME)
-            .input_buffer_size(BUFFER_BYTES)
-            .output_buffer_size(BUFFER_BYTES);
-        let tls_to_proxy =
-            client.proxy.as_ref().is_some_and(|proxy| proxy.uri().scheme_str() == Some("https"));
-        if client.url.is_https() || tls_to_proxy {
-            config = config.tls_config(tls(client.ca_file.as_deref())?);
-        }
-        let agent = ureq::Agent::with_parts(config.build(), DefaultConnector::new(), ResolveOnce::default());
-        let (requests, queued) = crossbeam_channel::unbounded();
-        let own_agent = agent.clone();
+        let agent = agent_for(client)?;
+        let (requests, queued) = crossbeam_channel::unbounded::<(Request<Body>, Sender<Piece>)>();
+        let thread_agent = agent.clone();
+        let route = client.route.clone();
         let serve = move || {
             for (request, pieces) in queued {
-                let last = exchange(&own_agent, request, &pieces)
-                    .map_or_else(|error| Piece::Failed(error.into()), |()| Piece::End);
+                let last = match exchange(&thread_agent, request, &pieces) {
+                    Ok(()) => Piece::End,
+                    Err(error) => Piece::Failed(failure::explain(error, &route)),
+                };
                 pieces.send(last).ok();
             }
         };
@@ -82,6 +69,7 @@ impl Connection {
         pieces
     }
 
+    /// Hands the connection back to `client`, for its next request.
     pub fn keep(self, client: &Client) {
         lock(&client.idle).push(Self { last_used: SystemTime::now(), ..self });
     }
@@ -92,41 +80,47 @@ impl Connection {
     }
 }
 
+fn agent_for(client: &Client) -> Result<ureq::Agent, Error> {
+    let route = &client.route;
+    let tunnel = route.proxy.as_ref().filter(|_| route.url.is_https());
+    let mut config = ureq::Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .proxy(tunnel.map(|proxy| proxy.address.clone()))
+        .user_agent(format!("myco/{VERSION}"))
+        .timeout_connect(Some(CONNECT_TIME))
+        .max_idle_age(IDLE_TIME)
+        .input_buffer_size(BUFFER_BYTES)
+        .output_buffer_size(BUFFER_BYTES);
+    if route.url.is_https() || route.proxy.as_ref().is_some_and(Proxy::uses_tls) {
+        config = config.tls_config(client.authorities.tls_config()?);
+    }
+    let config = config.build();
+    if route.forwarding_proxy().is_some() {
+        let connector = DefaultConnector::new().chain(WholeUrls::of(&route.url));
+        return Ok(ureq::Agent::with_parts(config, connector, ResolveOnce::default()));
+    }
+    Ok(ureq::Agent::with_parts(config, DefaultConnector::new(), ResolveOnce::default()))
+}
+
+/// Runs one request, and passes its response on for as long as somebody reads it.
 fn exchange(agent: &ureq::Agent, request: Request<Body>, pieces: &Sender<Piece>) -> Result<(), ureq::Error> {
     let response = match request.into_parts() {
-        (head, Some(body)) => agent.run(Request::from_parts(head, body.as_slice())),
-        (head, None) => agent.run(Request::from_parts(head, ())),
+        (head, Some(body)) => agent.run(Request::from_parts(head, body.as_slice()))?,
+        (head, None) => agent.run(Request::from_parts(head, ()))?,
     };
-    let (head, body) = response?.into_parts();
-    let mut piece = Piece::Head { status: head.status.as_u16(), headers: head.headers };
-    let (mut body, mut buffer) = (body.into_reader(), [0; PIECE_BYTES]);
-    while pieces.send(piece).is_ok() {
-        match body.read(&mut buffer)? {
-            0 => break,
-            length => piece = Piece::Bytes(buffer[..length].to_vec()),
+    let (head, body) = response.into_parts();
+    if pieces.send(Piece::Head { status: head.status.as_u16(), headers: head.headers }).is_err() {
+        return Ok(());
+    }
+    let mut body = body.into_reader();
+    let mut buffer = [0; PIECE_BYTES];
+    loop {
+        let length = body.read(&mut buffer)?;
+        if length == 0 || pieces.send(Piece::Bytes(buffer[..length].to_vec())).is_err() {
+            return Ok(());
         }
     }
-    Ok(())
-}
-
-fn tls(ca_file: Option<&Path>) -> Result<TlsConfig, Error> {
-    let roots = ca_file.map_or(Ok(RootCerts::PlatformVerifier), authorities);
-    let roots = roots.map_err(|error| Error::Fatal(format!("SSL_CERT_FILE: {error:#}")))?;
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
-    Ok(TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(crypto).build())
-}
-
-fn authorities(file: &Path) -> anyhow::Result<RootCerts> {
-    let pem = files::read_text(file, MAX_CA_FILE_BYTES)?;
-    let pem = pem.ok_or_else(|| anyhow::anyhow!("{} does not exist", file.display()))?;
-    let certificate = |item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    };
-    let certificates: Vec<_> = ureq::tls::parse_pem(pem.as_bytes()).filter_map(certificate).collect();
-    anyhow::ensure!(!certificates.is_empty(), "{} holds no certificate in PEM format", file.display());
-    Ok(certificates.into())
 }
 
 /// ureq looks the name up before every request, even one that goes over an open connection. A
@@ -144,57 +138,9 @@ impl Resolver for ResolveOnce {
         if let Some(known) = lock(&self.0).clone() {
             return Ok(known);
         }
-        let found =
-            DefaultResolver::default().resolve(uri, config, timeout).or(Err(ureq::Error::HostNotFound))?;
-        Ok(lock(&self.0).insert(found).clone())
-    }
-}
-
-impl From<ureq::Error> for Error {
-    fn from(error: ureq::Error) -> Self {
-        use ureq::Error as Cause;
-        match error {
-            Cause::Io(error) => error.into(),
-            Cause::Rustls(error) => (&error).into(),
-            Cause::HostNotFound => Self::Unreachable("the name does not resolve".into()),
-            Cause::Timeout(_) => Self::Unreachable("timed out".into()),
-            Cause::ConnectProxyFailed(answer) => Self::Unreachable(format!("the proxy refused ({answer})")),
-            Cause::ConnectionFailed => Self::Unreachable(error.to_string()),
-            Cause::Protocol(_) | Cause::BodyStalled => Self::Broken(error.to_string()),
-            _ => Self::Fatal(error.to_string()),
-        }
-    }
-}
-
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        if let Some(tls) = error.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
-            return tls.into();
-        }
-        match error.kind() {
-            ErrorKind::ConnectionRefused
-            | ErrorKind::HostUnreachable
-            | ErrorKind::NetworkUnreachable
-            | ErrorKind::NetworkDown
-            | ErrorKind::AddrNotAvailable => Self::Unreachable(error.kind().to_string()),
-            ErrorKind::UnexpectedEof => Self::Broken("the server closed it".into()),
-            _ => Self::Broken(error.to_string()),
-        }
-    }
-}
-
-impl From<&rustls::Error> for Error {
-    fn from(error: &rustls::Error) -> Self {
-        use rustls::{Error as Cause, InvalidMessage};
-        match error {
-            Cause::InvalidCertificate(_) | Cause::General(_) => Self::Fatal(format!(
-                "the server's certificate is not trusted ({error}). If a private authority signed it, add that \
-                 to the system's trust store, or set SSL_CERT_FILE to a PEM file that holds it"
-            )),
-            Cause::InvalidMessage(InvalidMessage::InvalidContentType) => Self::Fatal(
-                "the server does not speak TLS; its URL may need http:// instead of https://".into(),
-            ),
-            _ => Self::Broken(format!("TLS: {error}")),
-        }
+        let found = DefaultResolver::default().resolve(uri, config, timeout);
+        let found = found.map_err(|_| ureq::Error::HostNotFound)?;
+        *lock(&self.0) = Some(found.clone());
+        Ok(found)
     }
 }

@@ -3,24 +3,26 @@
 //! ureq cannot be interrupted while it resolves a name or connects. So each connection has a thread
 //! of its own, and the caller only ever waits on a channel.
 
+mod authorities;
 mod connection;
-mod json;
+mod failure;
 mod proxy;
+mod proxy_choice;
 mod response;
 mod sse;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ureq::http::{HeaderName, HeaderValue, Method, Request, Uri};
 
+use self::authorities::Authorities;
 use self::connection::Connection;
-pub use self::json::from_json;
+use self::proxy::Proxy;
 pub use self::response::Response;
 #[cfg(test)]
 pub use self::sse::Reader;
@@ -30,10 +32,16 @@ use crate::config::Environment;
 /// Talks to one URL, for any number of threads at once. It follows no redirects, since keys would
 /// follow too.
 pub struct Client {
-    url: Url,
-    proxy: Option<ureq::Proxy>,
-    ca_file: Option<PathBuf>,
+    route: Route,
+    authorities: Authorities,
     idle: Mutex<Vec<Connection>>,
+}
+
+/// A URL, and the proxy through which it is reached.
+#[derive(Clone)]
+struct Route {
+    url: Url,
+    proxy: Option<Proxy>,
 }
 
 /// An absolute `http` or `https` URL.
@@ -57,12 +65,17 @@ impl Client {
     /// Opens nothing yet. `env` names the proxy and the certificate authorities.
     pub fn new(url: &str, env: &Environment) -> Result<Self> {
         let url = Url::parse(url)?;
-        let proxy = proxy::for_url(&url, env)?;
-        Ok(Self { url, proxy, ca_file: env.get("SSL_CERT_FILE").map(PathBuf::from), idle: Mutex::default() })
+        let proxy = Proxy::for_url(&url, env)?;
+        Ok(Self { route: Route { url, proxy }, authorities: Authorities::new(env), idle: Mutex::default() })
     }
 
     pub fn url(&self) -> &Url {
-        &self.url
+        &self.route.url
+    }
+
+    /// The variable that names a proxy which is handed the requests, and so may answer in the server's place.
+    pub fn forwarding_proxy_variable(&self) -> Option<&'static str> {
+        self.route.forwarding_proxy().map(|proxy| proxy.variable)
     }
 
     /// Returns once the headers are in, whatever the status. `patience` bounds each silence of the
@@ -77,6 +90,15 @@ impl Client {
         self.send(self.request(Method::POST, headers, Some(body.into()))?, patience, cancel)
     }
 
+    pub fn get(
+        &self,
+        headers: &[(&str, &str)],
+        patience: Duration,
+        cancel: &Cancel,
+    ) -> Result<Response<'_>, Error> {
+        self.send(self.request(Method::GET, headers, None)?, patience, cancel)
+    }
+
     pub fn delete(
         &self,
         headers: &[(&str, &str)],
@@ -89,7 +111,7 @@ impl Client {
     fn request(&self, method: Method, headers: &[(&str, &str)], body: Body) -> Result<Request<Body>, Error> {
         let mut request = Request::new(body);
         *request.method_mut() = method;
-        *request.uri_mut() = self.url.0.clone();
+        *request.uri_mut() = self.url().0.clone();
         for &(name, value) in headers {
             let (Ok(header), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
             else {
@@ -98,6 +120,10 @@ impl Client {
             };
             value.set_sensitive(true);
             request.headers_mut().insert(header, value);
+        }
+        if let Some(proxy) = self.route.forwarding_proxy() {
+            let readdressed = proxy.readdress(&mut request, self.url());
+            readdressed.map_err(|error| Error::Fatal(format!("cannot use {}: {error}", proxy.variable)))?;
         }
         Ok(request)
     }
@@ -109,9 +135,24 @@ impl Client {
         cancel: &Cancel,
     ) -> Result<Response<'_>, Error> {
         cancel.check()?;
-        let kept = std::iter::from_fn(|| lock(&self.idle).pop()).find(Connection::is_fresh);
-        let connection = kept.map_or_else(|| Connection::new(self), Ok)?;
-        Response::start(self, connection, request, patience, cancel)
+        Response::start(self, self.connection()?, request, patience, cancel)
+    }
+
+    /// One that an earlier request left open, or else a new one.
+    fn connection(&self) -> Result<Connection, Error> {
+        while let Some(connection) = lock(&self.idle).pop() {
+            if connection.is_fresh() {
+                return Ok(connection);
+            }
+        }
+        Connection::new(self)
+    }
+}
+
+impl Route {
+    /// The proxy, if it is handed the requests themselves rather than asked for a tunnel.
+    fn forwarding_proxy(&self) -> Option<&Proxy> {
+        self.proxy.as_ref().filter(|_| !self.url.is_https())
     }
 }
 
@@ -133,11 +174,11 @@ impl Url {
     }
 
     pub fn is_loopback(&self) -> bool {
-        let host = self.host();
-        match host.parse::<std::net::IpAddr>() {
-            Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-            Err(_) => host == "localhost" || host.ends_with(".localhost"),
-        }
+        proxy_choice::is_loopback(&self.host())
+    }
+
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        self.host() == other.host() && self.port() == other.port()
     }
 
     fn is_https(&self) -> bool {
@@ -153,7 +194,10 @@ impl Url {
 impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.0.host().unwrap_or_default())?;
-        self.0.port().map_or(Ok(()), |port| write!(f, ":{port}"))
+        if let Some(port) = self.0.port() {
+            write!(f, ":{port}")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,48 +1,136 @@
-//! Which proxy a URL goes through, by the variables that curl reads.
-
-use std::net::IpAddr;
+//! Going through a proxy: by a tunnel for `https://`, and by handing it the request for `http://`.
+//!
+//! ureq would tunnel both, but proxies commonly allow tunnels only to port 443.
 
 use anyhow::{Context, Result};
-use ureq::{Proxy, ProxyProtocol};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use ureq::ProxyProtocol;
+use ureq::http::header::{HOST, PROXY_AUTHORIZATION};
+use ureq::http::{HeaderValue, Request};
+use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
 
 use super::Url;
+use super::proxy_choice::{self, Destination};
 use crate::config::Environment;
 
-pub fn for_url(url: &Url, env: &Environment) -> Result<Option<Proxy>> {
-    let either_case = |name: &str| env.get(&name.to_lowercase()).or_else(|| env.get(name));
-    let exemptions = either_case("NO_PROXY").unwrap_or_default();
-    if url.is_loopback() || exemptions.split([',', ' ']).any(|entry| exempts(entry, url)) {
-        return Ok(None);
-    }
-    let names = [if url.is_https() { "HTTPS_PROXY" } else { "HTTP_PROXY" }, "ALL_PROXY"];
-    let Some((name, value)) = names.into_iter().find_map(|name| Some((name, either_case(name)?))) else {
-        return Ok(None);
-    };
-    let is_http = |proxy: &Proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https);
-    let proxy = Proxy::new(value.trim()).ok().filter(is_http).with_context(|| {
-        format!("{name} is not an http:// or https:// proxy; correct it, or list {} in NO_PROXY", url.host())
-    })?;
-    Ok(Some(proxy))
+#[derive(Debug, Clone)]
+pub struct Proxy {
+    /// The variable that names it, for error messages.
+    pub variable: &'static str,
+    pub address: ureq::Proxy,
 }
 
-/// `entry` is `*`, an address range, or a name with its subdomains and perhaps a port.
-fn exempts(entry: &str, url: &Url) -> bool {
-    let (host, entry) = (url.host(), entry.to_ascii_lowercase());
-    if let Some((network, bits)) = entry.split_once('/') {
-        return in_range(&host, network, bits).unwrap_or(false);
-    }
-    let name = entry.strip_suffix(&format!(":{}", url.port())).unwrap_or(&entry);
-    let name = name.trim_matches(['*', '.', '[', ']']);
-    entry == "*" || host.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+/// Makes connections on which each request line holds a whole URL, as a proxy expects.
+#[derive(Debug)]
+pub struct WholeUrls {
+    origin: String,
 }
 
-fn in_range(host: &str, network: &str, bits: &str) -> Option<bool> {
-    let shared_bits = match (host.parse().ok()?, network.parse().ok()?) {
-        (IpAddr::V4(host), IpAddr::V4(network)) => (host.to_bits() ^ network.to_bits()).leading_zeros(),
-        (IpAddr::V6(host), IpAddr::V6(network)) => (host.to_bits() ^ network.to_bits()).leading_zeros(),
-        _ => return None,
-    };
-    Some(shared_bits >= bits.parse().ok()?)
+#[derive(Debug)]
+pub struct WholeUrlTransport<T> {
+    inner: T,
+    origin: String,
+    /// Whether the next bytes to go out are the start of a request.
+    is_between_requests: bool,
+}
+
+impl Proxy {
+    pub fn for_url(url: &Url, env: &Environment) -> Result<Option<Self>> {
+        let host = url.host();
+        let destination = Destination { is_https: url.is_https(), host: &host, port: url.port() };
+        let Some((variable, value)) = proxy_choice::choose(&destination, |name| env.get(name).map(String::from))
+        else {
+            return Ok(None);
+        };
+        let is_http =
+            |proxy: &ureq::Proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https);
+        let address = ureq::Proxy::new(value.trim()).ok().filter(is_http).with_context(|| {
+            format!("{variable} is not an http:// or https:// proxy; correct it, or list {host} in NO_PROXY")
+        })?;
+        Ok(Some(Self { variable, address }))
+    }
+
+    pub fn uses_tls(&self) -> bool {
+        self.address.protocol() == ProxyProtocol::Https
+    }
+
+    /// Addresses `request`, which is for `url`, to the proxy. [`WholeUrls`] then puts the server's name back.
+    pub fn readdress<B>(&self, request: &mut Request<B>, url: &Url) -> Result<()> {
+        let scheme = if self.uses_tls() { "https" } else { "http" };
+        // ureq turns a user and password in the URL into a header for the server, so they stay.
+        let authority = url.0.authority().map_or("", |authority| authority.as_str());
+        let user = authority.rfind('@').map_or("", |at| &authority[..=at]);
+        let path = url.0.path_and_query().map_or("/", |path| path.as_str());
+        *request.uri_mut() =
+            format!("{scheme}://{user}{}:{}{path}", self.address.host(), self.address.port()).parse()?;
+        request.headers_mut().insert(HOST, url.to_string().parse()?);
+
+        if let Some(user) = self.address.username() {
+            let pair = format!("{user}:{}", self.address.password().unwrap_or_default());
+            let mut value: HeaderValue = format!("Basic {}", BASE64_STANDARD.encode(pair)).parse()?;
+            value.set_sensitive(true);
+            request.headers_mut().insert(PROXY_AUTHORIZATION, value);
+        }
+        Ok(())
+    }
+}
+
+impl WholeUrls {
+    pub fn of(url: &Url) -> Self {
+        Self { origin: format!("http://{url}") }
+    }
+}
+
+impl<T: Transport> Connector<T> for WholeUrls {
+    type Out = WholeUrlTransport<T>;
+
+    fn connect(&self, _: &ConnectionDetails, inner: Option<T>) -> Result<Option<Self::Out>, ureq::Error> {
+        Ok(inner.map(|inner| WholeUrlTransport { inner, origin: self.origin.clone(), is_between_requests: true }))
+    }
+}
+
+impl<T: Transport> WholeUrlTransport<T> {
+    fn send(&mut self, bytes: &[u8], timeout: NextTimeout) -> Result<(), ureq::Error> {
+        let room = self.inner.buffers().output().len();
+        for piece in bytes.chunks(room) {
+            self.inner.buffers().output()[..piece.len()].copy_from_slice(piece);
+            self.inner.transmit_output(piece.len(), timeout)?;
+        }
+        Ok(())
+    }
+}
+
+impl<T: Transport> Transport for WholeUrlTransport<T> {
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        self.inner.buffers()
+    }
+
+    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), ureq::Error> {
+        if !self.is_between_requests {
+            return self.inner.transmit_output(amount, timeout);
+        }
+        self.is_between_requests = false;
+        // `POST /v1 HTTP/1.1` becomes `POST http://server/v1 HTTP/1.1`.
+        let head = &self.inner.buffers().output()[..amount];
+        let (method, rest) = head.split_at(memchr::memchr(b'/', head).unwrap_or(0));
+        let head = [method, self.origin.as_bytes(), rest].concat();
+        self.send(&head, timeout)
+    }
+
+    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, ureq::Error> {
+        // ureq sends all of a request before it reads any of the response.
+        self.is_between_requests = true;
+        self.inner.await_input(timeout)
+    }
+
+    fn is_open(&mut self) -> bool {
+        self.inner.is_open()
+    }
+
+    fn is_tls(&self) -> bool {
+        self.inner.is_tls()
+    }
 }
 
 #[cfg(test)]
@@ -50,8 +138,8 @@ mod tests {
     use super::*;
 
     fn proxy_of(url: &str, env: &[(&str, &str)]) -> Result<Option<String>> {
-        let proxy = for_url(&Url::parse(url)?, &env.iter().copied().collect())?;
-        Ok(proxy.map(|proxy| proxy.host().to_owned()))
+        let proxy = Proxy::for_url(&Url::parse(url)?, &env.iter().copied().collect())?;
+        Ok(proxy.map(|proxy| proxy.address.host().to_owned()))
     }
 
     #[test]

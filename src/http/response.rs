@@ -7,7 +7,7 @@ use ureq::http::{HeaderMap, Request};
 
 use super::connection::{Connection, Piece};
 use super::sse::{Event, Reader};
-use super::{Body, Client, Error};
+use super::{Body, Client, Error, failure};
 use crate::base::{Cancel, text};
 
 /// How long [`Response::finish`] waits for a server to end a body whose content is all in.
@@ -62,6 +62,16 @@ impl<'a> Response<'a> {
         }
     }
 
+    /// The newest `id` that the stream gave, with which it can be taken up again.
+    pub fn last_event_id(&self) -> Option<&str> {
+        self.events.last_id()
+    }
+
+    /// The wait that the stream asked for, in a `retry` field, before it is taken up again.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.events.retry_after()
+    }
+
     /// The start of whatever the stream held besides events: an error that was sent as plain JSON, say.
     pub fn stray_text(&self) -> &str {
         self.events.stray_text()
@@ -104,7 +114,13 @@ impl<'a> Response<'a> {
             cancel: cancel.clone(),
         };
         if let Piece::Head { status, headers } = response.next_piece()? {
-            (response.status, response.headers) = (status, headers);
+            response.status = status;
+            response.headers = headers;
+        }
+        if response.status == failure::PROXY_WANTS_LOGIN
+            && let Some(proxy) = client.route.forwarding_proxy()
+        {
+            return Err(failure::proxy_wants_login(proxy));
         }
         Ok(response)
     }
@@ -130,7 +146,8 @@ impl<'a> Response<'a> {
             recv(self.cancel.signal()) -> _ => Err(Error::Cancelled),
             recv(self.pieces) -> piece => match piece {
                 Ok(Piece::Failed(error)) => Err(error),
-                piece => piece.map_err(|_| Error::Broken("the request ended without an answer".into())),
+                Ok(piece) => Ok(piece),
+                Err(_) => Err(Error::Broken("the request ended without an answer".into())),
             },
             default(left.min(self.patience)) => Err(Error::TimedOut),
         }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::mem;
+use std::time::Duration;
 
 use super::Error;
 use crate::base::text;
@@ -24,14 +25,21 @@ pub struct Reader {
     after_cr: bool,
     name: String,
     data: Option<String>,
+    /// The `id` of the event that is being read. It counts once that event is whole.
+    id: Option<String>,
+    last_id: Option<String>,
+    retry_after: Option<Duration>,
     ready: VecDeque<Event>,
+    /// The start of the lines that belong to no event.
     stray: String,
 }
 
 impl Reader {
     pub fn feed(&mut self, mut bytes: &[u8]) -> Result<(), Error> {
         while let Some(&first) = bytes.first() {
-            if mem::take(&mut self.after_cr) && first == b'\n' {
+            let completes_crlf = self.after_cr && first == b'\n';
+            self.after_cr = false;
+            if completes_crlf {
                 bytes = &bytes[1..];
                 continue;
             }
@@ -64,19 +72,34 @@ impl Reader {
         &self.stray
     }
 
+    pub fn last_id(&self) -> Option<&str> {
+        self.last_id.as_deref().filter(|id| !id.is_empty())
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
     fn end_line(&mut self) {
         if self.line.is_empty() {
             return self.end_event();
         }
         let line = String::from_utf8_lossy(&self.line);
-        let line = line.trim_start_matches('\u{feff}');
+        let line = text::without_bom(&line);
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         let value = value.strip_prefix(' ').unwrap_or(value);
         match (field, &mut self.data) {
             ("data", Some(data)) => data.extend(["\n", value]),
             ("data", None) => self.data = Some(value.into()),
             ("event", _) => value.clone_into(&mut self.name),
-            ("" | "id" | "retry", _) => {}
+            ("id", _) => self.id = Some(value.into()),
+            ("retry", _) => {
+                if let Ok(milliseconds) = value.parse() {
+                    self.retry_after = Some(Duration::from_millis(milliseconds));
+                }
+            }
+            // A line that begins with a colon is a comment.
+            ("", _) => {}
             _ => self.stray += text::head(line, MAX_STRAY_BYTES - self.stray.len()),
         }
         self.line.clear();
@@ -84,7 +107,12 @@ impl Reader {
 
     fn end_event(&mut self) {
         let name = mem::take(&mut self.name);
-        self.ready.extend(self.data.take().map(|data| Event { name, data }));
+        if let Some(id) = self.id.take() {
+            self.last_id = Some(id);
+        }
+        if let Some(data) = self.data.take() {
+            self.ready.push_back(Event { name, data });
+        }
     }
 }
 
@@ -96,8 +124,8 @@ mod tests {
     fn read(mut stream: &[u8], mut piece_size: impl FnMut() -> usize) -> Vec<Event> {
         let (mut reader, mut events) = (Reader::default(), Vec::new());
         while !stream.is_empty() {
-            let piece;
-            (piece, stream) = stream.split_at(piece_size().min(stream.len()));
+            let (piece, rest) = stream.split_at(piece_size().min(stream.len()));
+            stream = rest;
             reader.feed(piece).unwrap();
             events.extend(std::iter::from_fn(|| reader.pop()));
         }

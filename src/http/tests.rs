@@ -1,7 +1,7 @@
-//! The client against real sockets: a proxy, and waits that only a cancellation can end.
+//! The client against real sockets: waits that only a cancellation can end.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::Read;
+use std::net::TcpListener;
 use std::thread;
 
 use super::*;
@@ -12,33 +12,6 @@ fn listen() -> (TcpListener, String) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     (listener, address)
-}
-
-/// The first line of a request without a body.
-fn read_head(socket: &TcpStream) -> String {
-    let lines = BufReader::new(socket).lines().map(Result::unwrap);
-    lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().remove(0)
-}
-
-#[test]
-fn requests_share_one_tunnel_through_a_proxy() {
-    let ((proxy, proxy_address), (_origin, address)) = (listen(), listen());
-    let server = thread::spawn(move || {
-        let mut socket = proxy.accept().unwrap().0;
-        let ok = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhi";
-        ["HTTP/1.1 200 OK\r\n\r\n", ok, ok].map(|answer| {
-            let first_line = read_head(&socket);
-            socket.write_all(answer.as_bytes()).unwrap();
-            first_line
-        })
-    });
-    let mut client = Client::new(&format!("http://{address}/v1"), &Environment::default()).unwrap();
-    client.proxy = Some(ureq::Proxy::new(&proxy_address).unwrap());
-    for _ in 0..2 {
-        assert_eq!(client.delete(&[], LONG, &Cancel::new()).unwrap().text(10).unwrap(), "hi");
-    }
-    let tunnel = format!("CONNECT {address} HTTP/1.1");
-    assert_eq!(server.join().unwrap(), [&tunnel, "DELETE /v1 HTTP/1.1", "DELETE /v1 HTTP/1.1"]);
 }
 
 #[test]
