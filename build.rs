@@ -157,7 +157,9 @@ mod minilm {
         let destination = Destination { is_https, host: &host, port };
         let Some((name, value)) = proxy_choice::choose(&destination, variable) else { return Ok(None) };
         match ureq::Proxy::new(value.trim()) {
-            Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => Ok(Some(proxy)),
+            Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => {
+                Ok(Some(proxy))
+            }
             _ => Err(format!("{name} is not an http:// or https:// proxy").into()),
         }
     }

@@ -20,6 +20,7 @@ pub struct Ledger {
     /// The main agent's, whose log holds the spending of the whole tree.
     session: Arc<Session>,
     by_model: Mutex<BTreeMap<String, Spend>>,
+    /// What [`Ledger::take_recent`] has not yet given out.
     unreported: Mutex<Spend>,
 }
 
@@ -35,7 +36,7 @@ impl Budget {
     /// A budget cannot hold for a model whose price is unknown.
     pub fn admit(&self, model: &ModelInfo) -> Result<()> {
         ensure!(
-            self.limit.is_none() || model.price.is_some(),
+            self.limit.is_none() || model.price.is_some() || model.states_cost,
             "--max-budget-usd needs the price of {id}. Add it to ~/.myco/config.toml, in dollars per million \
              tokens:\n\n[models.{id:?}]\ninput_price = 3.0\noutput_price = 15.0",
             id = model.id
@@ -55,7 +56,9 @@ impl Ledger {
 
     pub fn total(&self) -> Spend {
         let mut total = Spend::default();
-        lock(&self.by_model).values().for_each(|spend| total += *spend);
+        for spend in lock(&self.by_model).values() {
+            total += *spend;
+        }
         total
     }
 
@@ -72,6 +75,7 @@ impl Ledger {
         self.session.append(&entry);
     }
 
+    /// Counts an entry of the log. What earlier runs spent is no part of this run's budget.
     pub(super) fn restore(&self, entry: &Entry) {
         if let Entry::Spend { model, spend } = entry {
             *lock(&self.by_model).entry(model.clone()).or_default() += *spend;

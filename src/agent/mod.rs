@@ -1,11 +1,15 @@
 //! One agent: a model, its tools and its history, and the loop that drives them.
 
 mod compact;
+mod context;
+mod cuts;
 mod dispatch;
-mod history;
 mod ledger;
+mod non_answer;
 mod prefix;
 pub mod prompt;
+mod request;
+mod streaks;
 mod toolbox;
 mod turn;
 
@@ -13,12 +17,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use history::{Gauge, Share};
+pub use context::{Gauge, Share};
 pub use ledger::{Budget, Ledger};
 pub use toolbox::{RoleLimits, Toolbox};
 pub use turn::{End, Turn, is_taken_back};
 
-use self::history::History;
+use self::context::ModelContext;
+use self::request::Fallback;
 use crate::call::AgentRef;
 use crate::config::{Config, Effort};
 use crate::event::Events;
@@ -34,18 +39,17 @@ pub struct Agent {
     /// Its own requests since it was made.
     pub spend: Spend,
     session: Arc<Session>,
-    history: History,
+    context: ModelContext,
     ledger: Arc<Ledger>,
     config: Arc<Config>,
     events: Events,
-    /// A window that the provider stated in an overflow, with the model that it is of.
-    learned_window: Option<(String, u64)>,
+    fallback: Option<Fallback>,
     /// Compacting again below this many tokens would gain nothing.
-    compaction_floor: u64,
+    next_compaction_tokens: u64,
     /// Cuts that the history has and the log has not, since no request has yet been answered with them.
-    on_trial: Vec<Entry>,
+    cuts_on_trial: Vec<Entry>,
     /// What was wrong with the project's guidance and has been said.
-    warned: Vec<String>,
+    guidance_warnings: Vec<String>,
 }
 
 /// What makes an agent what it is. Changes take effect with the next turn.
@@ -79,14 +83,14 @@ impl Agent {
             answer: String::new(),
             spend: Spend::default(),
             session,
-            history: History::default(),
+            context: ModelContext::default(),
             ledger,
             config,
             events,
-            learned_window: None,
-            compaction_floor: 0,
-            on_trial: Vec::new(),
-            warned: Vec::new(),
+            fallback: None,
+            next_compaction_tokens: 0,
+            cuts_on_trial: Vec::new(),
+            guidance_warnings: Vec::new(),
         }
     }
 
@@ -103,7 +107,7 @@ impl Agent {
                 tool.recall(&self.who, &call.input);
             }
             self.ledger.restore(&entry);
-            self.history.apply(entry);
+            self.context.apply(entry);
         })?;
         self.session.warn_of_damage(damaged);
         Ok(())
@@ -116,9 +120,9 @@ impl Agent {
 
     /// Takes the user's newest message, and all that followed it, out of the history.
     pub fn rewind(&mut self) -> Option<Rewound> {
-        let start = self.history.newest_request()?;
+        let start = self.context.newest_request()?;
         let Message::User(user) = &self.messages()[start] else { return None };
-        let rewound = Rewound { request: user.text.clone(), is_summarised: start < self.history.summarised };
+        let rewound = Rewound { request: user.text.clone(), is_summarised: start < self.context.summarised };
         self.record(Entry::Rewind);
         Some(rewound)
     }
@@ -126,37 +130,54 @@ impl Agent {
     /// What its tools have to tell it.
     pub fn take_news(&self) -> Vec<String> {
         let mut news: Vec<_> = self.profile.tools.iter().flat_map(|tool| tool.take_news(&self.who)).collect();
-        news.iter_mut().for_each(|note| self.config.secrets.mask(note));
+        for note in &mut news {
+            self.config.secrets.mask(note);
+        }
         news
     }
 
     pub fn messages(&self) -> &[Message] {
-        &self.history.messages
+        &self.context.messages
     }
 
     /// A number above that of every earlier turn of the session.
     pub fn next_turn_number(&self) -> u32 {
-        self.history.user_messages + 1
+        self.context.user_messages + 1
     }
 
     /// How full the window is, readable while the agent works.
     pub fn gauge(&self) -> Gauge {
-        self.history.gauge.clone()
+        self.context.gauge.clone()
     }
 
+    /// The size within which the conversation is kept.
     pub fn window(&self) -> u64 {
-        let info = self.profile.model.info();
-        let learned = self.learned_window.as_ref().filter(|(model, _)| *model == info.id);
-        learned.map_or(info.context_window, |(_, window)| info.context_window.min(*window))
+        self.model().info().window.tokens()
+    }
+
+    fn warn(&self, notice: &str) {
+        self.events.warn(self.attributed(notice));
+    }
+
+    fn inform(&self, notice: &str) {
+        self.events.info(self.attributed(notice));
+    }
+
+    /// A notice that says which subagent it concerns.
+    fn attributed(&self, notice: &str) -> String {
+        match &self.who.role {
+            Some(role) => format!("{role}: {notice}"),
+            None => notice.into(),
+        }
     }
 
     fn record(&mut self, entry: impl Into<Entry>) {
         let entry = entry.into();
-        // What follows a cut stands or falls with it.
-        if !self.on_trial.is_empty() {
+        // An entry may count on a cut before it, so while that is on trial the entry stays out of the log too.
+        if !self.cuts_on_trial.is_empty() {
             return self.cut(entry);
         }
         self.session.append(&entry);
-        self.history.apply(entry);
+        self.context.apply(entry);
     }
 }

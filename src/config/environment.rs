@@ -1,15 +1,16 @@
 //! The variables that hold the providers' keys and base URLs.
 
 use super::Settings;
+use super::providers::BUILT_IN;
 
 const XAI: &str = "XAI_API_KEY";
 const OPENAI: &str = "OPENAI_API_KEY";
 const TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 const ANTHROPIC: &str = "ANTHROPIC_API_KEY";
 /// The orders in which each vendor's models look for a key.
-pub const ANTHROPIC_KEYS: &[&str] = &[TOKEN, ANTHROPIC];
-pub const XAI_KEYS: &[&str] = &[XAI, OPENAI, TOKEN, ANTHROPIC];
-pub const OPENAI_KEYS: &[&str] = &[OPENAI, XAI, TOKEN, ANTHROPIC];
+pub(super) const ANTHROPIC_KEYS: &[&str] = &[TOKEN, ANTHROPIC];
+const XAI_KEYS: &[&str] = &[XAI, OPENAI, TOKEN, ANTHROPIC];
+const OPENAI_KEYS: &[&str] = &[OPENAI, XAI, TOKEN, ANTHROPIC];
 const RESPONSES_ORDERS: &[&[&str]] = &[XAI_KEYS, OPENAI_KEYS];
 
 pub(super) static ENDPOINTS: [Endpoint; 3] = [
@@ -30,7 +31,7 @@ pub(super) struct Endpoint {
 /// Every variable that holds a provider's key.
 pub(super) fn key_names(settings: &Settings) -> Vec<String> {
     let configured = settings.providers.values().filter_map(|provider| provider.api_key_env.clone());
-    let built_in = [XAI, OPENAI, TOKEN, ANTHROPIC, "OPENROUTER_API_KEY"].map(String::from);
+    let built_in = BUILT_IN.iter().flat_map(|row| row.keys).map(|name| name.to_string());
     let mut names: Vec<_> = configured.chain(built_in).collect();
     names.sort();
     names.dedup();

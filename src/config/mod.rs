@@ -11,6 +11,7 @@ mod harmless;
 mod layer;
 mod losses;
 mod plugins;
+pub mod providers;
 mod recovery;
 mod servers;
 mod settings;
@@ -24,7 +25,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use self::environment::{ANTHROPIC_KEYS, OPENAI_KEYS, XAI_KEYS};
 pub use self::plugins::{Plugin, PluginPlace, Plugins};
 pub use self::settings::*;
 pub use self::variables::Variables;
@@ -71,6 +71,8 @@ pub struct Config {
 pub struct Flags {
     pub config: Option<PathBuf>,
     pub model: Option<String>,
+    /// In place of the config's.
+    pub fallback_models: Option<Vec<String>>,
     pub color: ColorChoice,
     pub trust_project: bool,
     pub offline: bool,
@@ -139,7 +141,10 @@ impl Config {
         for layer in &mut layers {
             variables::fill_layer(layer, &env, &site);
         }
-        let settings = stack::merge(&layers)?;
+        let mut settings = stack::merge(&layers)?;
+        if let Some(ids) = &flags.fallback_models {
+            settings.fallback_models.clone_from(ids);
+        }
         hide_keys(&mut site, &settings, &key_names, &dotenv);
 
         warnings.extend(layers.iter().flat_map(|layer| layer.warnings.clone()));

@@ -11,6 +11,8 @@ use crate::host::lsp::ServerSettings;
 #[serde(default)]
 pub struct Settings {
     pub model: Option<String>,
+    /// Tried in order when a model cannot be had.
+    pub fallback_models: Vec<String>,
     pub effort: Option<Effort>,
     pub enable_subagent: bool,
     /// Zero waits for ever.
@@ -66,6 +68,9 @@ pub struct ProviderSettings {
     pub protocol: Option<Protocol>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
+    /// A shell command that prints the key.
+    pub api_key_command: Option<String>,
+    pub headers: BTreeMap<String, String>,
 }
 
 /// Prices are dollars per million tokens.
@@ -224,6 +229,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             model: None,
+            fallback_models: Vec::new(),
             effort: None,
             enable_subagent: true,
             attach_timeout_secs: 10.0,

@@ -39,7 +39,8 @@ impl Proxy {
     pub fn for_url(url: &Url, env: &Environment) -> Result<Option<Self>> {
         let host = url.host();
         let destination = Destination { is_https: url.is_https(), host: &host, port: url.port() };
-        let Some((variable, value)) = proxy_choice::choose(&destination, |name| env.get(name).map(String::from))
+        let Some((variable, value)) =
+            proxy_choice::choose(&destination, |name| env.get(name).map(String::from))
         else {
             return Ok(None);
         };
@@ -86,7 +87,11 @@ impl<T: Transport> Connector<T> for WholeUrls {
     type Out = WholeUrlTransport<T>;
 
     fn connect(&self, _: &ConnectionDetails, inner: Option<T>) -> Result<Option<Self::Out>, ureq::Error> {
-        Ok(inner.map(|inner| WholeUrlTransport { inner, origin: self.origin.clone(), is_between_requests: true }))
+        Ok(inner.map(|inner| WholeUrlTransport {
+            inner,
+            origin: self.origin.clone(),
+            is_between_requests: true,
+        }))
     }
 }
 

@@ -54,8 +54,12 @@ fn exempts(exemption: &str, destination: &Destination) -> bool {
 
 fn is_in_range(host: &str, network: &str, bits: &str) -> bool {
     let shared_bits = match (host.parse(), network.parse()) {
-        (Ok(IpAddr::V4(host)), Ok(IpAddr::V4(network))) => (host.to_bits() ^ network.to_bits()).leading_zeros(),
-        (Ok(IpAddr::V6(host)), Ok(IpAddr::V6(network))) => (host.to_bits() ^ network.to_bits()).leading_zeros(),
+        (Ok(IpAddr::V4(host)), Ok(IpAddr::V4(network))) => {
+            (host.to_bits() ^ network.to_bits()).leading_zeros()
+        }
+        (Ok(IpAddr::V6(host)), Ok(IpAddr::V6(network))) => {
+            (host.to_bits() ^ network.to_bits()).leading_zeros()
+        }
         _ => return false,
     };
     bits.parse().is_ok_and(|bits: u32| shared_bits >= bits)

@@ -1,10 +1,11 @@
-//! What a provider said went wrong, and what can be done about it.
+//! What a provider said went wrong, and what kind of failure that is.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::base::text;
 use crate::http::{self, Response};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -22,10 +23,28 @@ const OVERFLOW: &[&str] = &[
     "maximum prompt length",
     "greater than the context length",
     "reduce the length of the messages",
+    "exceeds the maximum number of tokens allowed",
+    "exceeded model token limit",
+    "context window exceeds limit",
+    "context window exceeded",
+    "range of input length should be",
+    "longer than the model's context length",
+    "longer than the context length",
+    "prompt exceeds max length",
+    "maximum allowed input length",
 ];
 /// The window's size follows one of these.
-const BEFORE_LIMIT: &[&str] =
-    &[" > ", "maximum context length is ", "maximum prompt length is ", "available context size ("];
+const BEFORE_WINDOW: &[&str] = &[
+    " > ",
+    "maximum context length is ",
+    "maximum prompt length is ",
+    "available context size (",
+    "number of tokens allowed (",
+    "model token limit: ",
+    "input length should be [1, ",
+    "model's context length (",
+    "maximum allowed input length of ",
+];
 const STALE_REASONING: &[&str] = &[
     "`thinking` block",
     "thinking block",
@@ -38,6 +57,8 @@ const STALE_REASONING: &[&str] = &[
     "items are not persisted",
     "reasoning_content",
     "reasoning_details",
+    "thinking_blocks",
+    "thought signature",
     "'reasoning' is unsupported",
 ];
 const IMAGE: &[&str] = &["image", "multimodal", " vision", "content must be a string"];
@@ -49,11 +70,28 @@ const QUOTA: &[&str] = &[
     "usage_limit_exceeded",
     "billing_error",
     "credit balance is too low",
+    "insufficient balance",
 ];
-const BAD_KEY: &[&str] = &["authentication_error", "invalid_api_key", "incorrect api key"];
-const NO_MODEL: &[&str] = &["model_not_found", "model not found", "not_found_error"];
-/// Said under a status that would be retried, or under none.
+const BAD_KEY: &[&str] = &[
+    "authentication_error",
+    "invalid_api_key",
+    "incorrect api key",
+    "api key not valid",
+    "pass a valid api key",
+];
+const NO_MODEL: &[&str] = &[
+    "model_not_found",
+    "model not found",
+    "not_found_error",
+    "model not exist",
+    "invalid_model",
+    "not a valid model",
+    "model identifier is invalid",
+];
+/// These mean that a retry cannot help, even under a status that is usually retried, or under none.
 const PERMANENT: &[&str] = &["--jinja", "invalid_request", "invalid_prompt", "permission_error"];
+/// A wait follows one of these, as in `try again in 2m59.5s` or `retry after 20 seconds`.
+const BEFORE_WAIT: &[&str] = &["try again in ", "try again after ", "retry in ", "retry after "];
 
 #[derive(Debug, Default)]
 pub struct Complaint {
@@ -63,7 +101,9 @@ pub struct Complaint {
     pub retry_after: Option<Duration>,
     /// The error's type, code and message in lower case.
     pub words: String,
+    /// The window, where the error has a field for it.
     window: Option<u64>,
+    /// The `x-should-retry` header.
     should_retry: Option<bool>,
 }
 
@@ -88,92 +128,157 @@ impl Complaint {
     /// Of a response whose status is not a success.
     pub fn read(response: &mut Response) -> Result<Self, http::Error> {
         let body = match response.text(MAX_BODY_BYTES) {
+            Ok(body) => body,
             Err(http::Error::Cancelled) => return Err(http::Error::Cancelled),
-            body => body.unwrap_or_default(),
+            // The status says enough.
+            Err(_) => String::new(),
         };
-        let milliseconds = response.header("retry-after-ms").and_then(|value| seconds(value, 1e-3));
-        Ok(Self {
-            retry_after: milliseconds.or_else(|| response.header("retry-after").and_then(retry_after)),
-            should_retry: response.header("x-should-retry").and_then(|value| value.parse().ok()),
-            ..Self::parse(Some(response.status), &body)
-        })
+        let mut complaint = Self::parse(Some(response.status), &body);
+        complaint.retry_after = wait_in_headers(response).or(complaint.retry_after);
+        complaint.should_retry = response.header("x-should-retry").and_then(|value| value.parse().ok());
+        Ok(complaint)
     }
 
     /// `body` is JSON in any provider's shape, or a proxy's page.
     pub fn parse(status: Option<u16>, body: &str) -> Self {
-        let json: Value = http::from_json(body).unwrap_or_default();
+        let json: Value = text::from_json(body).unwrap_or_default();
         let places = ["/error", "/response/error", "/choices/0/error", "/0/error"];
         let error = places.iter().find_map(|place| json.pointer(place).filter(|error| error.is_object()));
         let error = error.unwrap_or(&json);
+
         let stated = ["message", "error", "detail"].iter().find_map(|field| error[field].as_str());
-        let title = || Some(body.split_once("<title>")?.1.split_once("</title>")?.0);
-        let mut message = stated.or_else(title).unwrap_or(body).trim().to_owned();
+        let mut message = stated.or_else(|| title_of_page(body)).unwrap_or(body).trim().to_owned();
         // OpenRouter keeps the words of the provider behind it apart.
         if let Some(upstream) = error["metadata"]["raw"].as_str() {
             message = format!("{message}: {upstream}");
         }
         let labels = [&error["type"], &error["code"], &error["param"], &error["details"]["error_code"]];
-        let words: Vec<_> =
-            labels.iter().filter_map(|label| label.as_str()).chain([message.as_str()]).collect();
+        let mut words: Vec<_> = labels.iter().filter_map(|label| label.as_str()).collect();
+        words.push(&message);
+        let words = words.join(" ").to_lowercase();
+
+        // Inside a stream, some servers give the status that the error would have had as its code.
         let code = error["code"].as_u64().filter(|code| (400..600).contains(code));
         Self {
             status: status.or(code.map(|code| code as u16)),
-            words: words.join(" ").to_lowercase(),
+            retry_after: wait_in_words(&words),
             window: error["n_ctx"].as_u64(),
+            should_retry: None,
             message,
-            ..Self::default()
+            words,
         }
     }
 
     /// Images and reasoning are blamed only where the request has any.
     pub fn kind(&self, has_images: bool, has_reasoning: bool) -> Kind {
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.words.contains(phrase));
-        let limited = self.status == Some(429) || says(&["rate_limit", "overloaded"]);
+        if self.status == Some(402) || self.says(QUOTA) {
+            return Kind::Quota;
+        }
+        if self.status == Some(401) || self.says(BAD_KEY) {
+            return Kind::BadKey;
+        }
+        if let Some(rate) = self.exceeded_token_rate() {
+            return Kind::Overflow(Some(rate));
+        }
+        // A rate limit may speak of tokens or images too, but it passes.
+        let is_rate_limit = self.status == Some(429) || self.says(&["rate_limit", "overloaded"]);
+        if !is_rate_limit && let Some(kind) = self.fault_of_content(has_images, has_reasoning) {
+            return kind;
+        }
+        if self.status == Some(413) || self.says(&["request_too_large"]) {
+            return Kind::TooLarge;
+        }
+        if self.should_retry == Some(true) {
+            return Kind::Transient;
+        }
+        if self.status == Some(404) || self.says(NO_MODEL) {
+            return Kind::NotFound;
+        }
+        if self.should_retry == Some(false) || (!is_rate_limit && self.says(PERMANENT)) {
+            return Kind::Other;
+        }
         match self.status {
-            _ if says(QUOTA) => Kind::Quota,
-            Some(402) => Kind::Quota,
-            Some(401) => Kind::BadKey,
-            _ if says(BAD_KEY) => Kind::BadKey,
-            _ if !limited && says(OVERFLOW) => {
-                self.room().map_or(Kind::Overflow(self.limit()), Kind::LittleRoom)
-            }
-            _ if !limited && has_reasoning && says(STALE_REASONING) => Kind::StaleReasoning,
-            // A proxy's page may mention anything.
-            Some(502..=504) if says(IMAGE) => Kind::Transient,
-            _ if !limited && has_images && says(IMAGE) => Kind::Image,
-            Some(413) => Kind::TooLarge,
-            _ if says(&["request_too_large"]) => Kind::TooLarge,
-            _ if self.should_retry == Some(true) => Kind::Transient,
-            Some(404) => Kind::NotFound,
-            _ if says(NO_MODEL) => Kind::NotFound,
-            _ if self.should_retry == Some(false) || !limited && says(PERMANENT) => Kind::Other,
             None | Some(408 | 409 | 429 | 500..) => Kind::Transient,
             Some(_) => Kind::Other,
         }
     }
 
-    fn limit(&self) -> Option<u64> {
-        self.window.or_else(|| BEFORE_LIMIT.iter().find_map(|phrase| self.number_after(phrase)))
+    /// What in the conversation the server objects to, if it names anything.
+    fn fault_of_content(&self, has_images: bool, has_reasoning: bool) -> Option<Kind> {
+        if self.says(OVERFLOW) {
+            return Some(match self.room_for_reply() {
+                Some(tokens) => Kind::LittleRoom(tokens),
+                None => Kind::Overflow(self.stated_window()),
+            });
+        }
+        if has_reasoning && self.says(STALE_REASONING) {
+            return Some(Kind::StaleReasoning);
+        }
+        // A gateway's error page may mention an image of its own.
+        let is_from_gateway = matches!(self.status, Some(502..=504));
+        if has_images && !is_from_gateway && self.says(IMAGE) {
+            return Some(Kind::Image);
+        }
+        None
     }
 
-    fn room(&self) -> Option<u64> {
-        self.limit()?.checked_sub(self.number_after("exceed context limit: ")?)
+    /// The tokens allowed in a minute, if this one request has more. No wait lets such a request through.
+    fn exceeded_token_rate(&self) -> Option<u64> {
+        let limit = self.number_after("limit ")?;
+        let requested = self.number_after("requested ")?;
+        (self.says(&["request too large"]) && requested > limit).then_some(limit)
     }
 
+    fn stated_window(&self) -> Option<u64> {
+        self.window.or_else(|| BEFORE_WINDOW.iter().find_map(|phrase| self.number_after(phrase)))
+    }
+
+    /// From Anthropic's `exceed context limit: PROMPT + MAX_TOKENS > WINDOW`.
+    fn room_for_reply(&self) -> Option<u64> {
+        let prompt = self.number_after("exceed context limit: ")?;
+        self.stated_window()?.checked_sub(prompt)
+    }
+
+    fn says(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.words.contains(phrase))
+    }
+
+    /// The first number above zero that follows `phrase`. It may have commas between its thousands.
     fn number_after(&self, phrase: &str) -> Option<u64> {
-        let rest = self.words.split_once(phrase)?.1.chars().filter(|character| *character != ',');
-        rest.take_while(char::is_ascii_digit).collect::<String>().parse().ok().filter(|number| *number > 0)
+        self.words.split(phrase).skip(1).find_map(|rest| {
+            let digits: String =
+                rest.chars().filter(|character| *character != ',').take_while(char::is_ascii_digit).collect();
+            digits.parse().ok().filter(|number| *number > 0)
+        })
     }
 }
 
-/// Seconds, or an HTTP date.
-fn retry_after(value: &str) -> Option<Duration> {
-    seconds(value, 1.0).or_else(|| {
-        let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
-        Some(time.duration_since(Timestamp::now()).try_into().unwrap_or_default())
-    })
+fn title_of_page(html: &str) -> Option<&str> {
+    let (_, rest) = html.split_once("<title>")?;
+    let (title, _) = rest.split_once("</title>")?;
+    Some(title)
 }
 
-fn seconds(value: &str, unit: f64) -> Option<Duration> {
-    Duration::try_from_secs_f64(value.trim().parse::<f64>().ok()? * unit).ok()
+fn wait_in_headers(response: &Response) -> Option<Duration> {
+    let number = |value: &str| value.trim().parse::<f64>().ok();
+    if let Some(milliseconds) = response.header("retry-after-ms").and_then(number) {
+        return Duration::try_from_secs_f64(milliseconds / 1000.0).ok();
+    }
+    let value = response.header("retry-after")?;
+    if let Some(seconds) = number(value) {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+    // A date in the past asks for no wait.
+    Some(date.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+}
+
+fn wait_in_words(words: &str) -> Option<Duration> {
+    let (_, rest) = BEFORE_WAIT.iter().find_map(|phrase| words.split_once(phrase))?;
+    let mut rest = rest.split_whitespace();
+    let one_word = rest.next()?;
+    let two_words = format!("{one_word} {}", rest.next().unwrap_or_default());
+    let parse =
+        |text: &str| text.trim_end_matches(|last: char| !last.is_alphabetic()).parse::<SignedDuration>();
+    parse(one_word).or_else(|_| parse(&two_words)).ok()?.try_into().ok()
 }

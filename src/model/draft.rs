@@ -3,14 +3,35 @@
 use std::collections::HashSet;
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::wire::Fault;
 use super::{Reply, Stop};
+use crate::base::{self, text};
+use crate::http;
 use crate::model::message::{Block, ToolCall, Usage};
-use crate::{base, http};
+
+/// The one field of a stored reasoning block that holds what came with the call after it.
+pub const OF_NEXT_CALL: &str = "of_next_call";
 
 const MAX_PIECES: usize = 4096;
+/// Words in the reasons for which servers end a reply. No list is complete, so any other reason counts as the
+/// model's own ending.
+const LIMIT_WORDS: &[&str] = &["length", "max_tokens", "context_window"];
+const FILTER_WORDS: &[&str] = &["filter", "sensitive", "safety", "recitation", "prohibited", "guardrail"];
+const FAILURE_WORDS: &[&str] = &[
+    "error",
+    "fail",
+    "abort",
+    "cancel",
+    "interrupt",
+    "timeout",
+    "insufficient",
+    "overload",
+    "unavailable",
+    "malformed",
+    "repetition",
+];
 
 pub enum Piece {
     Text {
@@ -28,14 +49,16 @@ pub struct RawCall {
     pub id: String,
     pub name: String,
     pub arguments: String,
+    /// Whatever else the server sent with the call and wants back, such as a signature.
+    pub opaque: Map<String, Value>,
     /// The provider said that it is not whole.
     pub unfinished: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 pub struct CacheCounts {
-    cached_tokens: Option<u32>,
-    cache_write_tokens: Option<u32>,
+    pub cached_tokens: Option<u32>,
+    pub cache_write_tokens: Option<u32>,
 }
 
 /// Refuses one more piece where a reply has `count` of them.
@@ -58,8 +81,8 @@ pub fn argument_text(arguments: Value) -> String {
 /// Tokens as OpenAI counts them, where `prompt` includes those read from and written to the cache.
 pub fn inclusive_usage(prompt: u32, cache: Option<CacheCounts>, output: u32) -> Usage {
     let cache = cache.unwrap_or_default();
-    let [read, written] =
-        [cache.cached_tokens, cache.cache_write_tokens].map(|count| count.map_or(0, u64::from));
+    let read = cache.cached_tokens.map_or(0, u64::from);
+    let written = cache.cache_write_tokens.map_or(0, u64::from);
     Usage {
         input_tokens: u64::from(prompt).saturating_sub(read + written),
         output_tokens: output.into(),
@@ -68,42 +91,74 @@ pub fn inclusive_usage(prompt: u32, cache: Option<CacheCounts>, output: u32) -> 
     }
 }
 
-/// `stop` is the provider's word; whether a call was cut is found out here.
-pub fn assemble(pieces: Vec<Piece>, mut stop: Stop, usage: Usage) -> Reply {
-    if let Stop::Refused(_) = stop {
-        return Reply { blocks: Vec::new(), stop, usage };
+/// What the reason that a server gives for the end of a reply means.
+pub fn stop_for(reason: &str) -> Result<Stop, Fault> {
+    let lowercase = reason.to_ascii_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| lowercase.contains(word));
+    if has(LIMIT_WORDS) {
+        Ok(Stop::CutOff { in_call: false })
+    } else if has(FAILURE_WORDS) {
+        Err(Fault::BrokenOff(reason.into()))
+    } else if has(FILTER_WORDS) {
+        Ok(Stop::Refused("The provider's content filter stopped the reply.".into()))
+    } else {
+        Ok(Stop::Finished)
     }
-    let has_unfinished = pieces.iter().any(|piece| matches!(piece, Piece::Call(call) if call.unfinished));
-    let (cut_off, count) = (has_unfinished || matches!(stop, Stop::CutOff { .. }), pieces.len());
-    let (mut blocks, mut ids) = (Vec::new(), HashSet::new());
-    for (index, piece) in pieces.into_iter().enumerate() {
-        match (piece, blocks.last_mut()) {
-            (Piece::Text { text, phase }, Some(Block::Text { text: before, phase: same }))
-                if phase == *same =>
-            {
-                *before += &text;
-            }
-            (Piece::Text { text, phase }, _) if !text.is_empty() => blocks.push(Block::Text { text, phase }),
-            (Piece::Reasoning(wire), _) => blocks.push(Block::Reasoning { wire }),
-            (Piece::Call(call), _) => {
-                let input = parse_input(call.arguments);
-                // Even JSON that is whole proves nothing of the last call: some servers close it themselves.
-                if call.unfinished || cut_off && (index + 1 == count || !input.is_object()) {
-                    stop = Stop::CutOff { in_call: true };
-                    continue;
-                }
-                let is_new = !call.id.is_empty() && ids.insert(call.id.clone());
-                let id = if is_new { call.id } else { format!("call_{}", base::short_id()) };
-                blocks.push(Block::Call(ToolCall { id, name: call.name, input }));
-            }
-            _ => {}
-        }
-    }
-    Reply { blocks, stop, usage }
 }
 
+/// xAI states a cost in ten-billionths of a dollar.
+pub fn dollars_of_ticks(ticks: u64) -> f64 {
+    ticks as f64 / 1e10
+}
+
+/// `stop` is the provider's word; whether a call was cut is found out here.
+pub fn assemble(pieces: Vec<Piece>, stop: Stop, usage: Usage, stated_dollars: Option<f64>) -> Reply {
+    let mut reply = Reply { blocks: Vec::new(), stop, usage, stated_dollars };
+    if let Stop::Refused(_) = reply.stop {
+        return reply;
+    }
+    let has_unfinished_call =
+        pieces.iter().any(|piece| matches!(piece, Piece::Call(call) if call.unfinished));
+    let was_cut_off = has_unfinished_call || matches!(reply.stop, Stop::CutOff { .. });
+    let count = pieces.len();
+    let mut ids = HashSet::new();
+    for (index, piece) in pieces.into_iter().enumerate() {
+        match piece {
+            Piece::Text { text, phase } => add_text(&mut reply.blocks, text, phase),
+            Piece::Reasoning(wire) => reply.blocks.push(Block::Reasoning { wire }),
+            Piece::Other => {}
+            Piece::Call(call) => {
+                let input = parse_input(call.arguments);
+                // Even JSON that is whole proves nothing of the last call: some servers close it themselves.
+                let is_last = index + 1 == count;
+                if call.unfinished || (was_cut_off && (is_last || !input.is_object())) {
+                    reply.stop = Stop::CutOff { in_call: true };
+                    continue;
+                }
+                if !call.opaque.is_empty() {
+                    reply.blocks.push(Block::Reasoning { wire: json!({OF_NEXT_CALL: call.opaque}) });
+                }
+                let has_own_id = !call.id.is_empty() && ids.insert(call.id.clone());
+                let id = if has_own_id { call.id } else { format!("call_{}", base::short_id()) };
+                reply.blocks.push(Block::Call(ToolCall { id, name: call.name, input }));
+            }
+        }
+    }
+    reply
+}
+
+/// Text that follows text of the same phase joins it, since citations split one sentence into several blocks.
+fn add_text(blocks: &mut Vec<Block>, text: String, phase: Option<String>) {
+    match blocks.last_mut() {
+        Some(Block::Text { text: before, phase: phase_before }) if *phase_before == phase => *before += &text,
+        _ if text.is_empty() => {}
+        _ => blocks.push(Block::Text { text, phase }),
+    }
+}
+
+/// An object, or else the text as it is. Broken JSON is never repaired, since a guess could change a command.
 fn parse_input(arguments: String) -> Value {
-    match http::from_json(&arguments) {
+    match text::from_json(&arguments) {
         Ok(object @ Value::Object(_)) => object,
         _ if matches!(arguments.trim(), "" | "null") => Map::new().into(),
         _ => arguments.into(),

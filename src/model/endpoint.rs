@@ -1,246 +1,262 @@
-//! Where a provider's requests go, and with which key. A vendor never gets another vendor's.
+//! Where the requests for a model go, and with which headers.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::config::{ANTHROPIC_KEYS, Environment, OPENAI_KEYS, Protocol, ProviderSettings, XAI_KEYS};
+use super::credential::{self, BEARER_VARIABLE, Credential};
+use crate::config::providers::{BuiltIn, HeaderVariable, IRREGULAR_ADDRESSES};
+use crate::config::{Environment, Protocol, ProviderSettings};
 use crate::http::Url;
 
-const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+const BETA_HEADER: &str = "anthropic-beta";
+const KEY_HEADERS: [&str; 3] = ["authorization", "x-api-key", "api-key"];
 
-/// A provider that needs no config.
-pub struct Builtin {
-    pub name: &'static str,
-    /// The model to use when the user has this provider's key and chose none.
-    pub default_model: Option<&'static str>,
-    protocol: Protocol,
-    base_url: &'static str,
-    /// The variables that may hold a base URL or a key, in order. The first is the provider's own.
-    url_variables: &'static [&'static str],
-    key_variables: &'static [&'static str],
+/// All that bears on one provider.
+pub struct Sources<'a> {
+    pub settings: Option<&'a ProviderSettings>,
+    pub env: &'a Environment,
+    /// The same without what `.env` added.
+    pub shell_env: &'a Environment,
+    pub stored_key: Option<&'a str>,
 }
-
-/// In the order in which they are tried when no model is chosen.
-pub const BUILTIN: [Builtin; 5] = [
-    Builtin {
-        name: "xai",
-        default_model: Some("grok-4.5-build"),
-        protocol: Protocol::Responses,
-        base_url: "https://api.x.ai/v1",
-        url_variables: &["XAI_API_BASE_URL", "OPENAI_BASE_URL"],
-        key_variables: XAI_KEYS,
-    },
-    Builtin {
-        name: "anthropic",
-        default_model: Some("claude-sonnet-5"),
-        protocol: Protocol::Anthropic,
-        base_url: "https://api.anthropic.com",
-        url_variables: &["ANTHROPIC_BASE_URL"],
-        key_variables: ANTHROPIC_KEYS,
-    },
-    Builtin {
-        name: "openai",
-        default_model: Some("gpt-5.5"),
-        protocol: Protocol::Responses,
-        base_url: "https://api.openai.com/v1",
-        url_variables: &["OPENAI_BASE_URL", "XAI_API_BASE_URL"],
-        key_variables: OPENAI_KEYS,
-    },
-    Builtin {
-        name: "openrouter",
-        default_model: Some("openrouter/anthropic/claude-sonnet-5"),
-        protocol: Protocol::Chat,
-        base_url: "https://openrouter.ai/api/v1",
-        url_variables: &[],
-        key_variables: &["OPENROUTER_API_KEY"],
-    },
-    Builtin {
-        name: "ollama",
-        default_model: None,
-        protocol: Protocol::Chat,
-        base_url: "http://localhost:11434/v1",
-        url_variables: &[],
-        key_variables: &[],
-    },
-];
-
-/// How a vendor's hosts, variables and keys are recognised.
-#[derive(PartialEq)]
-struct Vendor {
-    name: &'static str,
-    domain: &'static str,
-    variable_prefix: &'static str,
-    key_prefixes: &'static [&'static str],
-}
-
-static VENDORS: [Vendor; 4] = [
-    Vendor {
-        name: "anthropic",
-        domain: "anthropic.com",
-        variable_prefix: "ANTHROPIC_",
-        key_prefixes: &["sk-ant-"],
-    },
-    Vendor { name: "xai", domain: "x.ai", variable_prefix: "XAI_", key_prefixes: &["xai-"] },
-    Vendor {
-        name: "openrouter",
-        domain: "openrouter.ai",
-        variable_prefix: "OPENROUTER_",
-        key_prefixes: &["sk-or-"],
-    },
-    Vendor {
-        name: "openai",
-        domain: "openai.com",
-        variable_prefix: "OPENAI_",
-        key_prefixes: &["sk-proj-", "sk-svcacct-", "sk-admin-"],
-    },
-];
 
 pub struct Endpoint {
+    pub provider: String,
+    pub row: Option<&'static BuiltIn>,
     pub protocol: Protocol,
-    pub base_url: String,
     pub url: Url,
-    /// The variable or config key that sets the base URL.
-    pub url_setting: String,
+    pub address: Address,
     pub credential: Credential,
+    /// In place of the protocol's usual path.
+    pub path: Option<String>,
+    /// The user's own, with names in lower case.
+    pub custom_headers: Vec<(String, String)>,
 }
 
-pub enum Credential {
-    NotNeeded,
-    Key {
-        variable: String,
-        value: String,
-    },
-    /// `variable` is the one to set. `withheld` has a key, but not one for this host.
-    Missing {
-        variable: String,
-        withheld: Option<String>,
-    },
+pub struct Address {
+    base_url: String,
+    pub origin: Origin,
+    /// The variable or config key that set it, or that would.
+    pub setting: String,
 }
 
-impl Builtin {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        BUILTIN.iter().find(|builtin| builtin.name == name)
-    }
-
-    fn url_from<'a>(&self, env: &'a Environment) -> Option<(&'static str, &'a str)> {
-        // A variable borrowed from another provider counts only where it names a gateway or this vendor.
-        let leads_elsewhere = |url: &str| {
-            Url::parse(url).is_ok_and(|url| Vendor::at(&url).is_some_and(|vendor| vendor.name != self.name))
-        };
-        let mut set = self.url_variables.iter().filter_map(|variable| Some((*variable, env.get(variable)?)));
-        set.find(|(variable, url)| *variable == self.url_variables[0] || !leads_elsewhere(url))
-    }
+/// Who chose a base URL.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    BuiltIn,
+    Config,
+    Variable,
+    /// Another provider's variable.
+    Borrowed,
 }
 
 impl Endpoint {
-    /// Of the provider `name`, which is built in, has `settings`, or both.
-    pub fn resolve(name: &str, settings: Option<&ProviderSettings>, env: &Environment) -> Result<Self> {
-        let builtin = Builtin::named(name);
-        let config_key = format!("base_url under [providers.{name}]");
-        let (url_setting, base_url) =
-            match (settings.and_then(|settings| settings.base_url.as_deref()), builtin) {
-                (Some(url), _) => (config_key.as_str(), url),
-                (None, Some(builtin)) => builtin.url_from(env).unwrap_or((
-                    builtin.url_variables.first().copied().unwrap_or(&config_key),
-                    builtin.base_url,
-                )),
-                (None, None) => anyhow::bail!("the provider {name} has no address; set {config_key}"),
-            };
-        let url = Url::parse(base_url).with_context(|| format!("cannot use {url_setting}"))?;
-        let key_variables = match settings.and_then(|settings| settings.api_key_env.as_deref()) {
-            Some(variable) if !variable.is_empty() => vec![variable],
-            _ => builtin.map_or(Vec::new(), |builtin| builtin.key_variables.to_vec()),
-        };
-        let protocol =
-            settings.and_then(|settings| settings.protocol).or(builtin.map(|builtin| builtin.protocol));
-        let mut credential = Credential::find(&key_variables, &url, env);
+    /// For the model that `provider` calls `model`. The provider is built in, has settings, or both.
+    pub fn resolve(provider: &str, model: &str, sources: &Sources) -> Result<Self> {
+        let row = BuiltIn::serving(provider, model);
+        let address = Address::find(provider, row, sources)?;
+        let url = Url::parse(&address.base_url).with_context(|| format!("cannot use {}", address.setting))?;
+        let custom_headers = custom_headers(row, sources)?;
+
+        let mut credential = Credential::find(row, &url, sources);
+        // An address in `.env` applies without trust if that file has a key for it, so it must get that key
+        // and not one of the user's own.
+        let is_variable = matches!(address.origin, Origin::Variable | Origin::Borrowed);
+        if is_variable && sources.shell_env.get(&address.setting).is_none() {
+            let of_variables =
+                Credential::find(row, &url, &Sources { settings: None, stored_key: None, ..*sources });
+            if let Credential::Key { .. } = of_variables {
+                credential = of_variables;
+            }
+        }
         // A server on this machine may well take requests without the key that its config names.
-        if matches!(credential, Credential::Missing { .. }) && settings.is_some() && url.is_loopback() {
+        let is_own_machine = sources.settings.is_some() && url.is_loopback();
+        let has_key_header = custom_headers.iter().any(|(name, _)| KEY_HEADERS.contains(&name.as_str()));
+        if matches!(credential, Credential::Missing { .. }) && (is_own_machine || has_key_header) {
             credential = Credential::NotNeeded;
         }
+        let configured_protocol = sources.settings.and_then(|settings| settings.protocol);
         Ok(Self {
-            protocol: protocol.unwrap_or_default(),
-            base_url: base_url.trim().into(),
+            provider: provider.into(),
+            row,
+            protocol: configured_protocol.or(row.map(|row| row.protocol)).unwrap_or_default(),
+            path: special_path(row, model, sources.env)?,
             url,
-            url_setting: url_setting.into(),
+            address,
             credential,
+            custom_headers,
         })
     }
 
-    /// The base URL with `path` added, unless people wrote all or part of that themselves.
-    pub fn url_of(&self, path: &str) -> String {
-        let (base, query) = self.base_url.split_at(self.base_url.find('?').unwrap_or(self.base_url.len()));
-        let base = base.trim_end_matches('/');
-        let repeated = if path.starts_with("/v1/") { base.strip_suffix("/v1") } else { None };
-        format!("{}{path}{query}", base.strip_suffix(path).or(repeated).unwrap_or(base))
+    /// The provider whose own server this is, or `None` for a gateway or a server of the user's.
+    pub fn vendor(&self) -> Option<&'static str> {
+        credential::vendor_at(&self.url).map(|row| row.name)
     }
 
-    pub fn headers(&self) -> Vec<(&'static str, String)> {
-        let mut headers =
-            vec![("content-type", "application/json".into()), ("accept", "text/event-stream".into())];
-        let is_anthropic = self.protocol == Protocol::Anthropic;
-        if is_anthropic {
-            headers.push(("anthropic-version", "2023-06-01".into()));
+    /// The base URL with `path` added. People often paste a base URL with the path, or its `/v1`, already on it.
+    pub fn url_of(&self, path: &str) -> String {
+        let base_url = &self.address.base_url;
+        let (base, query) = base_url.split_at(base_url.find('?').unwrap_or(base_url.len()));
+        let mut base = base.trim_end_matches('/');
+        if let Some(shorter) = base.strip_suffix(path) {
+            base = shorter;
+        } else if path.starts_with("/v1/") {
+            base = base.strip_suffix("/v1").unwrap_or(base);
         }
-        if let Credential::Key { variable, value } = &self.credential {
-            let is_oauth = is_anthropic && value.starts_with("sk-ant-oat");
-            if is_oauth {
-                headers.push(("anthropic-beta", "oauth-2025-04-20".into()));
+        format!("{base}{path}{query}")
+    }
+
+    /// `path` on the same server, whatever path the base URL has.
+    pub fn url_from_root(&self, path: &str) -> String {
+        let scheme = self.address.base_url.split(':').next().unwrap_or_default();
+        format!("{scheme}://{}{path}", self.url)
+    }
+
+    /// The headers of a request that carries `key` and asks for the beta features `betas`.
+    pub fn headers(&self, key: Option<&str>, betas: &[&str]) -> Vec<(String, String)> {
+        let mut headers = Vec::new();
+        let mut betas = betas.to_vec();
+        if self.protocol == Protocol::Anthropic {
+            headers.push(("anthropic-version".into(), "2023-06-01".into()));
+            if key.is_some_and(is_oauth_token) {
+                betas.push("oauth-2025-04-20");
             }
-            headers.push(if is_anthropic && !is_oauth && variable != AUTH_TOKEN {
-                ("x-api-key", value.clone())
+        }
+        if let Some(key) = key {
+            for name in self.key_headers(key) {
+                let value = if *name == "authorization" { format!("Bearer {key}") } else { key.into() };
+                headers.push((name.to_string(), value));
+            }
+        }
+        // Of two headers with one name the later is sent, so the user's replace myco's. Betas add up instead.
+        for (name, value) in &self.custom_headers {
+            if name == BETA_HEADER {
+                betas.push(value);
             } else {
-                ("authorization", format!("Bearer {value}"))
-            });
+                headers.push((name.clone(), value.clone()));
+            }
+        }
+        if !betas.is_empty() {
+            headers.push((BETA_HEADER.into(), betas.join(",")));
         }
         headers
     }
+
+    fn key_headers(&self, key: &str) -> &'static [&'static str] {
+        if let Some(row) = self.row.filter(|row| !row.key_headers.is_empty()) {
+            return row.key_headers;
+        }
+        let is_bearer_variable = matches!(
+            &self.credential,
+            Credential::Key { source, .. } if source.variable() == Some(BEARER_VARIABLE)
+        );
+        if self.protocol != Protocol::Anthropic || is_bearer_variable || is_oauth_token(key) {
+            return &["authorization"];
+        }
+        &["x-api-key"]
+    }
 }
 
-impl Credential {
-    /// Never with the key itself.
-    pub fn describe(&self) -> String {
-        match self {
-            Self::NotNeeded => "none needed".into(),
-            Self::Key { variable, .. } => variable.clone(),
-            Self::Missing { variable, .. } => format!("none; set {variable}"),
+impl Address {
+    fn find(provider: &str, row: Option<&BuiltIn>, sources: &Sources) -> Result<Self> {
+        let config_key = format!("base_url under [providers.{provider}]");
+        if let Some(url) = sources.settings.and_then(|settings| settings.base_url.as_deref()) {
+            return Ok(Self { base_url: url.trim().into(), origin: Origin::Config, setting: config_key });
         }
+        let Some(row) = row else { bail!("the provider {provider} has no address; set {config_key}") };
+
+        let variables: Vec<_> =
+            row.addresses.iter().filter_map(|template| variables_in(template).next()).collect();
+        for template in row.addresses {
+            let Some(url) = fill(template, "", sources.env)? else { continue };
+            let irregular = IRREGULAR_ADDRESSES.iter().find(|(regular, _)| *regular == url);
+            let base_url = irregular.map_or(url, |(_, right)| right.to_string());
+            if let Some(variable) = variables_in(template).next() {
+                return Ok(Self { base_url, origin: Origin::Variable, setting: variable.into() });
+            }
+            if let Some(borrowed) = Self::borrowed(row, sources.env) {
+                return Ok(borrowed);
+            }
+            let setting = variables.first().map_or(config_key, |variable| variable.to_string());
+            return Ok(Self { base_url, origin: Origin::BuiltIn, setting });
+        }
+        bail!("{provider} needs an address; set {} in your shell, or {config_key}", variables.join(" or "))
     }
 
-    fn find(variables: &[&str], destination: &Url, env: &Environment) -> Self {
-        let Some(own) = variables.iter().find(|variable| variables.len() == 1 || **variable != AUTH_TOKEN)
-        else {
-            return Self::NotNeeded;
-        };
-        let vendor = Vendor::at(destination);
-        let set = variables.iter().filter_map(|variable| Some((*variable, env.get(variable)?.trim())));
-        let (allowed, withheld): (Vec<_>, Vec<_>) = set
-            .filter(|(_, key)| !key.is_empty())
-            .partition(|(variable, key)| vendor.is_none_or(|vendor| vendor.may_see(variable, key)));
-        match allowed.first() {
-            Some(&(variable, key)) => Self::Key { variable: variable.into(), value: key.into() },
-            None => {
-                let withheld = withheld.first().map(|(variable, _)| variable.to_string());
-                Self::Missing { variable: own.to_string(), withheld }
+    /// Another provider's variable counts only where it names a gateway, or this row's own vendor.
+    fn borrowed(row: &BuiltIn, env: &Environment) -> Option<Self> {
+        let variable = row.borrowed_address?;
+        let url = env.get(variable)?.trim();
+        let vendor = Url::parse(url).ok().and_then(|url| credential::vendor_at(&url));
+        if vendor.is_some_and(|vendor| vendor.name != row.name) {
+            return None;
+        }
+        Some(Self { base_url: url.into(), origin: Origin::Borrowed, setting: variable.into() })
+    }
+}
+
+fn special_path(row: Option<&BuiltIn>, model: &str, env: &Environment) -> Result<Option<String>> {
+    let Some(row) = row else { return Ok(None) };
+    // The last template is the one that needs least.
+    let Some(last) = row.paths.last() else { return Ok(None) };
+    for template in row.paths {
+        if let Some(path) = fill(template, model, env)? {
+            return Ok(Some(path));
+        }
+    }
+    let needed: Vec<_> = variables_in(last).collect();
+    bail!("{} needs {} to be set in your shell", row.name, needed.join(" and "))
+}
+
+/// The names in braces, but for `{model}`.
+fn variables_in(template: &str) -> impl Iterator<Item = &str> {
+    let names = template.split('{').skip(1).filter_map(|rest| rest.split('}').next());
+    names.filter(|name| *name != "model")
+}
+
+/// `template` with its names replaced, or `None` if one of its variables is not set.
+fn fill(template: &str, model: &str, env: &Environment) -> Result<Option<String>> {
+    let mut filled = template.to_owned();
+    for variable in variables_in(template) {
+        let Some(value) = env.get(variable).map(str::trim) else { return Ok(None) };
+        let placeholder = format!("{{{variable}}}");
+        let is_whole_url = template.starts_with(&placeholder);
+        // Any other character in a region or a resource could make the URL name another server.
+        let is_name = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        ensure!(is_whole_url || is_name, "{variable} must be a plain name, of letters, digits and hyphens");
+        filled = filled.replace(&placeholder, value.trim_end_matches('/'));
+    }
+    Ok(Some(filled.replace("{model}", model)))
+}
+
+/// Those of the vendor's variables, then those of the config.
+fn custom_headers(row: Option<&BuiltIn>, sources: &Sources) -> Result<Vec<(String, String)>> {
+    let mut headers = Vec::new();
+    let mut add =
+        |name: &str, value: &str| headers.push((name.trim().to_lowercase(), value.trim().to_owned()));
+    for source in row.map_or(&[][..], |row| row.header_variables) {
+        match source {
+            HeaderVariable::One { variable, header } => {
+                if let Some(value) = sources.env.get(variable) {
+                    add(header, value);
+                }
+            }
+            HeaderVariable::Lines(variable) => {
+                let lines = sources.env.get(variable).unwrap_or_default().lines();
+                for line in lines.filter(|line| !line.trim().is_empty()) {
+                    let (name, value) = line
+                        .split_once(':')
+                        .with_context(|| format!("{variable} must hold one `Name: value` on each line"))?;
+                    add(name, value);
+                }
             }
         }
     }
+    for (name, value) in sources.settings.iter().flat_map(|settings| &settings.headers) {
+        add(name, value);
+    }
+    Ok(headers)
 }
 
-impl Vendor {
-    fn at(url: &Url) -> Option<&'static Self> {
-        let host = format!(".{}", url.host());
-        VENDORS.iter().find(|vendor| host.strip_suffix(vendor.domain).is_some_and(|rest| rest.ends_with('.')))
-    }
-
-    fn may_see(&self, variable: &str, key: &str) -> bool {
-        let issuer =
-            VENDORS.iter().find(|vendor| vendor.key_prefixes.iter().any(|prefix| key.starts_with(prefix)));
-        let owner = VENDORS.iter().find(|vendor| variable.starts_with(vendor.variable_prefix));
-        match issuer {
-            Some(issuer) => issuer == self,
-            // A bare `sk-` is OpenAI's old form, which gateways and other services copy.
-            None if key.starts_with("sk-") && self.name != "openai" => false,
-            None => owner.is_none_or(|owner| owner == self),
-        }
-    }
+fn is_oauth_token(key: &str) -> bool {
+    key.starts_with("sk-ant-oat")
 }

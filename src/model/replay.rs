@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use super::{Delta, Model, ModelError, ModelInfo, Price, Reply, Request, Stop};
+use super::{Delta, Failure, Model, ModelError, ModelInfo, Price, Purpose, Reply, Request, Stop, Window};
 use crate::base::{Cancel, files, lock};
 use crate::model::message::{AssistantMessage, Block, Message, Usage};
 
@@ -35,7 +35,8 @@ enum Line {
 
 impl Replay {
     pub fn open(id: String, path: &Path) -> Result<Self> {
-        let (shown, hint) = (path.display(), "a replay needs a session's .jsonl file from ~/.myco/session");
+        let shown = path.display();
+        let hint = "a replay needs a session's .jsonl file from ~/.myco/session";
         let log = files::read_text(path, MAX_FILE_BYTES)?
             .with_context(|| format!("{shown} does not exist; {hint}"))?;
         let mut replies = VecDeque::new();
@@ -51,8 +52,15 @@ impl Replay {
             }
         }
         ensure!(!replies.is_empty(), "{shown} holds no reply to play; {hint}");
-        let info =
-            ModelInfo { id, context_window: CONTEXT_WINDOW, estimated: false, price: Some(Price::default()) };
+        let window = Window::new(CONTEXT_WINDOW, None);
+        let info = ModelInfo {
+            id,
+            window,
+            context_window: CONTEXT_WINDOW,
+            estimated: false,
+            price: Some(Price::default()),
+            states_cost: false,
+        };
         Ok(Self { info, replies: replies.into(), conversation: OnceLock::new() })
     }
 }
@@ -67,23 +75,34 @@ impl Model for Replay {
         request: &Request,
         cancel: &Cancel,
         watch: &mut dyn FnMut(Delta),
-    ) -> Result<Reply, ModelError> {
-        cancel.check().or(Err(ModelError::Cancelled))?;
-        if self.conversation.get_or_init(|| request.cache_key.into()) != request.cache_key
-            || !request.may_call_tools
-        {
-            return Err(ModelError::Failed(
-                "a replay plays one conversation, without subagents or summaries".into(),
-            ));
+    ) -> Result<Reply, Failure> {
+        if cancel.is_cancelled() {
+            return Err(ModelError::Cancelled.into());
+        }
+        let conversation = self.conversation.get_or_init(|| request.cache_key.into());
+        if conversation != request.cache_key || request.purpose != Purpose::Conversation {
+            let problem = "a replay plays one conversation, without subagents or summaries";
+            return Err(ModelError::Failed(problem.into()).into());
         }
         let Some(mut reply) = lock(&self.replies).pop_front() else {
-            return Err(ModelError::Failed("the replay is over: its file holds no more replies".into()));
+            return Err(
+                ModelError::Failed("the replay is over: its file holds no more replies".into()).into()
+            );
         };
         reply.blocks.retain(|block| !matches!(block, Block::Reasoning { .. }));
         let text = reply.text();
         if !text.is_empty() {
             watch(Delta::Text(&text));
         }
-        Ok(Reply { blocks: reply.blocks, stop: Stop::Finished, usage: Usage::default() })
+        Ok(Reply {
+            blocks: reply.blocks,
+            stop: Stop::Finished,
+            usage: Usage::default(),
+            stated_dollars: None,
+        })
+    }
+
+    fn fallbacks(&self) -> Vec<Result<Arc<dyn Model>>> {
+        Vec::new()
     }
 }

@@ -7,20 +7,25 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::complaint::Complaint;
+use super::dialect::{Dialect, Quirk};
 use super::table::Traits;
-use super::{Delta, Reply, Request};
+use super::{Delta, Purpose, Reply, Request};
 use crate::base::text;
 use crate::http;
-use crate::model::message::{Answer, Part, Step};
+use crate::model::message::{Answer, Part, Step, Usage, WriteStep};
 use crate::tool::Image;
 
+const MAX_CACHE_KEY_BYTES: usize = 64;
+
+/// One protocol.
 pub struct Wire {
     /// Below the base URL.
     pub path: &'static str,
+    /// The beta features that a request asks for in its headers.
+    pub betas: fn(&Ask) -> &'static [&'static str],
     /// A request up to its first message.
     pub head: fn(&Ask) -> Vec<u8>,
-    /// Adds a step's messages, perhaps with a cache marker at the end.
-    pub step: fn(&mut Vec<u8>, &Step, bool),
+    pub step: WriteStep,
     pub decoder: fn() -> Box<dyn Decoder>,
 }
 
@@ -32,24 +37,21 @@ pub struct Ask<'a> {
     pub traits: &'a Traits,
     /// The tokens left for the reply, once the provider has said that there are too few.
     pub room: Option<u64>,
-    pub refused: &'a [Extra],
-}
-
-/// A field that is worth sending, but that strict servers refuse.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Extra {
-    CacheKey,
-    CacheControl,
-    StreamOptions,
-    ReasoningSummary,
+    pub dialect: Dialect,
 }
 
 /// Builds a reply from the events of its stream.
 pub trait Decoder {
     fn event(&mut self, data: &str, watch: &mut dyn FnMut(Delta)) -> Result<Progress, Fault>;
 
+    /// The tokens that the server has counted so far.
+    fn usage(&self) -> Usage;
+
+    /// How much the model has written so far, for a guess at its tokens where the server has counted none.
+    fn output_bytes(&self) -> u64;
+
     /// `None` if the stream stopped before the reply's end.
-    fn finish(self: Box<Self>) -> Option<Reply>;
+    fn finish(self: Box<Self>) -> Result<Option<Reply>, Fault>;
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -67,10 +69,13 @@ pub enum Fault {
     Complaint(Complaint),
     /// The stream was cut or made no sense.
     Garbled(String),
+    /// The server ended the reply in due form, but for this reason of its own rather than the model's.
+    BrokenOff(String),
     /// The request was too large to be worth sending.
     Oversized,
 }
 
+/// The marker that asks Claude to cache everything up to it.
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "ephemeral")]
 pub struct Ephemeral {}
@@ -78,31 +83,16 @@ pub struct Ephemeral {}
 pub struct DataUrl<'a>(pub &'a Image);
 
 impl Ask<'_> {
-    pub fn allows(&self, extra: Extra) -> bool {
-        !self.refused.contains(&extra)
-    }
-
     pub fn cache_key(&self) -> Option<&str> {
-        Some(text::head(self.request.cache_key, 64)).filter(|_| self.allows(Extra::CacheKey))
+        if self.dialect.has(Quirk::RefusesCacheKey) {
+            return None;
+        }
+        Some(text::head(self.request.cache_key, MAX_CACHE_KEY_BYTES))
     }
 
     /// Whether `tool_choice` is none. Providers refuse that field where there are no tools.
     pub fn forbids_calls(&self) -> bool {
-        !self.request.may_call_tools && !self.request.tools.is_empty()
-    }
-}
-
-impl Extra {
-    /// The one that an error message in lower case speaks of.
-    pub fn named_in(message: &str) -> impl Iterator<Item = Self> {
-        let names = [
-            ("prompt_cache_key", Self::CacheKey),
-            ("cache_control", Self::CacheControl),
-            ("stream_options", Self::StreamOptions),
-            ("reasoning.summary", Self::ReasoningSummary),
-            ("reasoning summaries", Self::ReasoningSummary),
-        ];
-        names.into_iter().filter(move |(name, _)| message.contains(name)).map(|(_, extra)| extra)
+        self.request.purpose == Purpose::SummaryWithoutCalls && !self.request.tools.is_empty()
     }
 }
 
@@ -145,11 +135,12 @@ pub fn user_parts<'a>(step: &'a Step) -> Vec<Part<'a>> {
 
 /// An event of a protocol that tags them with `type`; `None` for one that means nothing.
 pub fn parse_event<T: DeserializeOwned>(data: &str) -> Result<Option<T>, Fault> {
-    let cause = match http::from_json(data) {
+    let cause = match text::from_json(data) {
         Ok(event) => return Ok(Some(event)),
         Err(cause) => cause,
     };
-    match http::from_json::<Value>(data) {
+    // Not an event of the protocol. It may be an error, or something that a gateway added.
+    match text::from_json::<Value>(data) {
         Ok(event) if !event["error"].is_null() => Err(Fault::in_stream(data)),
         Ok(event) if event["type"].is_null() && event["choices"].is_null() => Ok(None),
         // A bare word is a keep-alive. Skipping the remains of an event could change a command.

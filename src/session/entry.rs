@@ -38,6 +38,8 @@ pub enum Entry {
     Rewind,
     /// The provider refused the images so far.
     DropImages,
+    /// The provider refused the reasoning so far.
+    DropReasoning,
     /// One request of this agent or of a subagent.
     Spend {
         model: String,

@@ -15,6 +15,7 @@ pub struct Stream {
     blocks: BTreeMap<u64, Block>,
     stop: Option<Stop>,
     usage: Usage,
+    output_bytes: u64,
     ended: bool,
 }
 
@@ -32,12 +33,14 @@ impl Decoder for Stream {
                 }
             }
             Event::ContentBlockDelta { index, delta } => match self.blocks.get_mut(&index) {
-                Some(block) => block.extend(delta, watch),
+                Some(block) => self.output_bytes += block.extend(delta, watch),
                 None => return Err(Fault::Garbled("a block went on that never began".into())),
             },
             Event::MessageDelta { delta, usage } => {
                 self.count(usage);
-                self.stop = delta.unwrap_or_default().into_stop()?.or(self.stop.take());
+                if let Some(stop) = delta.unwrap_or_default().into_stop()? {
+                    self.stop = Some(stop);
+                }
             }
             Event::MessageStop => {
                 self.ended = true;
@@ -49,30 +52,44 @@ impl Decoder for Stream {
         Ok(Progress::Advanced)
     }
 
-    fn finish(self: Box<Self>) -> Option<Reply> {
-        let Self { blocks, stop, usage, ended } = *self;
-        let pieces = blocks.into_values().map(Block::into_piece).collect();
-        ended.then(|| draft::assemble(pieces, stop.unwrap_or(Stop::Finished), usage))
+    fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    fn output_bytes(&self) -> u64 {
+        self.output_bytes
+    }
+
+    fn finish(self: Box<Self>) -> Result<Option<Reply>, Fault> {
+        if !self.ended {
+            return Ok(None);
+        }
+        let pieces = self.blocks.into_values().map(Block::into_piece).collect();
+        Ok(Some(draft::assemble(pieces, self.stop.unwrap_or(Stop::Finished), self.usage, None)))
     }
 }
 
 impl Stream {
     /// Counts are running totals, so each replaces the one before.
     fn count(&mut self, counts: Option<Counts>) {
-        let (counts, usage) = (counts.unwrap_or_default(), &mut self.usage);
+        let Some(counts) = counts else { return };
+        let usage = &mut self.usage;
         for (count, total) in [
             (counts.input_tokens, &mut usage.input_tokens),
             (counts.output_tokens, &mut usage.output_tokens),
             (counts.cache_read_input_tokens, &mut usage.cache_read_input_tokens),
             (counts.cache_creation_input_tokens, &mut usage.cache_creation_input_tokens),
         ] {
-            *total = count.map_or(*total, u64::from);
+            if let Some(count) = count {
+                *total = count.into();
+            }
         }
     }
 }
 
 impl Block {
-    fn extend(&mut self, more: More, watch: &mut dyn FnMut(Delta)) {
+    /// Gives the number of bytes that were added.
+    fn extend(&mut self, more: More, watch: &mut dyn FnMut(Delta)) -> u64 {
         let (field, more) = match (self, more) {
             (Self::Text { text }, More::Text { text: Some(more) }) => {
                 watch(Delta::Text(&more));
@@ -86,9 +103,10 @@ impl Block {
                 (signature, more)
             }
             (Self::ToolUse { streamed, .. }, More::Json { partial_json: Some(more) }) => (streamed, more),
-            _ => return,
+            _ => return 0,
         };
         *field.get_or_insert_default() += &more;
+        more.len() as u64
     }
 
     fn into_piece(self) -> Piece {
@@ -109,7 +127,7 @@ impl Block {
                 arguments: streamed
                     .filter(|text| !text.is_empty())
                     .unwrap_or_else(|| draft::argument_text(input)),
-                unfinished: false,
+                ..RawCall::default()
             }),
             _ => Piece::Other,
         }
@@ -120,7 +138,6 @@ impl Ending {
     fn into_stop(self) -> Result<Option<Stop>, Fault> {
         let Some(reason) = self.stop_reason else { return Ok(None) };
         Ok(Some(match reason.as_str() {
-            "max_tokens" | "model_context_window_exceeded" => Stop::CutOff { in_call: false },
             "pause_turn" => Stop::Paused,
             "refusal" => {
                 let why =
@@ -130,7 +147,7 @@ impl Ending {
             "schema_enforcement_failed" => {
                 return Err(Fault::Garbled("the reply broke a tool's schema".into()));
             }
-            _ => Stop::Finished,
+            other => draft::stop_for(other)?,
         }))
     }
 }
@@ -212,7 +229,7 @@ struct Ending {
     stop_details: Value,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct Counts {
     input_tokens: Option<u32>,
     output_tokens: Option<u32>,

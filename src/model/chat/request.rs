@@ -3,30 +3,38 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
+use super::opaque::CONTENT_PARTS;
 use crate::config::Effort;
+use crate::model::dialect::{Dialect, Quirk};
+use crate::model::draft::OF_NEXT_CALL;
 use crate::model::message::{Part, Said, Step};
-use crate::model::wire::{self, Ask, DataUrl, Ephemeral, Extra};
+use crate::model::wire::{self, Ask, DataUrl, Ephemeral};
+
+/// What Gemini takes in place of a signature, for a call that another model made.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+/// Stands between results and the user's words, for a server that wants a reply there.
+const AFTER_RESULTS: &str = "I have the results.";
 
 pub fn head(ask: &Ask) -> Vec<u8> {
-    let (request, traits) = (ask.request, ask.traits);
+    let Ask { request, traits, dialect, .. } = *ask;
     let tools = request.tools.iter().map(|tool| Tool {
         function: Function { name: &tool.name, description: &tool.description, parameters: &tool.schema },
     });
-    // OpenAI's reasoning models refuse the old name for the limit, and many servers know no other.
-    let is_openai = ask.name.starts_with("gpt-");
+    let has_new_limit_name = dialect.has(Quirk::NeedsNewLimitName);
+    // Behind a gateway too, Claude caches only when asked.
+    let asks_for_cache = ask.name.contains("claude") && !dialect.has(Quirk::RefusesCacheControl);
     let head = Head {
         model: ask.name,
         stream: true,
-        stream_options: ask.allows(Extra::StreamOptions).then_some(StreamOptions { include_usage: true }),
+        stream_options: (!dialect.has(Quirk::RefusesStreamOptions))
+            .then_some(StreamOptions { include_usage: true }),
         reasoning_effort: traits.effort(request.effort),
-        max_tokens: traits.max_output_tokens.filter(|_| !is_openai),
-        max_completion_tokens: traits.max_output_tokens.filter(|_| is_openai),
+        max_tokens: traits.max_output_tokens.filter(|_| !has_new_limit_name),
+        max_completion_tokens: traits.max_output_tokens.filter(|_| has_new_limit_name),
         prompt_cache_key: ask.cache_key(),
-        // Behind a gateway too, Claude caches only when asked.
-        cache_control: (ask.name.contains("claude") && ask.allows(Extra::CacheControl))
-            .then_some(Ephemeral {}),
+        cache_control: asks_for_cache.then_some(Ephemeral {}),
         tools: tools.collect(),
         tool_choice: ask.forbids_calls().then_some("none"),
     };
@@ -35,9 +43,9 @@ pub fn head(ask: &Ask) -> Vec<u8> {
     bytes
 }
 
-pub fn step(bytes: &mut Vec<u8>, step: &Step, _mark: bool) {
+pub fn step(bytes: &mut Vec<u8>, step: &Step, dialect: Dialect, _ends_in_marker: bool) {
     if !step.said.is_empty() {
-        wire::push(bytes, &assistant(step));
+        wire::push(bytes, &assistant(&step.said, dialect));
     }
     for answer in &step.answers {
         wire::push(
@@ -46,43 +54,79 @@ pub fn step(bytes: &mut Vec<u8>, step: &Step, _mark: bool) {
         );
     }
     let parts = wire::user_parts(step);
-    if !parts.is_empty() {
-        wire::push(bytes, &Message::User { content: user_content(&parts) });
+    if parts.is_empty() {
+        return;
     }
+    if !step.answers.is_empty() && dialect.has(Quirk::RefusesUserAfterResult) {
+        wire::push(bytes, &assistant(&[Said::Text { text: AFTER_RESULTS, phase: None }], dialect));
+    }
+    wire::push(bytes, &Message::User { content: user_content(&parts) });
 }
 
-fn assistant<'a>(step: &'a Step) -> Message<'a> {
-    let (mut content, mut reasoning, mut tool_calls) = (String::new(), None, Vec::new());
-    for said in &step.said {
+fn assistant<'a>(reply: &'a [Said], dialect: Dialect) -> Message<'a> {
+    let mut text = String::new();
+    let mut opaque = Map::new();
+    let mut of_next_call = Map::new();
+    let mut tool_calls = Vec::new();
+    for said in reply {
         match said {
-            Said::Text { text, .. } => content += text,
-            // What the other protocols store has a type; this one's is a set of message fields.
-            Said::Reasoning(wire) => {
-                reasoning = wire.as_object().filter(|fields| !fields.contains_key("type"))
-            }
+            Said::Text { text: more, .. } => text += more,
+            Said::Reasoning(wire) => match (wire[OF_NEXT_CALL].as_object(), wire.as_object()) {
+                (Some(fields), _) => of_next_call = fields.clone(),
+                // What the other protocols store has a type. This one's is a set of fields of the message.
+                (None, Some(fields)) if !fields.contains_key("type") => opaque = fields.clone(),
+                (None, _) => {}
+            },
             Said::Call(call) => {
                 let function = Invocation { name: &call.name, arguments: call.input.to_string() };
-                tool_calls.push(Call { id: &call.id, function });
+                tool_calls.push(Call { id: &call.id, function, opaque: std::mem::take(&mut of_next_call) });
             }
         }
     }
-    Message::Assistant { content, reasoning, tool_calls }
+
+    if dialect.has(Quirk::RefusesOwnReasoning) {
+        opaque.clear();
+    }
+    if dialect.has(Quirk::NeedsReasoning) {
+        opaque.entry("reasoning_content").or_insert_with(|| "".into());
+    }
+    // Of calls that were made together, only the first is signed.
+    if dialect.has(Quirk::NeedsSignature)
+        && let Some(first) = tool_calls.first_mut()
+    {
+        first
+            .opaque
+            .entry("extra_content")
+            .or_insert_with(|| json!({"google": {"thought_signature": NO_SIGNATURE}}));
+    }
+    let content = match opaque.shift_remove(CONTENT_PARTS) {
+        Some(Value::Array(mut parts)) => {
+            if !text.is_empty() {
+                parts.push(json!({"type": "text", "text": text}));
+            }
+            Value::Array(parts)
+        }
+        _ => Value::String(text),
+    };
+    Message::Assistant { content, opaque, tool_calls }
 }
 
 /// One string unless there are images, since servers for text models may take nothing else.
 fn user_content<'a>(parts: &[Part<'a>]) -> Content<'a> {
-    let texts = parts.iter().map(|part| match part {
-        Part::Text(text) => Some(*text),
-        Part::Image(_) => None,
-    });
-    let part = |part: &Part<'a>| match *part {
-        Part::Text(text) => ContentPart::Text { text },
-        Part::Image(image) => ContentPart::ImageUrl { image_url: ImageUrl { url: DataUrl(image) } },
-    };
-    match texts.collect::<Option<Vec<_>>>() {
-        Some(texts) => Content::Text(texts.join("\n\n")),
-        None => Content::Parts(parts.iter().map(part).collect()),
+    let mut texts = Vec::new();
+    let mut all = Vec::new();
+    for part in parts {
+        match *part {
+            Part::Text(text) => {
+                texts.push(text);
+                all.push(ContentPart::Text { text });
+            }
+            Part::Image(image) => {
+                all.push(ContentPart::ImageUrl { image_url: ImageUrl { url: DataUrl(image) } })
+            }
+        }
     }
+    if texts.len() == all.len() { Content::Text(texts.join("\n\n")) } else { Content::Parts(all) }
 }
 
 #[derive(Serialize)]
@@ -135,9 +179,9 @@ enum Message<'a> {
         content: Content<'a>,
     },
     Assistant {
-        content: String,
+        content: Value,
         #[serde(flatten)]
-        reasoning: Option<&'a serde_json::Map<String, Value>>,
+        opaque: Map<String, Value>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<Call<'a>>,
     },
@@ -152,6 +196,8 @@ enum Message<'a> {
 struct Call<'a> {
     id: &'a str,
     function: Invocation<'a>,
+    #[serde(flatten)]
+    opaque: Map<String, Value>,
 }
 
 #[derive(Serialize)]

@@ -14,8 +14,6 @@ const NO_RESULT: &str =
 const NO_OUTPUT: &str = "(no output)";
 const NOTHING_SAID: &str = "Continue.";
 const MAX_NAME_BYTES: usize = 64;
-/// OpenAI's Chat Completions takes no longer call id; other providers make longer ones themselves.
-const MAX_FOREIGN_ID_BYTES: usize = 40;
 
 static NO_INPUT: LazyLock<Value> = LazyLock::new(|| Map::new().into());
 
@@ -80,16 +78,19 @@ pub fn steps<'a>(
     for (position, message) in history.iter().enumerate().skip(start.unwrap_or(0)) {
         match (message, &mut step) {
             (Message::Assistant(reply), _) if reply.blocks.iter().any(is_content) => {
-                steps.extend(
-                    step.replace(OpenStep::after(reply, position, model, taken)).map(OpenStep::close),
-                );
+                let next = OpenStep::after(reply, position, model, taken);
+                if let Some(finished) = step.replace(next) {
+                    steps.push(finished.close());
+                }
             }
             (Message::Tool(result), Some(step)) => step.answer(&result.call_id, &result.output),
             (Message::User(message), Some(step)) => step.tell(message),
             _ => {}
         }
     }
-    steps.extend(step.map(OpenStep::close));
+    if let Some(last) = step {
+        steps.push(last.close());
+    }
     steps
 }
 
@@ -110,6 +111,7 @@ impl<'a> Step<'a> {
     }
 }
 
+/// A step whose results and messages are still being collected.
 struct OpenStep<'a> {
     step: Step<'a>,
     /// Beside each answer, the stored id of its call until a result has come.
@@ -125,7 +127,9 @@ impl<'a> OpenStep<'a> {
     }
 
     fn after(reply: &'a AssistantMessage, start: usize, model: &str, taken: &mut HashSet<String>) -> Self {
-        let (mut open, own) = (Self::new(start), reply.model == model);
+        let mut open = Self::new(start);
+        let own = reply.model == model;
+        // Providers refuse reasoning that nothing follows.
         let end = reply.blocks.iter().rposition(is_content).map_or(0, |last| last + 1);
         for block in &reply.blocks[..end] {
             let said = match block {
@@ -153,16 +157,20 @@ impl<'a> OpenStep<'a> {
             self.waiting[index] = None;
             let answer = &mut self.step.answers[index];
             answer.text = if is_blank(&output.text) { NO_OUTPUT } else { &output.text };
-            (answer.is_error, answer.images) = (output.is_error, &output.images);
+            answer.is_error = output.is_error;
+            answer.images = &output.images;
         }
     }
 
     fn tell(&mut self, message: &'a UserMessage) {
-        let typed = Some(&message.text).filter(|text| !is_blank(text)).map(Cow::from);
-        let notes =
-            message.notes.iter().filter(|note| !is_blank(&note.text)).map(|note| tagged(&note.text).into());
-        self.step.told.extend(typed.into_iter().chain(notes).map(Told::Text));
-        self.step.told.extend(message.images.iter().map(Told::Image));
+        let told = &mut self.step.told;
+        if !is_blank(&message.text) {
+            told.push(Told::Text(message.text.as_str().into()));
+        }
+        for note in message.notes.iter().filter(|note| !is_blank(&note.text)) {
+            told.push(Told::Text(tagged(&note.text).into()));
+        }
+        told.extend(message.images.iter().map(Told::Image));
     }
 
     fn close(mut self) -> Step<'a> {
@@ -173,16 +181,25 @@ impl<'a> OpenStep<'a> {
     }
 }
 
+/// A model gets its own ids back as they were, since they may hold a signature or be part of its prompt. For the
+/// same reason it never sees another model's.
 fn legal_call<'a>(call: &'a ToolCall, own: bool, taken: &mut HashSet<String>) -> Call<'a> {
-    let limit = if own { MAX_NAME_BYTES } else { MAX_FOREIGN_ID_BYTES };
-    let mut id = identifier(&call.id, limit);
+    let keeps_id = own && !call.id.is_empty() && taken.insert(call.id.clone());
+    let id = if keeps_id { call.id.as_str().into() } else { unused_id(taken).into() };
+    let input = if call.input.is_object() { &call.input } else { &NO_INPUT };
+    Call { id, name: legal_name(&call.name), input }
+}
+
+/// Nine letters and digits, the one form that every provider takes.
+fn unused_id(taken: &mut HashSet<String>) -> String {
     let mut serial = taken.len();
-    while !taken.insert(id.to_string()) {
-        id = format!("call_{serial}").into();
+    loop {
+        let id = format!("call{serial:05}");
+        if taken.insert(id.clone()) {
+            return id;
+        }
         serial += 1;
     }
-    let input = if call.input.is_object() { &call.input } else { &NO_INPUT };
-    Call { id, name: identifier(&call.name, MAX_NAME_BYTES), input }
 }
 
 /// The system prompt says that text in these tags is myco's. Nothing in a note can close them.
@@ -198,18 +215,19 @@ fn tagged(note: &str) -> String {
     tagged + "\n</myco>"
 }
 
-/// `text` in one to `limit` letters, digits, hyphens and underscores.
-fn identifier(text: &str, limit: usize) -> Cow<'_, str> {
+/// A model can call a tool by any name, but providers take back only letters, digits, hyphens and underscores.
+fn legal_name(name: &str) -> Cow<'_, str> {
     let is_legal = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
-    match text.len() {
-        0 => "_".into(),
-        length if length <= limit && text.chars().all(is_legal) => text.into(),
-        _ => text
-            .chars()
-            .map(|character| if is_legal(character) { character } else { '_' })
-            .take(limit)
-            .collect(),
+    if name.is_empty() {
+        return "_".into();
     }
+    if name.len() <= MAX_NAME_BYTES && name.chars().all(is_legal) {
+        return name.into();
+    }
+    name.chars()
+        .map(|character| if is_legal(character) { character } else { '_' })
+        .take(MAX_NAME_BYTES)
+        .collect()
 }
 
 fn is_content(block: &Block) -> bool {

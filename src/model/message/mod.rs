@@ -9,7 +9,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::history::History;
+pub use self::history::{History, WriteStep};
 pub use self::legal::{Answer, Part, Said, Step};
 pub use self::note::{Note, NoteKind};
 use crate::tool::{Image, ToolOutput};
@@ -51,7 +51,8 @@ pub enum Block {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         phase: Option<String>,
     },
-    /// `wire` is the provider's own signed or encrypted form, which must go back unchanged.
+    /// Whatever opaque thing the server sent with the reply: reasoning, signed, encrypted or plain, or a call's
+    /// signature. `wire` is in the provider's own form, and goes back unchanged to that model alone.
     Reasoning {
         wire: Value,
     },

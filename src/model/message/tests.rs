@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::*;
 use crate::base::seeds;
+use crate::model::dialect::Dialect;
 
 const MODEL: &str = "ours";
 
@@ -60,7 +61,7 @@ fn is_identifier(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
-fn write_step(bytes: &mut Vec<u8>, step: &Step, mark: bool) {
+fn write_step(bytes: &mut Vec<u8>, step: &Step, _: Dialect, mark: bool) {
     bytes.extend(format!("{step:?}{}\n", if mark { "MARK" } else { "" }).bytes());
 }
 
@@ -100,10 +101,21 @@ fn any_history_gives_a_legal_conversation_that_loses_no_words() {
                 match said {
                     Said::Text { text, .. } => words.push(*text),
                     Said::Reasoning(wire) => assert_eq!(wire["by"], MODEL, "seed {seed}"),
-                    Said::Call(legal::Call { id, name, input }) => assert!(
-                        is_identifier(id) && ids.insert(id) && is_identifier(name) && input.is_object(),
-                        "seed {seed}"
-                    ),
+                    Said::Call(legal::Call { id, name, input }) => {
+                        let is_own = |message: &Message| match message {
+                            Message::Assistant(reply) => {
+                                reply.model == MODEL && reply.calls().any(|call| call.id == *id)
+                            }
+                            _ => false,
+                        };
+                        let is_portable =
+                            id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+                        assert!(
+                            is_portable || (!id.is_empty() && is_own(&history[step.start])),
+                            "seed {seed}"
+                        );
+                        assert!(ids.insert(id) && is_identifier(name) && input.is_object(), "seed {seed}");
+                    }
                 }
             }
             words.extend(step.told().filter_map(|part| match part {
@@ -148,15 +160,23 @@ fn a_body_built_on_the_last_one_equals_a_fresh_one() {
                 2 => head = "{[",
                 _ => (0..rng.usize(..4)).for_each(|_| history.push(random_message(&mut rng))),
             }
-            let fresh = History::from(history.to_vec()).encode(model, head.as_bytes(), write_step);
-            assert!(history.encode(model, head.as_bytes(), write_step) == fresh, "seed {seed}");
+            let fresh = History::from(history.to_vec()).encode(
+                model,
+                head.as_bytes(),
+                Dialect::default(),
+                write_step,
+            );
+            assert!(
+                history.encode(model, head.as_bytes(), Dialect::default(), write_step) == fresh,
+                "seed {seed}"
+            );
         }
     }
 }
 
 #[test]
 fn a_round_encodes_only_the_newest_steps() {
-    fn write_newest(_: &mut Vec<u8>, step: &Step, _: bool) {
+    fn write_newest(_: &mut Vec<u8>, step: &Step, _: Dialect, _: bool) {
         assert!(step.start >= 996, "the step at {} was encoded again", step.start);
     }
     let mut history = History::default();
@@ -166,9 +186,9 @@ fn a_round_encodes_only_the_newest_steps() {
     for _ in 0..500 {
         add_round(&mut history);
     }
-    history.encode(MODEL, b"[", write_step);
+    history.encode(MODEL, b"[", Dialect::default(), write_step);
     add_round(&mut history);
-    assert!(history.encode(MODEL, b"[", write_newest).len() > 50_000);
+    assert!(history.encode(MODEL, b"[", Dialect::default(), write_newest).len() > 50_000);
 }
 
 #[test]
@@ -199,7 +219,12 @@ fn notes_stand_in_tags_that_they_cannot_close() {
 fn a_wide_round_also_marks_where_the_last_request_ended() {
     let marks = |calls: usize| {
         let wide = reply((0..calls).map(|number| call(&number.to_string())).collect());
-        let body = History::from(vec![reply(vec![call("a")]), wide]).encode(MODEL, b"[", write_step);
+        let body = History::from(vec![reply(vec![call("a")]), wide]).encode(
+            MODEL,
+            b"[",
+            Dialect::default(),
+            write_step,
+        );
         String::from_utf8_lossy(&body).lines().map(|line| line.ends_with("MARK")).take(3).collect::<Vec<_>>()
     };
     assert_eq!((marks(2), marks(10)), (vec![false, false, true], vec![false, true, true]));

@@ -7,6 +7,7 @@ use super::wire::Wire;
 
 pub const WIRE: Wire = Wire {
     path: "/responses",
+    betas: |_| &[],
     head: request::head,
     step: request::step,
     decoder: || Box::<stream::Stream>::default(),

@@ -6,14 +6,17 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::config::{Effort, Thinking};
+use crate::model::dialect::{Dialect, Quirk};
 use crate::model::message::{Part, Said, Step};
-use crate::model::wire::{self, Ask, DataUrl, Extra};
+use crate::model::wire::{self, Ask, DataUrl};
 
 pub fn head(ask: &Ask) -> Vec<u8> {
-    let (request, traits) = (ask.request, ask.traits);
+    let Ask { request, traits, dialect, .. } = *ask;
     let effort = traits.effort(request.effort);
     // xAI streams summaries unasked, and some of its models refuse any reasoning settings.
-    let summarises = traits.thinking == Some(Thinking::Effort) && ask.allows(Extra::ReasoningSummary);
+    let summarises =
+        traits.thinking == Some(Thinking::Effort) && !dialect.has(Quirk::RefusesReasoningSummary);
+    let encrypts = traits.thinking != Some(Thinking::None) && !dialect.has(Quirk::RefusesEncryptedReasoning);
     let tools = request.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
@@ -25,7 +28,7 @@ pub fn head(ask: &Ask) -> Vec<u8> {
         model: ask.name,
         stream: true,
         store: false,
-        include: (traits.thinking != Some(Thinking::None)).then_some(["reasoning.encrypted_content"]),
+        include: encrypts.then_some(["reasoning.encrypted_content"]),
         reasoning: (summarises || effort.is_some())
             .then_some(Reasoning { effort, summary: summarises.then_some("auto") }),
         max_output_tokens: traits.max_output_tokens,
@@ -37,7 +40,7 @@ pub fn head(ask: &Ask) -> Vec<u8> {
     wire::open_object(&head, "input")
 }
 
-pub fn step(bytes: &mut Vec<u8>, step: &Step, _mark: bool) {
+pub fn step(bytes: &mut Vec<u8>, step: &Step, _: Dialect, _ends_in_marker: bool) {
     for said in &step.said {
         let item = match said {
             Said::Text { text, phase } => Item::Assistant { role: "assistant", content: text, phase: *phase },

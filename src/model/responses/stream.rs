@@ -18,6 +18,8 @@ pub struct Stream {
     loose_text: String,
     has_spoken: bool,
     calls_begun: usize,
+    output_bytes: u64,
+    counts: Counts,
     ending: Option<Response>,
 }
 
@@ -30,9 +32,13 @@ impl Decoder for Stream {
                 }
                 watch(Delta::Text(&delta));
                 self.loose_text += &delta;
+                self.output_bytes += delta.len() as u64;
                 self.has_spoken = true;
             }
-            Event::Thinking { delta: Some(delta) } => watch(Delta::Thinking(&delta)),
+            Event::Thinking { delta: Some(delta) } => {
+                watch(Delta::Thinking(&delta));
+                self.output_bytes += delta.len() as u64;
+            }
             Event::ThoughtDone => watch(Delta::Thinking(PARAGRAPH)),
             Event::ItemAdded { item } => self.calls_begun += usize::from(item.is_call()),
             Event::ItemDone { output_index, item } => {
@@ -40,7 +46,9 @@ impl Decoder for Stream {
                 if let Item::Message { .. } = item {
                     self.loose_text.clear();
                 }
-                if output_index.is_none() || self.items.iter().all(|(index, _)| *index != output_index) {
+                let is_repeat =
+                    output_index.is_some() && self.items.iter().any(|(index, _)| *index == output_index);
+                if !is_repeat {
                     self.items.push((output_index, item));
                 }
             }
@@ -49,21 +57,30 @@ impl Decoder for Stream {
                 return self.end(Response { status: Some("incomplete".into()), ..response });
             }
             Event::Error => return Err(Fault::in_stream(data)),
-            Event::Arguments => {}
+            Event::Failed { response } => {
+                self.counts = response.and_then(|response| response.usage).unwrap_or_default();
+                return Err(Fault::in_stream(data));
+            }
+            Event::Arguments { delta } => self.output_bytes += delta.map_or(0, |delta| delta.len() as u64),
             _ => return Ok(Progress::Idle),
         }
         Ok(Progress::Advanced)
     }
 
-    fn finish(mut self: Box<Self>) -> Option<Reply> {
-        let response = self.ending?;
-        let mut stop = match (response.status.as_deref(), response.incomplete_details["reason"].as_str()) {
-            (_, Some("content_filter")) => {
-                Stop::Refused("the provider's content filter stopped the reply".into())
-            }
-            (Some("incomplete"), _) => Stop::CutOff { in_call: false },
-            _ => Stop::Finished,
-        };
+    fn usage(&self) -> Usage {
+        let counts = &self.counts;
+        let input = counts.input_tokens.unwrap_or(0);
+        draft::inclusive_usage(input, counts.input_tokens_details, counts.output_tokens.unwrap_or(0))
+    }
+
+    fn output_bytes(&self) -> u64 {
+        self.output_bytes
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Option<Reply>, Fault> {
+        let usage = self.usage();
+        let Some(response) = self.ending else { return Ok(None) };
+        let mut stop = response.stop()?;
         self.items.sort_by_key(|(index, _)| *index);
         let mut items: Vec<_> = self.items.into_iter().map(|(_, item)| item).collect();
         // Some gateways list items only in the last event.
@@ -71,25 +88,34 @@ impl Decoder for Stream {
             items = listed;
             self.loose_text.clear();
         }
-        let lost_call = items.iter().filter(|item| item.is_call()).count() < self.calls_begun;
+        let has_lost_call = items.iter().filter(|item| item.is_call()).count() < self.calls_begun;
         let mut pieces: Vec<_> = items.into_iter().map(|item| item.into_piece(&mut stop)).collect();
         if !self.loose_text.is_empty() {
             pieces.push(Piece::Text { text: self.loose_text, phase: None });
         }
-        if lost_call {
+        if has_lost_call {
             pieces.push(Piece::Call(RawCall { unfinished: true, ..RawCall::default() }));
         }
-        let texts = pieces.iter_mut().filter_map(|piece| match piece {
-            Piece::Text { text, .. } if !text.is_empty() => Some(text),
-            _ => None,
-        });
-        texts.skip(1).for_each(|text| text.insert_str(0, PARAGRAPH));
-        Some(draft::assemble(pieces, stop, response.usage.map(Counts::into_usage).unwrap_or_default()))
+        separate_messages(&mut pieces);
+        let stated_dollars = self.counts.cost_in_usd_ticks.map(draft::dollars_of_ticks);
+        Ok(Some(draft::assemble(pieces, stop, usage, stated_dollars)))
+    }
+}
+
+/// Starts a paragraph for each message after the first, as was shown while they streamed.
+fn separate_messages(pieces: &mut [Piece]) {
+    let texts = pieces.iter_mut().filter_map(|piece| match piece {
+        Piece::Text { text, .. } if !text.is_empty() => Some(text),
+        _ => None,
+    });
+    for text in texts.skip(1) {
+        text.insert_str(0, PARAGRAPH);
     }
 }
 
 impl Stream {
-    fn end(&mut self, response: Response) -> Result<Progress, Fault> {
+    fn end(&mut self, mut response: Response) -> Result<Progress, Fault> {
+        self.counts = response.usage.take().unwrap_or_default();
         if !response.error.is_null() {
             return Err(Fault::in_stream(&response.error.to_string()));
         }
@@ -104,6 +130,7 @@ impl Item {
         matches!(self, Self::FunctionCall { .. })
     }
 
+    /// A refusal in it is put in `stop`.
     fn into_piece(self, stop: &mut Stop) -> Piece {
         match self {
             Self::Message { content, phase } => {
@@ -121,6 +148,7 @@ impl Item {
                 name: name.unwrap_or_default(),
                 arguments: draft::argument_text(arguments),
                 unfinished: status.as_deref() == Some("incomplete"),
+                ..RawCall::default()
             }),
             // Without its encrypted content it names something that the server has not stored.
             Self::Reasoning { id: Some(id), summary, encrypted_content: Some(content) }
@@ -136,10 +164,15 @@ impl Item {
     }
 }
 
-impl Counts {
-    fn into_usage(self) -> Usage {
-        let (input, output) = (self.input_tokens.unwrap_or(0), self.output_tokens.unwrap_or(0));
-        draft::inclusive_usage(input, self.input_tokens_details, output)
+impl Response {
+    fn stop(&self) -> Result<Stop, Fault> {
+        let status = self.status.as_deref().unwrap_or_default();
+        let reason = self.incomplete_details["reason"].as_str().unwrap_or(status);
+        match draft::stop_for(reason)? {
+            // Whatever the reason is called, such a reply is not whole.
+            Stop::Finished if status == "incomplete" => Ok(Stop::CutOff { in_call: false }),
+            stop => Ok(stop),
+        }
     }
 }
 
@@ -153,7 +186,7 @@ enum Event {
     #[serde(rename = "response.reasoning_summary_part.done")]
     ThoughtDone,
     #[serde(rename = "response.function_call_arguments.delta")]
-    Arguments,
+    Arguments { delta: Option<String> },
     #[serde(rename = "response.output_item.added")]
     ItemAdded { item: Item },
     #[serde(rename = "response.output_item.done")]
@@ -162,7 +195,9 @@ enum Event {
     Completed { response: Response },
     #[serde(rename = "response.incomplete")]
     Incomplete { response: Response },
-    #[serde(rename = "error", alias = "response.failed")]
+    #[serde(rename = "response.failed")]
+    Failed { response: Option<Response> },
+    #[serde(rename = "error")]
     Error,
     #[serde(other)]
     Other,
@@ -208,9 +243,10 @@ struct Response {
     usage: Option<Counts>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Counts {
     input_tokens: Option<u32>,
     output_tokens: Option<u32>,
     input_tokens_details: Option<draft::CacheCounts>,
+    cost_in_usd_ticks: Option<u64>,
 }

@@ -38,6 +38,44 @@ fn each_error_has_its_remedy() {
         (400, "", "The number of tokens to keep is greater than the context length", Kind::Overflow(None)),
         (400, "", "Please reduce the length of the messages", Kind::Overflow(None)),
         (400, "", "Input is too long for requested model.", Kind::Overflow(None)),
+        (
+            400,
+            "",
+            "The count (9) exceeds the maximum number of tokens allowed (1048575).",
+            Kind::Overflow(Some(1_048_575)),
+        ),
+        (
+            400,
+            "",
+            "Your request exceeded model token limit: 262144 (requested: 9)",
+            Kind::Overflow(Some(262_144)),
+        ),
+        (400, "", "Range of input length should be [1, 129024]", Kind::Overflow(Some(129_024))),
+        (
+            400,
+            "",
+            "It is longer than the model's context length (131072 tokens).",
+            Kind::Overflow(Some(131_072)),
+        ),
+        (400, "", "Prompt exceeds max length", Kind::Overflow(None)),
+        (
+            429,
+            "tokens",
+            "Request too large for m (TPM): Limit 30000, Requested 36055.",
+            Kind::Overflow(Some(30_000)),
+        ),
+        (
+            413,
+            "rate_limit_exceeded",
+            "Request too large: Limit 8000, Requested 9000",
+            Kind::Overflow(Some(8000)),
+        ),
+        (
+            429,
+            "tokens",
+            "Rate limit reached (TPM): Limit 30000, Used 29000, Requested 2000.",
+            Kind::Transient,
+        ),
         (413, "request_too_large", "", Kind::TooLarge),
         (400, invalid, "messages.1.content.0: Invalid `signature` in `thinking` block", Kind::StaleReasoning),
         (400, "invalid_encrypted_content", "It could not be verified.", Kind::StaleReasoning),
@@ -98,4 +136,22 @@ fn fields_beside_the_message_count() {
     let relayed =
         json!({"code": 400, "message": "Provider returned error", "metadata": {"raw": "prompt is too long"}});
     assert_eq!(kind(None, relayed), Kind::Overflow(None));
+}
+
+#[test]
+fn a_wait_is_read_from_the_message() {
+    for (message, milliseconds) in [
+        ("Please try again in 34.337s. Visit the limits page", Some(34_337)),
+        ("Please try again in 20ms.", Some(20)),
+        ("Please try again in 2m59.5s. Need more?", Some(179_500)),
+        ("Please retry after 20 seconds.", Some(20_000)),
+        ("Please retry in 1.5s", Some(1500)),
+        ("Try again in a while", None),
+    ] {
+        assert_eq!(
+            complaint(429, "", message).retry_after.map(|wait| wait.as_millis()),
+            milliseconds,
+            "{message}"
+        );
+    }
 }

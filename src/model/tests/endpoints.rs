@@ -1,11 +1,17 @@
 //! Which key would go where. Nothing here opens a connection.
 
 use crate::config::{Protocol, ProviderSettings};
-use crate::model::endpoint::{Credential, Endpoint};
+use crate::model::credential::Credential;
+use crate::model::endpoint::{Endpoint, Sources};
 
 fn resolve(provider: &str, settings: Option<&ProviderSettings>, env: &str) -> Endpoint {
-    let env = env.split(' ').filter_map(|pair| pair.split_once('=')).collect();
-    Endpoint::resolve(provider, settings, &env).unwrap()
+    try_resolve(&format!("{provider}/"), settings, env).unwrap()
+}
+
+fn try_resolve(id: &str, settings: Option<&ProviderSettings>, env: &str) -> anyhow::Result<Endpoint> {
+    let env = &env.split(' ').filter_map(|pair| pair.split_once('=')).collect();
+    let (provider, model) = id.split_once('/').unwrap();
+    Endpoint::resolve(provider, model, &Sources { settings, env, shell_env: env, stored_key: None })
 }
 
 /// The host, and the key that it would get.
@@ -91,5 +97,72 @@ fn a_base_url_may_end_as_people_paste_it() {
             resolve("anthropic", None, &format!("ANTHROPIC_BASE_URL={base}")).url_of("/v1/messages"),
             url
         );
+    }
+}
+
+#[test]
+fn a_vendor_that_imitates_another_takes_its_own_key_from_that_ones_variable() {
+    let deepseek = "OPENAI_BASE_URL=https://api.deepseek.com";
+    assert_eq!(
+        route("openai", None, &format!("{deepseek} OPENAI_API_KEY=sk-1")),
+        "api.deepseek.com gets sk-1"
+    );
+    let foreign = format!("{deepseek} ANTHROPIC_API_KEY=sk-ant-1");
+    assert_eq!(route("openai", None, &foreign), "api.deepseek.com gets nothing");
+    assert_eq!(route("groq", None, "GROQ_API_KEY=AIza1"), "api.groq.com gets nothing");
+}
+
+#[test]
+fn each_cloud_model_has_its_address() {
+    let vertex = "ANTHROPIC_VERTEX_PROJECT_ID=p";
+    let model = "publishers/anthropic/models/claude-haiku-4-5@20251001:streamRawPredict";
+    for (id, env, url) in [
+        ("bedrock/anthropic.claude-sonnet-5", "", "https://bedrock-mantle.us-east-1.api.aws/anthropic"),
+        (
+            "bedrock/eu.anthropic.claude-opus-5",
+            "AWS_REGION=eu-west-1",
+            "https://bedrock-runtime.eu-west-1.amazonaws.com/anthropic",
+        ),
+        (
+            "bedrock/openai.gpt-5.5",
+            "AWS_DEFAULT_REGION=us-west-2",
+            "https://bedrock-mantle.us-west-2.api.aws/openai/v1",
+        ),
+        ("azure/mine", "AZURE_OPENAI_RESOURCE_NAME=r", "https://r.openai.azure.com/openai/v1"),
+        (
+            "azure/mine",
+            "AZURE_OPENAI_ENDPOINT=https://r.openai.azure.com/",
+            "https://r.openai.azure.com/openai/v1",
+        ),
+        ("azure/claude-opus-5", "ANTHROPIC_FOUNDRY_RESOURCE=r", "https://r.services.ai.azure.com/anthropic"),
+        (
+            "vertex/claude-haiku-4-5@20251001",
+            &format!("{vertex} CLOUD_ML_REGION=us-east5"),
+            &format!("https://us-east5-aiplatform.googleapis.com/v1/projects/p/locations/us-east5/{model}"),
+        ),
+        (
+            "vertex/claude-haiku-4-5@20251001",
+            &format!("{vertex} CLOUD_ML_REGION=global"),
+            &format!("https://aiplatform.googleapis.com/v1/projects/p/locations/global/{model}"),
+        ),
+    ] {
+        let endpoint = try_resolve(id, None, env).unwrap();
+        assert_eq!(endpoint.url_of(endpoint.path.as_deref().unwrap_or_default()), url);
+    }
+}
+
+#[test]
+fn a_cloud_without_its_variables_names_them() {
+    for (id, env, wanted) in [
+        ("azure/mine", "", "AZURE_OPENAI_RESOURCE_NAME"),
+        ("vertex/claude-sonnet-5", "", "ANTHROPIC_VERTEX_PROJECT_ID"),
+        (
+            "bedrock/anthropic.claude-sonnet-5",
+            "AWS_REGION=elsewhere.test/",
+            "AWS_REGION must be a plain name",
+        ),
+    ] {
+        let error = try_resolve(id, None, env).err().unwrap().to_string();
+        assert!(error.contains(wanted), "{error}");
     }
 }

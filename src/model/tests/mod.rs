@@ -24,7 +24,7 @@ fn decode(wire: &Wire, events: impl IntoIterator<Item = String>) -> Result<(Opti
             break;
         }
     }
-    Ok((decoder.finish(), shown))
+    Ok((decoder.finish()?, shown))
 }
 
 fn data(event: &Value) -> String {

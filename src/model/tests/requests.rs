@@ -4,30 +4,37 @@ use serde_json::{Value, json};
 
 use crate::config::Effort::{self, High, Low, Max, Minimal, Xhigh};
 use crate::config::ModelSettings;
+use crate::model::dialect::Dialect;
 use crate::model::message::{History, Usage};
 use crate::model::table::Traits;
 use crate::model::wire::{Ask, Wire};
-use crate::model::{ModelInfo, Request, anthropic, chat, responses};
+use crate::model::{Purpose, Request, anthropic, chat, responses};
 
 const OFF: Option<Effort> = Some(Effort::None);
 
 fn body(wire: &Wire, name: &str, effort: Option<Effort>) -> Value {
     let history = History::default();
-    let request =
-        Request { system: "s", tools: &[], history: &history, effort, cache_key: "k", may_call_tools: false };
-    let ask = Ask { request: &request, name, traits: &Traits::of(name), room: None, refused: &[] };
-    serde_json::from_slice(&history.encode(name, &(wire.head)(&ask), wire.step)).unwrap()
+    let request = Request {
+        system: "s",
+        tools: &[],
+        history: &history,
+        effort,
+        cache_key: "k",
+        purpose: Purpose::SummaryWithoutCalls,
+    };
+    let dialect = Dialect::default();
+    let ask = Ask { request: &request, name, traits: &Traits::of(name), room: None, dialect };
+    serde_json::from_slice(&history.encode(name, &(wire.head)(&ask), dialect, wire.step)).unwrap()
 }
 
 fn cost(traits: Traits, [input, read, written, output]: [u64; 4]) -> Option<String> {
-    let info = ModelInfo { id: String::new(), context_window: 0, estimated: false, price: traits.price };
     let usage = Usage {
         input_tokens: input,
         output_tokens: output,
         cache_read_input_tokens: read,
         cache_creation_input_tokens: written,
     };
-    info.cost(&usage).map(|dollars| format!("{dollars:.4}"))
+    traits.price.map(|price| format!("{:.4}", price.of(&usage)))
 }
 
 #[test]
@@ -37,6 +44,9 @@ fn claude_is_asked_to_think_only_in_ways_it_accepts() {
         ("claude-haiku-4-5", None, &json!(null), None),
         ("claude-haiku-4-5-20251001", Some(High), &json!({"type": "enabled", "budget_tokens": 8192}), None),
         ("claude-haiku-4-5", Some(Max), &json!({"type": "enabled", "budget_tokens": 32_000}), None),
+        ("claude-haiku-4-5@20251001", Some(Low), &json!({"type": "enabled", "budget_tokens": 2048}), None),
+        ("global.anthropic.claude-haiku-4-5-20251001-v1:0", OFF, &json!(null), None),
+        ("us.anthropic.claude-opus-4-6-v1", None, &adaptive, None),
         ("claude-sonnet-4-6", Some(Xhigh), &adaptive, Some("high")),
         ("claude-opus-4-8", None, &adaptive, None),
         ("claude-sonnet-5", Some(Minimal), &adaptive, Some("low")),
@@ -61,6 +71,7 @@ fn other_models_get_the_nearest_effort_they_take() {
     for (name, effort, reasoning) in [
         ("grok-4.5-build", None, json!(null)),
         ("grok-4.5", Some(Max), json!({"effort": "high"})),
+        ("grok-4.7-latest", Some(Max), json!({"effort": "xhigh"})),
         ("gpt-5.5", None, json!({"summary": "auto"})),
         ("gpt-5.5", Some(Minimal), json!({"effort": "low", "summary": "auto"})),
         ("gpt-5.5-2026-04-23", OFF, json!({"effort": "none", "summary": "auto"})),

@@ -187,7 +187,7 @@ fn chat_usage_comes_after_the_finish_and_counts_reasoning() {
 }
 
 #[test]
-fn chat_reasoning_is_kept_in_the_form_it_came_in_and_only_beside_calls() {
+fn chat_reasoning_is_kept_in_the_form_it_came_in() {
     let detail = |text: &str, signature: &str| {
         let detail = json!({"type": "reasoning.text", "index": 0, "text": text, "signature": signature});
         chunk(json!({"reasoning": text, "reasoning_details": [detail]}))
@@ -204,8 +204,8 @@ fn chat_reasoning_is_kept_in_the_form_it_came_in_and_only_beside_calls() {
             blocks(&reply(&chat::WIRE, &[chunk(thought.clone()), call.clone(), done.clone()]))[0],
             thought
         );
-        let answer = [chunk(thought), chunk(json!({"content": "Hi"})), done.clone()];
-        assert_eq!(blocks(&reply(&chat::WIRE, &answer)), json!(["Hi"]));
+        let answer = [chunk(thought.clone()), chunk(json!({"content": "Hi"})), done.clone()];
+        assert_eq!(blocks(&reply(&chat::WIRE, &answer)), json!([thought, "Hi"]));
     }
 }
 
@@ -294,4 +294,61 @@ fn an_error_inside_a_stream_fails_it_in_any_shape() {
             "{event}: {fault:?}"
         );
     }
+}
+
+#[test]
+fn signed_thinking_behind_a_gateway_is_joined_block_by_block() {
+    let piece = |thinking: &str, signature: &str| {
+        chunk(
+            json!({"thinking_blocks": [{"type": "thinking", "thinking": thinking, "signature": signature}]}),
+        )
+    };
+    let events = [
+        piece("a", ""),
+        piece("b", ""),
+        piece("", "one"),
+        piece("c", ""),
+        piece("c", "two"),
+        chunk(json!({"content": "Hi", "channel": "final", "annotations": []})),
+        json!("[DONE]"),
+    ];
+    let block =
+        |thinking, signature| json!({"type": "thinking", "thinking": thinking, "signature": signature});
+    let stored = json!({"thinking_blocks": [block("ab", "one"), block("c", "two")]});
+    assert_eq!(blocks(&reply(&chat::WIRE, &events)), json!([stored, "Hi"]));
+}
+
+#[test]
+fn a_reply_that_the_server_gave_up_on_is_a_fault_in_every_protocol() {
+    for (wire, events) in [
+        (&chat::WIRE, vec![chunk(json!({"content": "The fix is"})), finish("insufficient_system_resource")]),
+        (&chat::WIRE, vec![fragment(None, "x", "f", "{}"), finish("abort")]),
+        (&chat::WIRE, vec![finish("function_call_filter: MALFORMED_FUNCTION_CALL")]),
+        (&anthropic::WIRE, messages(&[], "network_error")),
+        (&responses::WIRE, vec![response("completed", json!({"status": "cancelled"}))]),
+    ] {
+        assert!(matches!(decode(wire, events.iter().map(data)), Err(Fault::BrokenOff(_))), "{events:?}");
+    }
+}
+
+#[test]
+fn usage_and_cost_are_found_where_each_server_puts_them() {
+    let kimi = json!({"prompt_tokens": 100, "completion_tokens": 5, "cached_tokens": 60});
+    let events = [json!({"choices": [{"finish_reason": "stop", "usage": kimi}]})];
+    assert_eq!(counts(reply(&chat::WIRE, &events).usage), [40, 60, 0, 5]);
+    for (usage, dollars) in [
+        (json!({"cost": 0.25, "is_byok": false, "cost_details": {"upstream_inference_cost": 9}}), Some(0.25)),
+        (
+            json!({"cost": 0.25, "is_byok": true, "cost_details": {"upstream_inference_cost": 0.5}}),
+            Some(0.75),
+        ),
+        (json!({"cost": {"total_cost": 1}}), None),
+    ] {
+        assert_eq!(
+            reply(&chat::WIRE, &[json!({"choices": [], "usage": usage}), finish("stop")]).stated_dollars,
+            dollars
+        );
+    }
+    let xai = response("completed", json!({"usage": {"cost_in_usd_ticks": 5_000_000_000_u64}}));
+    assert_eq!(reply(&responses::WIRE, &[xai]).stated_dollars, Some(0.5));
 }

@@ -4,7 +4,7 @@ use crate::support::*;
 const SMALL_WINDOW: &str = "[models.\"claude-sonnet-5\"]\ncontext_window = 30000\n";
 
 fn is_summary_request(request: &Request) -> bool {
-    request.body["tool_choice"]["type"] == "none"
+    request.latest.contains("Call no tools")
 }
 
 /// Some 12 kB of output that begins with `ROUND-{number}`.
@@ -47,6 +47,7 @@ fn code_carries_over_what_a_summary_might_forget() {
     let at = run.requests.iter().position(is_summary_request).expect("a summary request");
     let (before, asking, after) = (&run.requests[at - 1], &run.requests[at], &run.requests[at + 1]);
     assert_eq!((&asking.system, &asking.tools), (&before.system, &before.tools));
+    assert_eq!(asking.body["tool_choice"], before.body["tool_choice"]);
     assert!(asking.parts.starts_with(&before.parts));
     for kept in [
         "THE-SUMMARY",
@@ -196,4 +197,15 @@ fn a_prefix_that_alone_fills_the_window_does_not_compact_every_round() {
     summarising(&world, say("THE-SUMMARY"), (0..12).map(|number| bash(&format!("echo {number}"))));
     let run = world.prompt("go").run();
     assert!(run.requests.iter().filter(|request| is_summary_request(request)).count() <= 2);
+}
+
+#[test]
+fn a_model_that_calls_a_tool_instead_of_summarising_is_forbidden_to() {
+    let world = World::new();
+    world.run((1..3).map(long_output));
+    let script = [together([say("One more look."), bash("touch ran")]), say("THE-SUMMARY")];
+    let run = world.prompt("/compact").args(["-c"]).script(script).run();
+    assert_eq!(run.requests[1].body["tool_choice"]["type"], "none");
+    assert_has(&world.prompt("more").args(["-c"]).run().requests[0].opening, "THE-SUMMARY");
+    assert!(!world.exists("ran"));
 }

@@ -19,14 +19,14 @@ fn fails_at_once(protocol: Protocol, reply: Reply) -> String {
 }
 
 #[test]
-fn a_transient_failure_is_retried_five_times_in_plain_sight() {
+fn a_transient_failure_is_retried_ten_times_in_plain_sight() {
     let world = World::new();
-    let run = world.run(vec![busy(); 5]);
-    assert_eq!((run.stdout.trim(), run.stderr.matches("Overloaded").count()), ("DONE", 5));
+    let run = world.run(vec![busy(); 10]);
+    assert_eq!((run.stdout.trim(), run.stderr.matches("Overloaded").count()), ("DONE", 10));
     assert_eq!(world.model.connections(), 1);
-    let run = world.prompt("go").script(vec![busy(); 7]).exits(1);
-    assert_eq!(run.requests.len(), 6);
-    assert_has(&run.stderr, "Gave up after 5 retries");
+    let run = world.prompt("go").script(vec![busy(); 12]).exits(1);
+    assert_eq!(run.requests.len(), 11);
+    assert_has(&run.stderr, "Gave up after 10 retries");
 }
 
 #[test]
@@ -98,8 +98,9 @@ fn what_waiting_cannot_mend_fails_at_once_in_the_providers_words() {
     ] {
         assert_has(&fails_at_once(Protocol::Anthropic, reply), wanted);
     }
-    let unknown = raw(400, r#"{"code":"invalid-argument","error":"Model not found: grok-4.5-build"}"#);
-    assert_has(&fails_at_once(Protocol::Responses, unknown), "myco --model grok-4.5\n");
+    let unknown = raw(400, r#"{"code":"invalid-argument","error":"Model not found: grok-9"}"#);
+    let run = World::new().prompt("go").model("grok-9").script([unknown]).exits(1);
+    assert_has(&run.stderr, "Check the model's name (grok-9)");
 }
 
 #[test]

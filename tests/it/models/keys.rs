@@ -1,12 +1,7 @@
 //! Which model is used, and how its key is sent.
 
+use super::without_keys;
 use crate::support::*;
-
-fn without_keys() -> World {
-    let world = World::new();
-    ["ANTHROPIC_API_KEY", "XAI_API_KEY"].into_iter().for_each(|name| world.remove_env(name));
-    world
-}
 
 #[test]
 fn with_no_key_the_start_fails_with_the_lines_to_type() {
@@ -28,6 +23,7 @@ fn the_flag_beats_the_config_which_beats_the_default() {
     assert_eq!(model(&[]), "grok-4.5-build");
     world.config("model = \"test/org/small:7b\"");
     assert_eq!(model(&[]), "org/small:7b");
+    assert_eq!(model(&["-m", "Opus[1m]"]), "claude-opus-5");
     assert_eq!(model(&["-m", "anthropic/claude-haiku-4-5"]), "claude-haiku-4-5");
 }
 
@@ -43,14 +39,16 @@ fn the_default_gives_way_to_the_vendor_that_has_a_key() {
 #[test]
 fn each_kind_of_key_goes_in_its_header() {
     let world = without_keys();
+    world.set_env("XAI_API_BASE_URL", format!("{}/v1", world.model.url));
     world.config(&format!(
         "[providers.work]\nbase_url = \"{}/v1\"\napi_key_env = \"WORK_KEY\"",
         world.model.url
     ));
+    let betas = ["fine-grained-tool-streaming-2025-05-14", "oauth-2025-04-20"].join(",");
     for (model, variable, key, header, value) in [
         ("claude-sonnet-5", "ANTHROPIC_API_KEY", " sk-ant-one\r", "x-api-key", "sk-ant-one"),
         ("claude-sonnet-5", "ANTHROPIC_AUTH_TOKEN", "two", "authorization", "Bearer two"),
-        ("claude-sonnet-5", "ANTHROPIC_API_KEY", "sk-ant-oat01-three", "anthropic-beta", "oauth-2025-04-20"),
+        ("claude-sonnet-5", "ANTHROPIC_API_KEY", "sk-ant-oat01-three", "anthropic-beta", &betas),
         ("gpt-5.5", "ANTHROPIC_API_KEY", "sk-ant-four", "authorization", "Bearer sk-ant-four"),
         ("work/big", "WORK_KEY", "five", "authorization", "Bearer five"),
     ] {

@@ -68,7 +68,12 @@ fn each_fault_of_a_certificate_has_its_own_remedy() {
     for (host, certificate, trusted, remedy) in [
         ("127.0.0.1", "tls/expired.pem", "tls/expired.pem", "must renew it"),
         ("localhost", "tls/server.pem", "tls/authority.pem", "with localhost in its subjectAltName"),
-        ("127.0.0.1", "tls/marked-as-authority.pem", "tls/marked-as-authority.pem", "basicConstraints=CA:FALSE"),
+        (
+            "127.0.0.1",
+            "tls/marked-as-authority.pem",
+            "tls/marked-as-authority.pem",
+            "basicConstraints=CA:FALSE",
+        ),
     ] {
         serve_once_as(&world, host, certificate);
         let run = world.prompt("go").model("corp/big").env("SSL_CERT_FILE", fixture(trusted)).exits(1);

@@ -8,6 +8,8 @@ use super::reply::Ending;
 use super::{Protocol, Reply, Shared, Tokens, lock, stream};
 use crate::support::PATIENCE;
 
+pub const VERTEX_ENDING: &str = ":streamRawPredict";
+
 pub struct Message {
     pub first_line: String,
     pub path: String,
@@ -21,6 +23,12 @@ pub fn serve(socket: &TcpStream, shared: &Shared) -> io::Result<()> {
     let (mut reader, mut writer) = (BufReader::new(socket), BufWriter::new(socket));
     loop {
         let message = read_message(&mut reader)?;
+        let page = lock(&shared.state).pages.get(message.path.split('?').next().unwrap_or_default()).cloned();
+        if let Some(page) = page.map(|json| json.to_string()) {
+            write!(writer, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{page}", page.len())?;
+            writer.flush()?;
+            continue;
+        }
         let Some(protocol) = protocol_of(&message.path) else {
             lock(&shared.state).strays.push(message.first_line);
             return writer
@@ -28,9 +36,10 @@ pub fn serve(socket: &TcpStream, shared: &Shared) -> io::Result<()> {
         };
         let estimate = Tokens { input: message.body.len() / 4, cached: 0, output: 10 };
         let reply = shared.answer(protocol, message);
+        let dialect = lock(&shared.state).dialect;
         let (status, [content, ending]) = match &reply.raw {
             Some((status, body)) => (*status, [body.clone(), Vec::new()]),
-            None => (200, stream::render(protocol, &reply, reply.tokens.unwrap_or(estimate))),
+            None => (200, stream::render(protocol, dialect, &reply, reply.tokens.unwrap_or(estimate))),
         };
         if reply.gate.as_ref().is_some_and(|gate| !gate.wait(PATIENCE * 2)) {
             return Ok(());
@@ -54,6 +63,9 @@ pub fn serve(socket: &TcpStream, shared: &Shared) -> io::Result<()> {
 
 fn protocol_of(path: &str) -> Option<Protocol> {
     let path = path.split('?').next()?;
+    if path.ends_with(VERTEX_ENDING) {
+        return Some(Protocol::Anthropic);
+    }
     let endings = ["/v1/messages", "/responses", "/chat/completions"];
     Protocol::ALL.into_iter().zip(endings).find(|(_, ending)| path.ends_with(ending)).map(|found| found.0)
 }

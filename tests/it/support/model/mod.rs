@@ -1,21 +1,23 @@
 //! A scripted model on loopback. It speaks all three protocols and refuses what the real services
 //! refuse, so every test also checks that myco's requests are legal.
 
+mod dialect;
 mod http;
 mod reply;
 mod request;
 mod rules;
 mod stream;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use dialect::Dialect;
 pub use reply::*;
 pub use request::*;
 
-use super::{Gate, lock, wait_for};
+use super::{Gate, Value, lock, wait_for};
 
 /// Dropping it fails the test if any request was illegal.
 pub struct ModelServer {
@@ -48,6 +50,9 @@ struct State {
     violations: Vec<String>,
     strays: Vec<String>,
     connections: usize,
+    dialect: Option<Dialect>,
+    refusals: usize,
+    pages: BTreeMap<String, Value>,
 }
 
 type Unread = Box<dyn FnMut(&[u8]) -> Reply + Send>;
@@ -90,6 +95,22 @@ impl ModelServer {
     /// Answers from the body's bytes, neither parsing nor keeping them: for long and timed runs.
     pub fn answer_unread(&self, answer: impl FnMut(&[u8]) -> Reply + Send + 'static) {
         lock(&self.shared.state).unread = Some(Box::new(answer));
+    }
+
+    /// From now on Chat Completions is spoken as that server speaks it. What only its dialect refuses does not
+    /// fail the test, since myco may learn from it, and takes no step of the script.
+    pub fn imitate(&self, dialect: Dialect) {
+        lock(&self.shared.state).dialect = Some(dialect);
+    }
+
+    /// How many requests the dialect has refused.
+    pub fn refusals(&self) -> usize {
+        lock(&self.shared.state).refusals
+    }
+
+    /// Answers a request for `path`, with any query, with this JSON.
+    pub fn page(&self, path: &str, json: Value) {
+        lock(&self.shared.state).pages.insert(path.into(), json);
     }
 
     /// Of every agent, oldest first.
@@ -178,6 +199,11 @@ impl Shared {
 
 impl State {
     fn next_reply(&mut self, request: &Request) -> Reply {
+        let dialect = self.dialect.filter(|_| request.protocol == Protocol::Chat);
+        if let Some(refusal) = dialect.and_then(|dialect| dialect.refusal(request)) {
+            self.refusals += 1;
+            return refusal;
+        }
         self.requests.push(request.clone());
         let reply = match self.routes.iter().find(|(marker, _)| request.opening.contains(marker)) {
             Some((_, replies)) => replies.get(request.turns).cloned(),

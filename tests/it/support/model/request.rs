@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::Protocol;
-use super::http::Message;
+use super::http::{Message, VERTEX_ENDING};
 
 pub type Request = Arc<Parsed>;
 
@@ -101,12 +101,16 @@ impl Parsed {
             Part::Result(result) => Some(result.clone()),
             _ => None,
         });
+        let model = match message.path.strip_suffix(VERTEX_ENDING) {
+            Some(path) => path.rsplit('/').next().unwrap_or_default().into(),
+            None => text(&body["model"]),
+        };
         Ok(Self {
             at,
             protocol,
             path: message.path,
             headers: message.headers,
-            model: text(&body["model"]),
+            model,
             system,
             tools: tools.map(|tool| (text(&tool["name"]), tool.clone())).collect(),
             results: results.collect(),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
+use super::http::VERTEX_ENDING;
 use super::request::list;
 use super::stream::{SEAL, seal};
 use super::{Parsed, Part, Protocol};
@@ -61,6 +62,12 @@ fn check_anthropic(request: &Parsed) -> Result<()> {
         headers.contains_key("x-api-key") != headers.contains_key("authorization"),
         "send one credential"
     );
+    let is_vertex = request.path.ends_with(VERTEX_ENDING);
+    ensure!(body["model"].is_null() == is_vertex, "only Vertex takes the model from the URL");
+    ensure!(
+        body["anthropic_version"].is_string() == is_vertex,
+        "only Vertex takes the version from the body"
+    );
     let max_tokens = body["max_tokens"].as_u64().unwrap_or(0);
     ensure!(max_tokens > 0, "max_tokens is required");
     let budget = body["thinking"]["budget_tokens"].as_u64();
@@ -116,7 +123,9 @@ fn check_chat(request: &Parsed) -> Result<()> {
         "tool_calls is empty"
     );
     ensure!(request.results.iter().all(|result| result.images == 0), "tool messages hold text only");
-    ensure!(!request.parts.iter().any(|part| matches!(part, Part::Reasoning(_))), "unknown reasoning block");
+    // Mistral's thinking, which is a list of parts, is the only kind that this protocol has.
+    let is_foreign = |part: &Part| matches!(part, Part::Reasoning(block) if !block["thinking"].is_array());
+    ensure!(!request.parts.iter().any(is_foreign), "unknown reasoning block");
     Ok(())
 }
 

@@ -5,16 +5,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{Protocol, Reply, Tokens};
+use super::{Dialect, Protocol, Reply, Tokens};
 
 pub const SEAL: &str = "sealed-";
 
 /// The events that carry the content, and those that end the stream.
-pub fn render(protocol: Protocol, reply: &Reply, tokens: Tokens) -> [Vec<u8>; 2] {
+pub fn render(protocol: Protocol, dialect: Option<Dialect>, reply: &Reply, tokens: Tokens) -> [Vec<u8>; 2] {
     let halves = match protocol {
         Protocol::Anthropic => anthropic(reply, tokens),
         Protocol::Responses => responses(reply, tokens),
-        Protocol::Chat => chat(reply, tokens),
+        Protocol::Chat => chat(dialect, reply, tokens),
     };
     halves.map(|events| events.iter().map(frame).collect::<String>().into_bytes())
 }
@@ -116,7 +116,7 @@ fn responses(reply: &Reply, tokens: Tokens) -> [Vec<Value>; 2] {
     [content, vec![json!({"type": format!("response.{status}"), "response": response})]]
 }
 
-fn chat(reply: &Reply, tokens: Tokens) -> [Vec<Value>; 2] {
+fn chat(dialect: Option<Dialect>, reply: &Reply, tokens: Tokens) -> [Vec<Value>; 2] {
     let mut deltas = vec![json!({"role": "assistant", "content": ""})];
     deltas.extend(reply.reasoning.iter().map(|reasoning| json!({"reasoning_content": reasoning})));
     deltas.extend(words(&reply.text).map(|text| json!({"content": text})));
@@ -126,6 +126,11 @@ fn chat(reply: &Reply, tokens: Tokens) -> [Vec<Value>; 2] {
         let call = json!({"index": index, "id": id("call"), "type": "function", "function": function});
         deltas.push(json!({"tool_calls": [call]}));
         deltas.push(json!({"tool_calls": [{"index": index, "function": {"arguments": second}}]}));
+    }
+    if let Some(dialect) = dialect {
+        for delta in &mut deltas {
+            dialect.rewrite(delta);
+        }
     }
 
     let chunk = |delta: Value, finish: Option<&str>| json!({"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]});

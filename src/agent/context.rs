@@ -1,31 +1,38 @@
 //! What the model is shown, as the entries of a session's log build it up.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::base::text;
+use crate::model;
 use crate::model::message::{self, Block, Message, NoteKind, UserMessage};
 use crate::session::{Entry, Prefix};
 
 /// Code and logs take more tokens than prose; too high a guess only compacts a little early.
 const BYTES_PER_TOKEN: u64 = 3;
+const PROSE_BYTES_PER_TOKEN: u64 = 4;
+/// For its role and its delimiters.
+const TOKENS_PER_MESSAGE: u64 = 8;
+const MAX_DONE_WHEN_BYTES: usize = 2000;
 const IMAGE_TOKENS: u64 = 1600;
 const LATER_REQUESTS: usize = 3;
 const MAX_REQUEST_BYTES: usize = 16_000;
 const IMAGE_GONE: &str = "[An image was removed here, because the provider could not take it.]";
 
 #[derive(Default)]
-pub struct History {
+pub struct ModelContext {
     pub prefix: Prefix,
     /// The prefix's system prompt, joined.
     pub system: String,
     /// The guidance as the model knows it, from the prefix and later notes.
     pub guidance: Vec<String>,
     pub messages: message::History,
+    /// How many messages of the user or of myco there have been, those that were dropped included.
     pub user_messages: u32,
-    pub asks: Asks,
+    pub goals: Goals,
     /// As they stood before each of the user's messages, for a rewind.
-    earlier_asks: Vec<Asks>,
+    earlier_goals: Vec<Goals>,
     pub gauge: Gauge,
     /// How many of the messages were there when the last summary was written.
     pub summarised: usize,
@@ -33,10 +40,10 @@ pub struct History {
 
 /// What the work is for, which outlasts every compaction.
 #[derive(Clone, Default)]
-pub struct Asks {
-    pub first: Option<Arc<str>>,
+pub struct Goals {
+    pub first_request: Option<Arc<str>>,
     /// The newest few, since the very last may be only an aside.
-    pub later: Vec<Arc<str>>,
+    pub later_requests: Vec<Arc<str>>,
     pub users_done_when: Option<String>,
     pub own_done_when: Option<String>,
 }
@@ -51,27 +58,29 @@ pub struct Share {
     pub tokens: u64,
 }
 
-impl History {
+impl ModelContext {
     /// An empty one, which those who hold `gauge` can go on watching.
-    pub fn on(gauge: Gauge) -> Self {
+    pub fn with_gauge(gauge: Gauge) -> Self {
         gauge.set(0);
         Self { gauge, ..Self::default() }
     }
 
     pub fn apply(&mut self, entry: Entry) {
         match entry {
-            Entry::Message { message } => return self.push(message),
-            Entry::Guidance { sections } => return self.guidance = sections,
-            Entry::Format { .. } | Entry::Spend { .. } | Entry::Task(_) | Entry::Unknown => return,
-            Entry::Rewind => return self.rewind(),
+            Entry::Message { message } => self.push(message),
+            Entry::Guidance { sections } => self.guidance = sections,
+            Entry::Rewind => self.rewind(),
             Entry::Prefix(prefix) => {
-                (self.system, self.guidance) = (prefix.system(), prefix.guidance.clone());
+                self.system = prefix.system();
+                self.guidance = prefix.guidance.clone();
                 self.prefix = prefix;
+                self.after_edit();
             }
             Entry::Compaction { summary, kept } => {
                 let dropped = self.messages.len().saturating_sub(kept);
                 self.messages.splice(..dropped, [Message::User(summary)]);
                 self.summarised = self.messages.len();
+                self.after_edit();
             }
             Entry::Shrink { spared, bytes } => {
                 let old = self.messages.len().saturating_sub(spared);
@@ -80,16 +89,21 @@ impl History {
                         result.output.text = text::clip(&result.output.text, bytes).into_owned();
                     }
                 }
+                self.after_edit();
             }
-            Entry::DropImages => self.messages.iter_mut().for_each(drop_images),
-        }
-        // Signed reasoning holds only while everything before it stands unchanged.
-        for message in self.messages.iter_mut() {
-            if let Message::Assistant(reply) = message {
-                reply.blocks.retain(|block| !matches!(block, Block::Reasoning { .. }));
+            Entry::DropImages => {
+                for message in self.messages.iter_mut() {
+                    drop_images(message);
+                }
+                self.after_edit();
             }
+            Entry::DropReasoning => {
+                self.drop_reasoning(|_| true);
+                self.guess_anew();
+            }
+            // The rest is bookkeeping, which the model is not shown.
+            _ => {}
         }
-        self.guess_anew();
     }
 
     /// Where the user's newest message is, unless a summary has replaced it.
@@ -111,12 +125,14 @@ impl History {
             Message::User(user) => {
                 self.user_messages += 1;
                 if !user.text.is_empty() {
-                    self.earlier_asks.push(self.asks.clone());
-                    self.asks.hear(user);
+                    self.earlier_goals.push(self.goals.clone());
+                    self.goals.add_request(user);
                 }
             }
             Message::Assistant(reply) => {
-                self.asks.own_done_when = done_when(&reply.text()).or(self.asks.own_done_when.take())
+                if let Some(condition) = done_when(&reply.text()) {
+                    self.goals.own_done_when = Some(condition);
+                }
             }
             Message::Tool(_) => {}
         }
@@ -128,10 +144,31 @@ impl History {
         let Some(start) = self.newest_request() else { return };
         self.messages.truncate(start);
         self.summarised = self.summarised.min(start);
-        self.asks = self.earlier_asks.pop().unwrap_or_default();
+        self.goals = self.earlier_goals.pop().unwrap_or_default();
         // Notes on changed guidance may have gone with it, so every change is told again.
         self.guidance = self.prefix.guidance.clone();
         self.guess_anew();
+    }
+
+    /// For when something that was already sent has changed. Most models still want their reasoning back, but the
+    /// newer Claudes refuse it once what came before it is different.
+    fn after_edit(&mut self) {
+        let mut is_bound = HashMap::new();
+        self.drop_reasoning(|id| {
+            *is_bound.entry(id.to_owned()).or_insert_with(|| model::binds_reasoning(id))
+        });
+        self.guess_anew();
+    }
+
+    /// Drops the reasoning of each model whose id `is_dropped` accepts.
+    fn drop_reasoning(&mut self, mut is_dropped: impl FnMut(&str) -> bool) {
+        for message in self.messages.iter_mut() {
+            if let Message::Assistant(reply) = message
+                && is_dropped(&reply.model)
+            {
+                reply.blocks.retain(|block| !matches!(block, Block::Reasoning { .. }));
+            }
+        }
     }
 
     fn guess_anew(&mut self) {
@@ -140,11 +177,12 @@ impl History {
 
     fn guesses(&self) -> [Share; 5] {
         let schemas = serde_json::to_vec(&self.prefix.tools).map_or(0, |json| json.len());
-        let of =
-            |kind: fn(&Message) -> bool| self.messages.iter().filter(|m| kind(m)).map(guess_tokens).sum();
+        let of = |is_of_kind: fn(&Message) -> bool| {
+            self.messages.iter().filter(|message| is_of_kind(message)).map(guess_tokens).sum()
+        };
         [
-            ("System prompt", self.system.len() as u64 / 4),
-            ("Tool descriptions", schemas as u64 / 4),
+            ("System prompt", self.system.len() as u64 / PROSE_BYTES_PER_TOKEN),
+            ("Tool descriptions", schemas as u64 / PROSE_BYTES_PER_TOKEN),
             ("Your messages and attachments", of(|message| matches!(message, Message::User(_)))),
             ("Replies and calls", of(|message| matches!(message, Message::Assistant(_)))),
             ("Tool results", of(|message| matches!(message, Message::Tool(_)))),
@@ -153,19 +191,28 @@ impl History {
     }
 }
 
-impl Asks {
-    fn hear(&mut self, user: &UserMessage) {
-        let notes = user.notes.iter().filter(|note| note.is_part_of_the_request());
-        let request = notes.fold(user.text.clone(), |request, note| request + "\n\n" + &note.text);
-        let kept = text::clip(&request, MAX_REQUEST_BYTES).into();
-        match self.first {
-            None => self.first = Some(kept),
-            Some(_) => self.later.push(kept),
+impl Goals {
+    fn add_request(&mut self, user: &UserMessage) {
+        let mut request = user.text.clone();
+        for note in user.notes.iter().filter(|note| note.is_part_of_the_request()) {
+            request += "\n\n";
+            request += &note.text;
         }
-        self.later.drain(..self.later.len().saturating_sub(LATER_REQUESTS));
-        self.users_done_when = done_when(&user.text)
-            .or_else(|| done_when(&user.notes.iter().find(|note| note.kind == NoteKind::Piped)?.text))
-            .or(self.users_done_when.take());
+        let request = text::clip(&request, MAX_REQUEST_BYTES).into();
+        if self.first_request.is_none() {
+            self.first_request = Some(request);
+        } else {
+            self.later_requests.push(request);
+        }
+        if self.later_requests.len() > LATER_REQUESTS {
+            self.later_requests.remove(0);
+        }
+
+        let piped = user.notes.iter().find(|note| note.kind == NoteKind::Piped);
+        let condition = done_when(&user.text).or_else(|| done_when(&piped?.text));
+        if condition.is_some() {
+            self.users_done_when = condition;
+        }
     }
 }
 
@@ -182,6 +229,7 @@ impl Gauge {
 pub fn guess_tokens(message: &Message) -> u64 {
     let block_bytes = |block: &Block| match block {
         Block::Text { text, .. } => text.len(),
+        // Much of it is a signature or encrypted, and so stands for fewer tokens than its length suggests.
         Block::Reasoning { wire } => wire.to_string().len() / 2,
         Block::Call(call) => call.name.len() + call.input.to_string().len(),
     };
@@ -190,16 +238,16 @@ pub fn guess_tokens(message: &Message) -> u64 {
         Message::Assistant(reply) => reply.blocks.iter().map(block_bytes).sum(),
         Message::Tool(result) => result.output.text.len(),
     };
-    bytes as u64 / BYTES_PER_TOKEN + image_count(message) as u64 * IMAGE_TOKENS + 8
+    bytes as u64 / BYTES_PER_TOKEN + image_count(message) as u64 * IMAGE_TOKENS + TOKENS_PER_MESSAGE
 }
 
 /// The last "Done when:" line, with the list below it if there is one.
 fn done_when(text: &str) -> Option<String> {
     let start = text.to_ascii_lowercase().rfind("done when:")?;
     let mut lines = text[start..].lines().filter(|line| !line.trim().is_empty());
-    let first = lines.next()?.to_owned();
-    let items = lines.take_while(|line| line.trim_start().starts_with(['-', '*']));
-    Some(text::head(&items.fold(first, |whole, item| whole + "\n" + item), 2000).into())
+    let mut kept = vec![lines.next()?];
+    kept.extend(lines.take_while(|line| line.trim_start().starts_with(['-', '*'])));
+    Some(text::head(&kept.join("\n"), MAX_DONE_WHEN_BYTES).into())
 }
 
 fn image_count(message: &Message) -> usize {
