@@ -11,7 +11,10 @@ use crate::base::text;
 const MAX_TASKS: usize = 64;
 const MAX_TEXT_CHARACTERS: usize = 300;
 
-/// The `type` of a `window/showMessage`.
+/// An error in the log says nothing of how long it lasts, so it is heeded only this long.
+const LOGGED_ERROR_LASTS: Duration = Duration::from_secs(5);
+
+/// The `type` of a `window/showMessage` or a `window/logMessage`.
 const ERROR_MESSAGE: u64 = 1;
 const WARNING_MESSAGE: u64 = 2;
 
@@ -23,6 +26,8 @@ pub struct Activity {
     last_change: Instant,
     /// The newest warning or error that the server wanted its user to see.
     message: Option<Complaint>,
+    /// The newest error in its log, and when that came.
+    logged_error: Option<(String, Instant)>,
 }
 
 #[derive(Clone)]
@@ -39,7 +44,7 @@ struct Task {
 
 impl Activity {
     pub fn new() -> Self {
-        Self { tasks: BTreeMap::new(), more_to_come: false, last_change: Instant::now(), message: None }
+        Self { tasks: BTreeMap::new(), more_to_come: false, last_change: Instant::now(), message: None, logged_error: None }
     }
 
     /// What the server is busy with, if anything.
@@ -56,6 +61,12 @@ impl Activity {
             Some(banner) => Some(Complaint { text: banner.describe(), is_error: true }),
             None => self.message.clone(),
         }
+    }
+
+    /// gopls logs its failure to load a project a second or so before it tells the user.
+    pub fn recent_logged_error(&self) -> Option<String> {
+        let (text, when) = self.logged_error.as_ref()?;
+        if when.elapsed() < LOGGED_ERROR_LASTS { Some(text.clone()) } else { None }
     }
 
     /// How long it is since work last began or ended.
@@ -81,6 +92,9 @@ impl Activity {
                     _ => None,
                 };
                 self.last_change = Instant::now();
+            }
+            "window/logMessage" if params["type"] == ERROR_MESSAGE => {
+                self.logged_error = message.map(|text| (text, Instant::now()));
             }
             "window/showMessage" => {
                 if let Some(kind @ (ERROR_MESSAGE | WARNING_MESSAGE)) = params["type"].as_u64()

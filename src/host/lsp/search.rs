@@ -234,6 +234,10 @@ fn judge(answer: Answer, query: &Query, client: &Client, server: &Server, mentio
         ))
     } else if let Some(error) = complaint.as_ref().filter(|complaint| complaint.is_error) {
         Some(format!("{name} reports an error, so matches may be missing: {}", error.text))
+    } else if answer.hits.is_empty()
+        && let Some(error) = lock(&client.activity).recent_logged_error()
+    {
+        Some(format!("{name} reports an error, so matches may be missing: {error}"))
     } else if mentions.has_more && server.lacks_an_index(&client.root) {
         Some(format!(
             "With no compile_commands.json, {name} read only {} of the files that mention the name, so \

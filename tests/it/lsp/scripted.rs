@@ -126,3 +126,11 @@ fn a_server_that_never_checks_a_file_does_not_stop_an_edit() {
     assert_eq!(run.results[1].text, "Edited a.toy at line 1.");
     assert_has(&run.results[2].text, "toy-server cannot find references");
 }
+
+#[test]
+fn an_error_that_the_server_has_just_logged_casts_doubt_on_an_empty_answer() {
+    let log = r#"send '{"method":"window/logMessage","params":{"type":1,"message":"cannot load"}}'"#;
+    let run = world(":", &format!("{log}; reply []")).run([find("launch")]);
+    assert_has(&run.results[0].text, "matches may be missing: cannot load");
+    assert_lacks(&run.results[0].text, "Not found");
+}
