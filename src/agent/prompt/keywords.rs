@@ -3,6 +3,16 @@
 use crate::base::prose;
 use crate::model::message::{Note, NoteKind};
 
+const GIVES_WAY: &str = "A keyword in the user's message added this. Their own words come first: where they \
+mean something else by it, or ask for more or less, do as they say.";
+
+/// "Don't review", or with a filler, "without a review".
+const REFUSALS: [&str; 6] = ["not", "don't", "don’t", "never", "without", "skip"];
+const FILLERS: [&str; 5] = ["a", "the", "any", "use", "code"];
+/// "The review comments" names a thing, and asks for no review.
+const ARTICLES: [&str; 8] = ["the", "these", "those", "their", "my", "all", "code", "pr"];
+const THINGS_NAMED_AFTER_IT: [&str; 6] = ["comments", "comment", "feedback", "findings", "notes", "suggestions"];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mode {
     pub name: &'static str,
@@ -56,26 +66,53 @@ impl Mode {
         phrases: &["review", "self-review", "code-review"],
     };
 
-    /// What is appended to the message that switched it on.
+    /// What is appended to the message that switched it on. A keyword may be there by chance, and only the
+    /// model can judge that, so the note gives way to the user's sentence.
     pub fn note(&self) -> Note {
-        Note::new(NoteKind::Mode(self.name.into()), self.text.trim())
+        Note::new(NoteKind::Mode(self.name.into()), format!("{}\n{GIVES_WAY}", self.text.trim()))
     }
 
+    /// The modes that `typed` asks for.
     pub fn all_in(typed: &str) -> Vec<Self> {
         let words = words(typed);
-        let is_typed = |phrase: &&str| words.contains(&format!(" {phrase} "));
-        Self::ALL.into_iter().filter(|mode| mode.phrases.iter().any(is_typed)).collect()
+        Self::ALL.into_iter().filter(|mode| mode.phrases.iter().any(|phrase| is_asked_for(phrase, &words))).collect()
     }
 }
 
-/// Lower-case words with a space on each side. Paths, options and mentions keep their marks, and so match nothing.
-fn words(text: &str) -> String {
+/// Whether `phrase` is among `words`, other than in the ways that plainly do not ask for its mode.
+fn is_asked_for(phrase: &str, words: &[String]) -> bool {
+    let phrase: Vec<&str> = phrase.split(' ').collect();
+    for (start, found) in words.windows(phrase.len()).enumerate() {
+        let before = &words[start.saturating_sub(2)..start];
+        let is_refused = match before {
+            [.., last] if REFUSALS.contains(&last.as_str()) => true,
+            [refusal, filler] => REFUSALS.contains(&refusal.as_str()) && FILLERS.contains(&filler.as_str()),
+            _ => false,
+        };
+        let after = words.get(start + phrase.len());
+        let is_only_named = before.last().is_some_and(|word| ARTICLES.contains(&word.as_str()))
+            && after.is_some_and(|word| THINGS_NAMED_AFTER_IT.contains(&word.as_str()));
+        if found == phrase && !is_refused && !is_only_named {
+            return true;
+        }
+    }
+    false
+}
+
+/// The words outside code, in lower case. Paths, options and mentions keep their marks, and so match no keyword.
+fn words(text: &str) -> Vec<String> {
+    const OPENING: [char; 7] = ['(', '[', '"', '\'', '*', '“', '‘'];
+    const CLOSING: [char; 11] = [')', ']', '"', '\'', '*', '”', '’', '.', ':', '!', '?'];
+    // A backtick stands in for each piece of code, so that the words around it do not join into a phrase.
     let prose = prose(text).join(" ` ").to_lowercase();
-    let words = prose.split(|mark: char| mark.is_whitespace() || ",;—…".contains(mark));
-    let bare = words.map(|word| word.trim_start_matches(['(', '[', '"', '\'', '*', '“', '‘']));
-    let bare =
-        bare.map(|word| word.trim_end_matches([')', ']', '"', '\'', '*', '”', '’', '.', ':', '!', '?']));
-    bare.filter(|word| !word.is_empty()).fold(" ".into(), |line, word| line + word + " ")
+    let mut words = Vec::new();
+    for word in prose.split(|mark: char| mark.is_whitespace() || ",;—…".contains(mark)) {
+        let bare = word.trim_start_matches(OPENING).trim_end_matches(CLOSING);
+        if !bare.is_empty() {
+            words.push(bare.to_owned());
+        }
+    }
+    words
 }
 
 #[cfg(test)]
@@ -89,6 +126,8 @@ mod tests {
             ("a Code Review, then (deep\n research).", vec!["deep research", "review"]),
             ("it's ` odd; self-review!", vec!["review"]),
             ("preview the bulwark, reviewed", vec![]),
+            ("address the review comments, without a code-review; don't fan out", vec![]),
+            ("no, review comments and names too", vec!["review"]),
             ("open src/review.rs, @review and --review or ulw_flag", vec![]),
             ("`ulw` ``a ` review`` deep `x` research\n```\nautoplan\n", vec![]),
         ] {

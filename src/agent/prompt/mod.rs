@@ -26,15 +26,21 @@ pub fn subagent(site: &Site, role: &str) -> String {
     instructions(include_str!("text/subagent.md"), site, role)
 }
 
-/// How to lead the crew, less each piece of advice that names a role or tool that the agent `has` not.
+/// How to lead the crew. A piece of advice is left out if it names a role or a tool that the agent lacks.
 pub fn delegation(has: impl Fn(&str) -> bool) -> String {
-    let names = ["scout", "atlas", "sage", "canvas", "verifier", "subagent", "background_task"];
-    let lacking: Vec<_> = names.into_iter().filter(|name| !has(name)).collect();
-    let applies = |line: &&str| !line.starts_with('-') || lacking.iter().all(|name| !line.contains(name));
-    include_str!("text/delegation.md").split_inclusive('\n').filter(applies).collect()
+    const NAMED: [&str; 4] = ["scout", "sage", "verifier", "background_task"];
+    let lacking: Vec<_> = NAMED.into_iter().filter(|name| !has(name)).collect();
+    let mut section = String::new();
+    for line in include_str!("text/delegation.md").split_inclusive('\n') {
+        let is_advice = line.starts_with('-');
+        if !is_advice || !lacking.iter().any(|name| line.contains(name)) {
+            section += line;
+        }
+    }
+    section
 }
 
-/// Nothing here changes from run to run, or no cache would ever be hit.
+/// Nothing here may change from run to run, or the provider's cache would never be hit.
 fn instructions(base: &str, site: &Site, role: &str) -> String {
     format!("{base}\nWorking directory: {} ({OS}, {ARCH})\n\n{role}", site.cwd.display()).trim_end().into()
 }

@@ -4,12 +4,11 @@ use crate::base::Site;
 use crate::host::guidance::Finder;
 
 /// A section for each file that applies from the start. One that cannot be used, or not whole, is told to `warn`.
-pub fn project_guidance(site: &Site, warn: impl FnMut(String)) -> Vec<String> {
+pub fn project_guidance(site: &Site, mut warn: impl FnMut(String)) -> Vec<String> {
     let found = Finder::new(site).at_start();
-    found.warnings.into_iter().for_each(warn);
-    found
-        .files
-        .iter()
-        .map(|file| format!("# The user's instructions in {}\n\n{}", file.name, file.text))
-        .collect()
+    for warning in found.warnings {
+        warn(warning);
+    }
+    let sections = found.files.iter().map(|file| format!("# The user's instructions in {}\n\n{}", file.name, file.text));
+    sections.collect()
 }

@@ -22,3 +22,11 @@ fn only_typed_words_count() {
     assert_lacks(&world.prompt("/check this").run().requests[0].latest, "Mode: ");
     assert_has(&world.prompt("/check this, ulw").run().requests[0].latest, "Mode: ultrawork");
 }
+
+#[test]
+fn a_keyword_never_overrules_its_sentence() {
+    let world = World::new();
+    assert_lacks(&world.prompt("address the review comments").run().requests[0].latest, "Mode: ");
+    let doubtful = world.prompt("add a review page").run().requests[0].latest.clone();
+    assert_has(&doubtful, "Their own words come first");
+}
