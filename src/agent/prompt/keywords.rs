@@ -11,7 +11,8 @@ const REFUSALS: [&str; 6] = ["not", "don't", "don’t", "never", "without", "ski
 const FILLERS: [&str; 5] = ["a", "the", "any", "use", "code"];
 /// "The review comments" names a thing, and asks for no review.
 const ARTICLES: [&str; 8] = ["the", "these", "those", "their", "my", "all", "code", "pr"];
-const THINGS_NAMED_AFTER_IT: [&str; 6] = ["comments", "comment", "feedback", "findings", "notes", "suggestions"];
+const THINGS_NAMED_AFTER_IT: [&str; 6] =
+    ["comments", "comment", "feedback", "findings", "notes", "suggestions"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mode {
@@ -75,7 +76,10 @@ impl Mode {
     /// The modes that `typed` asks for.
     pub fn all_in(typed: &str) -> Vec<Self> {
         let words = words(typed);
-        Self::ALL.into_iter().filter(|mode| mode.phrases.iter().any(|phrase| is_asked_for(phrase, &words))).collect()
+        Self::ALL
+            .into_iter()
+            .filter(|mode| mode.phrases.iter().any(|phrase| is_asked_for(phrase, &words)))
+            .collect()
     }
 }
 

@@ -9,6 +9,7 @@ pub fn project_guidance(site: &Site, mut warn: impl FnMut(String)) -> Vec<String
     for warning in found.warnings {
         warn(warning);
     }
-    let sections = found.files.iter().map(|file| format!("# The user's instructions in {}\n\n{}", file.name, file.text));
+    let sections =
+        found.files.iter().map(|file| format!("# The user's instructions in {}\n\n{}", file.name, file.text));
     sections.collect()
 }

@@ -44,7 +44,13 @@ struct Task {
 
 impl Activity {
     pub fn new() -> Self {
-        Self { tasks: BTreeMap::new(), more_to_come: false, last_change: Instant::now(), message: None, logged_error: None }
+        Self {
+            tasks: BTreeMap::new(),
+            more_to_come: false,
+            last_change: Instant::now(),
+            message: None,
+            logged_error: None,
+        }
     }
 
     /// What the server is busy with, if anything.

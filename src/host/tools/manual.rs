@@ -31,14 +31,15 @@ pub fn article(name: &str) -> Option<&'static str> {
     PAGES.iter().find(|(known, _)| *known == name).map(|(_, page)| *page)
 }
 
-/// A Markdown list of the articles, each with the sentence that opens it.
+/// A Markdown list of the articles, each with the paragraph that opens it.
 pub fn index() -> String {
-    let entry = |(name, page): &(&str, &str)| {
-        let summary =
-            page.lines().skip(1).skip_while(|line| line.is_empty()).take_while(|line| !line.is_empty());
-        format!("- `{name}`: {}\n", text::one_line(&summary.collect::<Vec<_>>().join(" "), 200))
-    };
-    PAGES.iter().map(entry).collect()
+    let mut list = String::new();
+    for (name, page) in PAGES {
+        let after_title = page.lines().skip(1).skip_while(|line| line.is_empty());
+        let first_paragraph: Vec<_> = after_title.take_while(|line| !line.is_empty()).collect();
+        list += &format!("- `{name}`: {}\n", text::one_line(&first_paragraph.join(" "), 200));
+    }
+    list
 }
 
 #[cfg(feature = "agent")]
@@ -48,8 +49,8 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 impl Tool for Manual {
     fn spec(&self) -> ToolSpec {
-        let description = "myco's own manual: read it before you answer about myco's commands, config, hosts \
-                           or limits. Without `article`, lists the articles.";
+        let description =
+            "myco's own manual: read it before you answer about myco. Without `article`, a list.";
         ToolSpec::new("manual", description).optional("article", Field::string())
     }
 
