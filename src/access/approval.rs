@@ -52,7 +52,7 @@ impl Gate {
         }
         // A question about running unconfined shows the whole call too, so it replaces that of `ask`.
         let (unenforced, enforced): (Vec<_>, Vec<_>) =
-            visits.iter_mut().partition(|visit| cannot_be_confined(plan, visit));
+            visits.iter_mut().partition(|visit| must_leave_confinement(plan, visit));
         let mut asking: Vec<&mut Visit> = enforced.into_iter().filter(|visit| is_under_ask(visit)).collect();
         let hosts: Vec<&str> = asking.iter().map(|visit| visit.host.as_str()).collect();
         if call.attended {
@@ -114,9 +114,16 @@ impl Gate {
         let Ok(permit) = visit.permit.clone() else { return Ok(()) };
         let host = &visit.host;
         let level = describe(Permit { asks: false, ..permit });
-        let problem = match visit.target.effect {
-            Effect::Run => format!("its kernel cannot enforce {level} access"),
-            _ => format!("{level} access cannot be enforced on {}", plan.name),
+        // Where the question is only about writes, the network stays as it was set.
+        let mut confinement = Confinement { network: permit.confinement.network, ..Confinement::NONE };
+        let problem = match (&plan.asks_to_leave_confinement, visit.target.effect) {
+            (Some(reason), _) => {
+                confinement = Confinement::NONE;
+                let reason = text::one_line(&text::plain(reason), 200);
+                format!("the model asks to leave its access ({level}), saying {reason:?}")
+            }
+            (None, Effect::Run) => format!("its kernel cannot enforce {level} access"),
+            (None, _) => format!("{level} access cannot be enforced on {}", plan.name),
         };
         if !call.attended {
             visit.permit = Err(self.refuse_unasked(host, &format!("{problem}, and there is nobody to ask")));
@@ -129,11 +136,7 @@ impl Gate {
         let choices =
             [(Choice::new('y', "yes", Consent::Once), Some(())), (Choice::new('n', "no", Consent::No), None)];
         visit.permit = match asker.ask(title, detail, plan.title.shows == Shows::Diff, &choices, call)? {
-            // The question was about writes, so the network stays as it was set.
-            Ok(()) => {
-                let confinement = Confinement { network: permit.confinement.network, ..Confinement::NONE };
-                Ok(Permit { confinement, ..permit })
-            }
+            Ok(()) => Ok(Permit { confinement, ..permit }),
             Err(no) => Err(no.into_refusal(host)),
         };
         Ok(())
@@ -197,9 +200,9 @@ fn is_under_ask(visit: &Visit) -> bool {
     visit.target.effect.needs_access() && visit.permit.as_ref().is_ok_and(|permit| permit.asks)
 }
 
-fn cannot_be_confined(plan: &Plan, visit: &Visit) -> bool {
+fn must_leave_confinement(plan: &Plan, visit: &Visit) -> bool {
     match visit.target.effect {
-        Effect::Run => visit.is_confined() && !visit.confines,
+        Effect::Run => visit.is_confined() && (!visit.confines || plan.asks_to_leave_confinement.is_some()),
         Effect::Write => visit.is_confined() && plan.escapes_confinement,
         _ => false,
     }

@@ -16,6 +16,11 @@ pub struct Site {
     /// The variables that children get.
     pub env: Environment,
     pub secrets: Secrets,
+    /// The real folders that `workspace` access may write below, besides its own.
+    pub writable: Vec<PathBuf>,
+    /// The files outside `~/.myco` that the user's own settings are read from, whether they exist or not.
+    /// No confined command may write them.
+    pub settings_files: Vec<PathBuf>,
 }
 
 impl Site {
@@ -30,7 +35,14 @@ impl Site {
     /// With the environment that myco was started with, and the secrets of that and of the project's `.env`.
     pub fn new(cwd: impl Into<PathBuf>, home: impl Into<PathBuf>) -> Self {
         let env = Environment::at_start();
-        let mut site = Self { cwd: cwd.into(), home: home.into(), env, secrets: Secrets::default() };
+        let mut site = Self {
+            cwd: cwd.into(),
+            home: home.into(),
+            env,
+            secrets: Secrets::default(),
+            writable: Vec::new(),
+            settings_files: Vec::new(),
+        };
         let dirs = site.project_dirs().into_iter();
         let dotenv_files = dirs.flat_map(|dir| [".env", ".env.local"].map(|name| dir.join(name))).collect();
         site.secrets = Secrets::new(site.env.clone(), dotenv_files);
@@ -41,6 +53,15 @@ impl Site {
     /// The same session in another working directory.
     pub fn at(&self, cwd: impl Into<PathBuf>) -> Self {
         Self { cwd: cwd.into(), ..self.clone() }
+    }
+
+    /// Links are resolved now, before any command can have changed them. A folder that does not exist
+    /// yet is taken as it is written.
+    pub fn add_writable(&mut self, dirs: &[String]) {
+        for dir in dirs {
+            let dir = self.resolve(dir);
+            self.writable.push(dir.canonicalize().unwrap_or(dir));
+        }
     }
 
     /// `program`, with this site's environment.

@@ -14,6 +14,8 @@ pub struct Plan {
     pub fans_out: bool,
     /// Whether its writes happen in another program, which myco cannot confine.
     pub escapes_confinement: bool,
+    /// The model's reason for asking the user to let this command run outside its confinement.
+    pub asks_to_leave_confinement: Option<String>,
     /// Set where the call concerns its host's jobs, which the agent process then watches.
     pub job: Option<JobUse>,
 }
@@ -118,6 +120,7 @@ impl Plan {
             targets: vec![Target { place: Place::Myco, effect, subject: Subject::None }],
             fans_out: false,
             escapes_confinement: false,
+            asks_to_leave_confinement: None,
             job: None,
         }
     }

@@ -27,6 +27,10 @@ pub const CANCELLED: i64 = 2;
 
 /// The capability of a host whose kernel can confine commands.
 pub const CONFINEMENT: &str = "confinement";
+/// The capability of a host whose kernel can keep commands off the network.
+pub const NO_NETWORK: &str = "no_network";
+/// The capability of a host that has `journal/status`, `journal/redo`, and the recording of commands.
+pub const REDO: &str = "redo";
 
 /// The fields that the tools of the first release know.
 const FIRST_INPUTS: [(&str, &str); 11] = [
@@ -68,6 +72,8 @@ pub struct Configure {
     pub lsp: BTreeMap<String, ServerSettings>,
     /// Leave the host's own secrets unmasked.
     pub unmasked: bool,
+    /// Folders that `workspace` access may write below, besides its own.
+    pub writable: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

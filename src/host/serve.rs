@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::HostWorker;
 use super::protocol::*;
 use crate::base::{Cancel, Cancelled, Site, VERSION, files, lock, text};
-use crate::call::{Call, Permit};
+use crate::call::{Call, Confinement, Permit};
 use crate::host::sandbox;
 use crate::rpc::{Fault, Frame, Framing, MAX_MESSAGE_BYTES, Message, Reader, Reply};
 
@@ -132,7 +132,8 @@ impl Server {
         if let Some(dir) = settings.cwd.map(|dir| self.site.resolve(dir)) {
             std::env::set_current_dir(&dir).with_context(|| format!("cannot enter {}", dir.display()))?;
         }
-        let site = Site::current()?;
+        let mut site = Site::current()?;
+        site.add_writable(&settings.writable);
         if settings.unmasked {
             site.secrets.mask_keys_only();
         }
@@ -215,7 +216,12 @@ fn write_all(mut output: File, unsent: &Receiver<Option<(Message, Vec<u8>)>>) {
 }
 
 fn hello(site: &Site) -> Hello {
-    let capabilities = [(CONFINEMENT, sandbox::enforced()), ("index", cfg!(feature = "index"))];
+    let capabilities = [
+        (CONFINEMENT, sandbox::enforces(Confinement::READ_ONLY)),
+        (NO_NETWORK, sandbox::enforces(Confinement::NONE.without_network())),
+        (REDO, true),
+        ("index", cfg!(feature = "index")),
+    ];
     let worker = HostWorker::new(site, Default::default());
     Hello {
         protocol: PROTOCOL,

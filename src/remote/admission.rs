@@ -11,7 +11,7 @@ use super::controller::Host;
 use super::fan_out::at_once;
 use super::link::Link;
 use crate::access::Visit;
-use crate::call::{Call, Effect, Fate, LOCAL, Origin, Pass, Place, Plan, Refusal, Target};
+use crate::call::{Call, Confinement, Effect, Fate, LOCAL, Origin, Pass, Place, Plan, Refusal, Target};
 use crate::host::protocol::{Action, Task};
 use crate::tool::{BASH, Operation, ToolOutput};
 
@@ -171,7 +171,7 @@ impl Admission<'_> {
         cancel.check()?;
         for (index, link) in needed.into_iter().zip(links) {
             match link {
-                Ok(link) => self.visits[index].confines = link.confines(),
+                Ok(link) => note_what_is_enforced(&mut self.visits[index], &link),
                 Err(error) => {
                     self.visits[index].permit =
                         Err(Refusal { fate: Fate::NotRun, message: format!("{error:#}") });
@@ -217,5 +217,18 @@ impl Admission<'_> {
             call.passes.push(Pass { host: visit.host.clone(), permit: visit.permit.clone() });
         }
         call
+    }
+}
+
+/// A host that cannot confine writes is asked about later. One that cannot cut the network is refused.
+fn note_what_is_enforced(visit: &mut Visit, link: &Link) {
+    let Ok(permit) = &visit.permit else { return };
+    visit.confines = link.enforces(permit.confinement);
+    if !permit.confinement.network && !link.enforces(Confinement::NONE.without_network()) {
+        visit.permit = Err(Refusal::new(format!(
+            "{}: commands there may not use the network, and this host cannot enforce that, so nothing was \
+             run. The user can update myco there, or allow the network",
+            visit.host
+        )));
     }
 }

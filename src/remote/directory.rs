@@ -271,6 +271,7 @@ impl Directory {
                 heartbeat_ms: beat.unwrap_or(0) as u64,
                 lsp: settings.lsp.clone(),
                 unmasked: !settings.mask_secrets,
+                writable: Vec::new(),
             },
             origin: self.origin.clone(),
         }

@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 
 use super::connection::{CANCEL_GRACE, Connection, Sent};
 use crate::base::{Cancel, Cancelled};
-use crate::call::Call;
+use crate::call::{Call, Confinement, Writes};
 use crate::host::HostWorker;
-use crate::host::protocol::{Action, CONFINEMENT, Task};
+use crate::host::protocol::{Action, CONFINEMENT, NO_NETWORK, Task};
 use crate::host::sandbox;
 use crate::rpc::Reply;
 use crate::tool::Operation;
@@ -59,12 +59,20 @@ impl Link {
         self.run(Task::operation(operation)?, call)
     }
 
-    /// Whether the kernel there can confine commands.
-    pub fn confines(&self) -> bool {
+    /// Whether the kernel there can hold a command to `confinement`.
+    pub fn enforces(&self, confinement: Confinement) -> bool {
         match self {
-            Self::Local(_) => sandbox::enforced(),
-            Self::Remote(connection) => connection.hello.can(CONFINEMENT),
+            Self::Local(_) => sandbox::enforces(confinement),
+            Self::Remote(connection) => {
+                (confinement.writes == Writes::Anywhere || connection.hello.can(CONFINEMENT))
+                    && (confinement.network || connection.hello.can(NO_NETWORK))
+            }
         }
+    }
+
+    /// Whether the kernel there can confine a command's writes.
+    pub fn confines(&self) -> bool {
+        self.enforces(Confinement::READ_ONLY)
     }
 }
 

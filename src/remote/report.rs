@@ -12,7 +12,7 @@ use super::transport::Engine;
 use super::{Harness, LOCAL};
 use crate::access::policy::{Pattern, describe};
 use crate::base::{Cancel, files, lock, text};
-use crate::call::{Confinement, Permit};
+use crate::call::{Permit, Writes};
 
 impl Harness {
     /// Every host's state as last seen; it connects to none.
@@ -123,7 +123,7 @@ impl Harness {
             if self.config.settings.hosts.get(LOCAL).is_some_and(|entry| entry.cwd.is_some()) {
                 self.warn_once("[hosts.local] cwd has no effect; start myco there, or use -C DIR.".into());
             }
-        } else if host.policy.permit.confinement == Confinement::Workspace && host.policy.cwd.is_none() {
+        } else if host.policy.permit.confinement.writes == Writes::Workspace && host.policy.cwd.is_none() {
             self.warn_once(format!(
                 "{name}: workspace access runs no command until its [hosts] entry has a cwd."
             ));

@@ -15,7 +15,7 @@ use super::documents::Documents;
 use super::protocol::{self, Abilities};
 use super::servers::Server;
 use crate::base::{Cancel, Site, child, lock};
-use crate::call::Confinement;
+use crate::call::{Confinement, Writes};
 use crate::host::sandbox;
 use crate::rpc::{self, Framing, Incoming, Peer};
 
@@ -55,16 +55,16 @@ impl Client {
         // Made first, since it takes the files that are older than itself to be known to the server.
         let documents = Mutex::new(Documents::new(server));
         let mut command = site.command(program);
-        rpc::piped(command.args(&server.args).current_dir(root));
+        command.args(&server.args).current_dir(root);
         // This folder can be written at every access level, and goes when myco ends.
         let temporary = child::private_temp_dir().context("cannot make a temporary folder; check TMPDIR")?;
         command.env("TMPDIR", &temporary);
-        if confinement != Confinement::None {
+        if confinement.writes != Writes::Anywhere {
             for variable in CACHE_VARIABLES {
                 command.env(variable, temporary.join(variable.to_lowercase()));
             }
         }
-        let child = sandbox::spawn(&mut command, confinement, site)?;
+        let child = rpc::Piped::start(|streams| sandbox::launch(command, streams, confinement, site))?;
 
         let folder_name = root.file_name().unwrap_or_default().to_string_lossy();
         let folders = json!([{"uri": protocol::uri(root), "name": folder_name}]);
@@ -80,7 +80,7 @@ impl Client {
             extensions: server.extensions.clone(),
             root: root.into(),
             confinement,
-            peer: Arc::new(Peer::new(child, Framing::ContentLength, listener)?),
+            peer: Arc::new(Peer::over(child, Framing::ContentLength, listener)?),
             activity,
             published,
             documents,

@@ -65,7 +65,7 @@ impl LanguageServers {
         let is_same = |client: &Arc<Client>| client.language == server.language && client.root == root;
         if let Some(position) = clients.iter().position(is_same) {
             let client = clients.remove(position);
-            if !client.has_ended() && client.confinement <= confinement && !is_outdated(&client) {
+            if !client.has_ended() && client.confinement.covers(confinement) && !is_outdated(&client) {
                 clients.push(client.clone());
                 return Ok(client);
             }

@@ -73,7 +73,7 @@ impl Folders {
             Writes::Anywhere => return Ok(None),
             Writes::Nowhere => return Ok(Some(Self { work: Vec::new(), temporary: private_temp_dir()? })),
             Writes::WorkingDir => &[],
-            Writes::Workspace => &[],
+            Writes::Workspace => &site.writable,
         };
         // Whoever can rewrite the settings can raise their own access, and Landlock cannot leave a hole
         // in a folder that it opens.

@@ -112,24 +112,3 @@ fn allowance(confinement: Confinement, site: &Site) -> Result<Option<Allowance>>
     );
     Allowance::of(confinement, site).map(Some)
 }
-
-// The earlier entry points, until their last callers have moved to `launch` and `enforces`.
-pub fn enforced() -> bool {
-    enforces(Confinement::READ_ONLY)
-}
-
-pub fn spawn(
-    command: &mut Command,
-    confinement: Confinement,
-    site: &Site,
-) -> Result<crate::base::child::Child> {
-    site.env.give_to(command);
-    if let Some(allowance) = allowance(confinement, site)? {
-        command.envs(allowance.variables.iter().cloned());
-        if let Some(step) = platform::confine(command, &allowance)? {
-            step.add_to(command);
-        }
-    }
-    let failure = format!("cannot start {}", command.get_program().display());
-    crate::base::child::Child::spawn(command).context(failure)
-}

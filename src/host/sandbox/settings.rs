@@ -20,7 +20,7 @@ pub struct Settings {
 impl Settings {
     pub fn of(site: &Site) -> Self {
         let state_dir = site.state_dir();
-        let mut paths: Vec<PathBuf> = Vec::new();
+        let mut paths = site.settings_files.clone();
         paths.push(site.home.join(".ssh/config"));
         // The config is often a link into a repository of dotfiles.
         for entry in fs::read_dir(&state_dir).into_iter().flatten().flatten() {

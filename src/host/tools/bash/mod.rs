@@ -56,6 +56,7 @@ struct Input {
     stdin: Option<String>,
     timeout_ms: Option<u64>,
     idle_ms: Option<u64>,
+    unconfined: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -81,13 +82,18 @@ impl Tool for Bash {
             .optional("stdin", Field::string())
             .optional("timeout_ms", Field::integer().about("exec is killed after this; default 120000"))
             .optional("idle_ms", Field::integer().about("default 500"))
+            .optional(
+                "unconfined",
+                Field::string().about("if access blocked it: why the user should allow it"),
+            )
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
         let input: Input = tool::parse(input)?;
         input.check_fields_are_used()?;
+        let asks_to_leave_confinement = input.unconfined.clone().filter(|reason| !reason.trim().is_empty());
         let (effect, verb) = match input.action {
-            Action::Exec => return Ok(input.plan_exec()),
+            Action::Exec => return Ok(Plan { asks_to_leave_confinement, ..input.plan_exec() }),
             Action::Start => (Effect::Run, "shell start"),
             Action::Write => (Effect::Run, "shell write"),
             // Both use up a session's output, so their order matters.
@@ -96,7 +102,8 @@ impl Tool for Bash {
             Action::List => (Effect::Read, "shell list"),
         };
         let detail = Title::join(&[&input.session_id, &input.command, &input.stdin], ": ");
-        Ok(Plan::new(effect, verb, detail).about(input.subject()).showing(Shows::Tail))
+        let plan = Plan::new(effect, verb, detail).about(input.subject()).showing(Shows::Tail);
+        Ok(Plan { asks_to_leave_confinement, ..plan })
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

@@ -211,7 +211,7 @@ impl Jobs {
         let _watch = Watch::new(self, id);
         let job = Job::open(&self.site, id)?;
         ensure!(
-            job.record.confinement >= call.permit.confinement,
+            call.permit.confinement.covers(job.record.confinement),
             "this job was started under wider access than applies now, so it was left alone"
         );
         job.ask_to_stop()?;

@@ -57,8 +57,8 @@ pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Cal
         cwd: cwd.into(),
         confinement: call.permit.confinement,
         workspace: site.cwd.clone(),
-        writable: Vec::new(),
-        settings_files: Vec::new(),
+        writable: site.writable.clone(),
+        settings_files: site.settings_files.clone(),
         session: call.turn.session.clone(),
         agent: call.agent.clone(),
         started: jiff::Timestamp::now(),
@@ -128,5 +128,10 @@ fn start(record: &Record, site: &Site) -> Result<(Group, PipeReader)> {
     let command = shell::command(&record.command, &record.cwd)?;
     let no_input = File::open("/dev/null")?;
     let streams = Streams::Separate([no_input.as_fd(), writer.as_fd(), writer.as_fd()]);
-    Ok((sandbox::launch(command, streams, record.confinement, site)?, reader))
+    let site = Site {
+        writable: record.writable.clone(),
+        settings_files: record.settings_files.clone(),
+        ..site.clone()
+    };
+    Ok((sandbox::launch(command, streams, record.confinement, &site)?, reader))
 }
