@@ -46,6 +46,16 @@ impl Args {
                 Err(error) => first_error = first_error.or(Some(error)),
             }
         }
+        // These take over only what fits their grammar, so that `myco login is broken` is a prompt.
+        if let Action::Converse = self.action
+            && !self.options.one_shot
+            && let [name, provider @ ..] = words.as_slice()
+            && matches!(name.as_str(), "login" | "logout")
+            && provider.len() <= 1
+        {
+            self.action = Action::Subcommand(name.clone(), provider.to_vec());
+            words.clear();
+        }
         self.prompt = (!words.is_empty()).then(|| words.join(" "));
         first_error.map_or_else(|| self.check(), Err)
     }
@@ -63,6 +73,11 @@ impl Args {
             Short('m') | Long("model") => {
                 options.model = Some(parser.value()?.string()?);
                 self.flags.model.clone_from(&options.model);
+            }
+            Long("fallback-model") => {
+                let list = parser.value()?.string()?;
+                let ids = list.split(',').map(str::trim).filter(|id| !id.is_empty());
+                self.flags.fallback_models.get_or_insert_default().extend(ids.map(String::from));
             }
             Long("effort") => {
                 options.effort = Some(choose("effort", parser, Effort::ALL.map(|it| (it.name(), it)))?)

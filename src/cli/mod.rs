@@ -3,7 +3,11 @@
 #[cfg(feature = "agent")]
 mod args;
 #[cfg(feature = "agent")]
+mod hidden_input;
+#[cfg(feature = "agent")]
 mod hosts;
+#[cfg(feature = "agent")]
+mod login;
 #[cfg(feature = "agent")]
 mod run;
 #[cfg(feature = "agent")]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::args::{Action, Args};
-use super::{complain, exit_status, hosts, print, print_version, sessions, setup};
+use super::{complain, exit_status, hosts, login, print, print_version, sessions, setup};
 use crate::base::{Environment, Site, Usage};
 use crate::config::Config;
 use crate::host::{self, tools::manual};
@@ -60,6 +60,9 @@ fn converse(args: Args, format: Format) -> Result<u8> {
         let shot = OneShot { prompt: args.prompt, format, wait_for_stdin: args.wait_for_stdin };
         return Ok(ui::one_shot(config, args.options, shot));
     }
+    if args.options.model.is_none() && args.options.resume.is_none() {
+        login::offer(&config)?;
+    }
     ui::repl(config, args.options, args.prompt)
 }
 
@@ -75,6 +78,8 @@ fn subcommand(name: &str, words: &[String], config: Arc<Config>) -> Result<()> {
         show_warnings(&config);
     }
     match name {
+        "login" => login::login(&config, words.first().map(String::as_str)),
+        "logout" => login::logout(&config, words.first().map(String::as_str)),
         "hosts" => hosts::run(config, words),
         "sessions" => sessions::run(&config, words),
         _ => setup::run(name, words, config),

@@ -4,6 +4,7 @@ mod dialects;
 mod failures;
 mod fallbacks;
 mod keys;
+mod login;
 mod non_answers;
 mod protocols;
 mod providers;
