@@ -2,10 +2,12 @@
 
 mod cancel;
 pub mod child;
+pub mod disk;
 mod environment;
 pub mod files;
 pub mod front_matter;
 pub mod keywords;
+pub mod plain_sh;
 pub mod posix;
 mod prose;
 mod secrets;

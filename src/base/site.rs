@@ -4,9 +4,11 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::plain_sh::PlainSh;
 use super::{Environment, Secrets};
 
 #[derive(Debug, Clone)]
@@ -21,6 +23,10 @@ pub struct Site {
     /// The files outside `~/.myco` that the user's own settings are read from, whether they exist or not.
     /// No confined command may write them.
     pub settings_files: Vec<PathBuf>,
+    /// Stands in for `~/.myco`.
+    pub other_state_dir: Option<PathBuf>,
+    /// Set where the files are on a machine that cannot run myco. See [`Site::plain_sh`].
+    pub far: Option<Arc<PlainSh>>,
 }
 
 impl Site {
@@ -40,6 +46,8 @@ impl Site {
             home: home.into(),
             env,
             secrets: Secrets::default(),
+            other_state_dir: None,
+            far: None,
             writable: Vec::new(),
             settings_files: Vec::new(),
         };
@@ -71,9 +79,15 @@ impl Site {
         command
     }
 
-    /// `~/.myco`
+    /// The way to the site's files and processes, where they are on a machine that cannot run myco.
+    pub fn plain_sh(&self) -> Option<&Arc<PlainSh>> {
+        // Only an agent reaches other machines. Saying so keeps all that code out of the small host.
+        if cfg!(feature = "agent") { self.far.as_ref() } else { None }
+    }
+
+    /// `~/.myco`, or what stands in for it. It is always on the machine that this process runs on.
     pub fn state_dir(&self) -> PathBuf {
-        self.home.join(".myco")
+        self.other_state_dir.clone().unwrap_or_else(|| self.home.join(".myco"))
     }
 
     /// Makes `path` absolute, expanding a leading `~`. Links are not followed.

@@ -32,6 +32,8 @@ struct State {
     chosen: Chosen,
     env: Environment,
     dotenv_files: Vec<PathBuf>,
+    /// The content of such files on another machine.
+    dotenv_text: String,
     /// Built at first use, and again after a change.
     scanner: Option<Arc<Scanner>>,
 }
@@ -61,7 +63,13 @@ impl Secrets {
     pub fn new(env: Environment, dotenv_files: Vec<PathBuf>) -> Self {
         let handed_over = env.get(Self::HANDOVER).and_then(|json| serde_json::from_str(json).ok());
         let chosen = handed_over.unwrap_or_default();
-        Self(Arc::new(Mutex::new(State { chosen, env, dotenv_files, scanner: None })))
+        Self(Arc::new(Mutex::new(State { chosen, env, dotenv_files, ..State::default() })))
+    }
+
+    /// For a machine whose `.env` cannot be read from here.
+    pub fn with_dotenv_text(self, text: &str) -> Self {
+        lock(&self.0).dotenv_text = text.into();
+        self
     }
 
     /// Adds a key or token that myco itself uses. It is masked even after [`Secrets::mask_keys_only`].
@@ -101,12 +109,12 @@ impl Secrets {
 
     fn scanner(&self) -> Arc<Scanner> {
         let mut guard = lock(&self.0);
-        let State { chosen, env, dotenv_files, scanner } = &mut *guard;
+        let State { chosen, env, dotenv_files, dotenv_text, scanner } = &mut *guard;
         let build = || {
             if chosen.keys_only {
                 return Arc::new(Scanner::for_keys(&chosen.keys));
             }
-            Arc::new(Scanner::for_all(&chosen.keys, &variables::secrets_of(env, dotenv_files)))
+            Arc::new(Scanner::for_all(&chosen.keys, &variables::secrets_of(env, dotenv_files, dotenv_text)))
         };
         scanner.get_or_insert_with(build).clone()
     }

@@ -66,11 +66,12 @@ pub fn is_ordinary_text(value: &str) -> bool {
     value.len() < 8 || value.len() < 20 && (is_number || value.split(['-', '_', ' ']).all(is_word))
 }
 
-pub fn secrets_of(env: &Environment, dotenv_files: &[PathBuf]) -> Vec<Secret> {
+pub fn secrets_of(env: &Environment, dotenv_files: &[PathBuf], dotenv_text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     for (name, value) in env.iter() {
         secrets.extend(secret_in(name, &format!("{name}="), value));
     }
+    secrets.extend(dotenv_text.split(['\n', '\r']).filter_map(secret_in_dotenv_line));
     for file in dotenv_files {
         // Whoever reads the provider's variables reports a file that cannot be read.
         let Ok(bytes) = files::read_bytes(file, MAX_DOTENV_BYTES) else { continue };
