@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::disk::{self, Existing, Occupant};
+use crate::base::Site;
 use crate::base::files::{self, Flush};
 
 /// The largest file of which the journal keeps a copy.
@@ -85,13 +86,19 @@ impl Before {
 
 impl NewChange {
     /// The change that writing `bytes` to `path` will make.
-    pub fn write(path: &Path, old: Option<&Existing>, bytes: &[u8], mode: Option<u32>) -> Result<Self> {
+    pub fn write(
+        site: &Site,
+        path: &Path,
+        old: Option<&Existing>,
+        bytes: &[u8],
+        mode: Option<u32>,
+    ) -> Result<Self> {
         Ok(Self {
             path: path.into(),
             old: old.map(Content::of_file).transpose()?,
             after_hash: Some(files::digest(bytes)),
             after_mode: mode,
-            made_dirs: disk::missing_dirs(path),
+            made_dirs: disk::missing_dirs(site, path),
         })
     }
 

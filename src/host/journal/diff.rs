@@ -8,6 +8,7 @@ use similar::TextDiff;
 
 use super::change::{Before, Change};
 use super::disk::Occupant;
+use crate::base::Site;
 use crate::host::document::Document;
 
 /// Past this, the diff is still right but no longer the shortest.
@@ -32,9 +33,10 @@ pub fn between(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
 }
 
 /// From before the first change in `history` to the present state of `path`.
-pub(super) fn since(name: &str, path: &Path, history: &[&Change]) -> String {
+pub(super) fn since(site: &Site, path: &Path, history: &[&Change]) -> String {
+    let name = &site.show(path);
     let before = history.first().and_then(|first| first.before.as_ref());
-    let (then, now) = match Side::then_and_now(before, path) {
+    let (then, now) = match Side::then_and_now(site, before, path) {
         Ok(sides) => sides,
         Err(error) => return not_shown(name, &error),
     };
@@ -51,8 +53,9 @@ pub(super) fn since(name: &str, path: &Path, history: &[&Change]) -> String {
 }
 
 /// From the present state of `path` back to a journalled one.
-pub(super) fn back_to(name: &str, path: &Path, before: Option<&Before>) -> String {
-    match Side::then_and_now(before, path) {
+pub(super) fn back_to(site: &Site, path: &Path, before: Option<&Before>) -> String {
+    let name = &site.show(path);
+    match Side::then_and_now(site, before, path) {
         Ok((then, now)) => between(name, now.bytes.as_deref(), then.bytes.as_deref()),
         Err(error) => not_shown(name, &error),
     }
@@ -66,13 +69,13 @@ struct Side {
 }
 
 impl Side {
-    fn then_and_now(before: Option<&Before>, path: &Path) -> Result<(Self, Self)> {
+    fn then_and_now(site: &Site, before: Option<&Before>, path: &Path) -> Result<(Self, Self)> {
         let then = match before {
             None => Self::default(),
             Some(link) if link.is_link => Self::link(&link.bytes()?),
             Some(file) => Self { bytes: Some(file.bytes()?), mode: Some(file.mode) },
         };
-        let now = match Occupant::at(path)? {
+        let now = match Occupant::at(site, path)? {
             Occupant::Nothing => Self::default(),
             Occupant::Link(target) => Self::link(&target),
             Occupant::File(file) => Self { bytes: Some(file.bytes()?), mode: Some(file.mode()) },

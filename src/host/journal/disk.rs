@@ -1,5 +1,7 @@
 //! Changing files by their real paths. Every step opens with O_NOFOLLOW, so a link that appears
 //! after a path was checked cannot lead the write elsewhere.
+//!
+//! Over plain `sh` each step is a short script instead, which has neither that guard nor fsync.
 
 use std::ffi::OsStr;
 use std::fs::{File, Metadata, Permissions, TryLockError};
@@ -7,13 +9,16 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{AtFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
-use crate::base::{files, text};
+use crate::base::disk::{Facts, Kind, Links};
+use crate::base::plain_sh::{FarFile, PlainSh};
+use crate::base::{Site, files, lock, text};
 
 /// The largest file that is edited or compared.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -29,40 +34,86 @@ const ENTER: OFlags = OFlags::RDONLY;
 
 /// A regular file that is there now.
 pub struct Existing {
-    file: File,
-    metadata: Metadata,
+    facts: Facts,
+    handle: Handle,
+}
+
+enum Handle {
+    Open {
+        file: File,
+        metadata: Box<Metadata>,
+    },
+    Far {
+        sh: Arc<PlainSh>,
+        path: PathBuf,
+        listed: FarFile,
+        /// Its content when it was first read, which is all that shows a later change.
+        content: Mutex<Option<Vec<u8>>>,
+    },
 }
 
 /// New content under a temporary name beside its target. Dropping it removes it.
 pub struct Draft {
+    site: Site,
     target: PathBuf,
     temporary: PathBuf,
+    is_renamed: bool,
+}
+
+/// A draft that is being filled.
+pub enum DraftFile {
+    Open(File),
+    Far { sh: Arc<PlainSh>, path: PathBuf, bytes: u64 },
 }
 
 impl Existing {
+    /// The file at `path` on this machine. A host tool must use [`Existing::on`].
     pub fn at(path: &Path) -> Result<Option<Self>> {
-        let kind = match path.symlink_metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            metadata => metadata?.file_type(),
+        Self::find(None, path)
+    }
+
+    /// The file at `path` on the site's machine.
+    pub fn on(site: &Site, path: &Path) -> Result<Option<Self>> {
+        Self::find(site.plain_sh(), path)
+    }
+
+    fn find(sh: Option<&Arc<PlainSh>>, path: &Path) -> Result<Option<Self>> {
+        let found = match sh {
+            Some(sh) => {
+                sh.inspect(path, Links::Keep).map(|listed| (listed.facts, Some((sh.clone(), listed))))
+            }
+            None => path.symlink_metadata().map(|metadata| (Facts::from(&metadata), None)),
         };
-        ensure!(!kind.is_symlink(), "it is a symbolic link");
-        ensure!(!kind.is_dir(), "it is a folder");
-        ensure!(kind.is_file(), "it is not a regular file");
+        let (facts, far) = match found {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            found => found?,
+        };
+        ensure!(facts.kind != Kind::Link, "it is a symbolic link");
+        ensure!(facts.kind != Kind::Folder, "it is a folder");
+        ensure!(facts.kind == Kind::File, "it is not a regular file");
+        if let Some((sh, listed)) = far {
+            let handle = Handle::Far { sh, path: path.into(), listed, content: Mutex::default() };
+            return Ok(Some(Self { facts, handle }));
+        }
         let file = open(path, OFlags::RDONLY, 0)?;
-        Ok(Some(Self { metadata: file.metadata()?, file }))
+        let metadata = Box::new(file.metadata()?);
+        Ok(Some(Self { facts: Facts::from(&*metadata), handle: Handle::Open { file, metadata } }))
     }
 
     pub fn size(&self) -> u64 {
-        self.metadata.len()
+        self.facts.size
     }
 
     pub fn mode(&self) -> u32 {
-        self.metadata.mode() & 0o7777
+        self.facts.mode
     }
 
     /// Whether it has a second hard link.
     pub fn has_other_names(&self) -> bool {
-        self.metadata.nlink() > 1
+        match &self.handle {
+            Handle::Open { metadata, .. } => metadata.nlink() > 1,
+            Handle::Far { listed, .. } => listed.hard_links > 1,
+        }
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
@@ -71,10 +122,18 @@ impl Existing {
 
     pub(super) fn bytes_up_to(&self, limit: u64) -> Result<Vec<u8>> {
         ensure!(self.size() <= limit, "it is over {}", text::size(limit));
-        let mut bytes = Vec::with_capacity(self.size() as usize);
-        self.reader()?.take(limit + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= limit, "it is growing; wait until that has stopped");
-        Ok(bytes)
+        let read = || -> Result<Vec<u8>> {
+            let mut bytes = Vec::with_capacity(self.size() as usize);
+            self.reader()?.take(limit + 1).read_to_end(&mut bytes)?;
+            ensure!(bytes.len() as u64 <= limit, "it is growing; wait until that has stopped");
+            Ok(bytes)
+        };
+        let Handle::Far { content, .. } = &self.handle else { return read() };
+        let mut content = lock(content);
+        match &*content {
+            Some(bytes) => Ok(bytes.clone()),
+            None => Ok(content.insert(read()?).clone()),
+        }
     }
 
     pub fn hash(&self) -> io::Result<String> {
@@ -84,60 +143,106 @@ impl Existing {
     /// The system would not refuse by itself: a rename replaces a read-only file, and root may write
     /// to any.
     pub fn check_writable(&self, path: &Path) -> Result<()> {
+        const FORBIDDEN: &str = "this user may not write to it";
         if self.mode() & 0o222 == 0 {
             bail!("it is marked read-only. If it is meant to change, chmod u+w it first");
         }
-        rustix::fs::access(path, rustix::fs::Access::WRITE_OK).context("this user may not write to it")
+        match &self.handle {
+            Handle::Open { .. } => rustix::fs::access(path, rustix::fs::Access::WRITE_OK).context(FORBIDDEN),
+            Handle::Far { listed, .. } if listed.is_writable => Ok(()),
+            Handle::Far { .. } => bail!(FORBIDDEN),
+        }
     }
 
     /// Gives `new` this file's owner, mode and extended attributes.
-    pub(super) fn copy_attributes_to(&self, new: &File) -> io::Result<()> {
-        const MAX_ATTRIBUTE_BYTES: usize = 1 << 16;
-        let current = new.metadata()?;
-        if current.uid() != self.metadata.uid() || current.gid() != self.metadata.gid() {
-            fchown(new, Some(self.metadata.uid()), Some(self.metadata.gid()))?;
-        }
-        new.set_permissions(self.metadata.permissions())?;
-
-        let mut names = vec![0u8; MAX_ATTRIBUTE_BYTES];
-        let mut value = vec![0u8; MAX_ATTRIBUTE_BYTES];
-        // A file system without attributes has none to keep.
-        let length = rustix::fs::flistxattr(&self.file, &mut names[..]).unwrap_or(0);
-        for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
-            let length = rustix::fs::fgetxattr(&self.file, name, &mut value[..])?;
-            rustix::fs::fsetxattr(new, name, &value[..length], XattrFlags::empty())?;
-        }
-        Ok(())
-    }
-
-    /// Keeps other users' myco from replacing the file until this is dropped. Where the lock cannot be
-    /// had, [`check_unchanged`] is left with a gap of microseconds.
-    fn lock(&self) {
-        let deadline = Instant::now() + MAX_LOCK_WAIT;
-        while matches!(self.file.try_lock(), Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(2));
+    pub(super) fn copy_attributes_to(&self, new: &DraftFile) -> io::Result<()> {
+        match (&self.handle, new) {
+            (Handle::Open { file, metadata }, DraftFile::Open(new)) => copy_attributes(file, metadata, new),
+            (Handle::Far { listed, .. }, DraftFile::Far { sh, path, .. }) => sh.copy_attributes(listed, path),
+            _ => Err(io::Error::other("the two files are on different machines")),
         }
     }
 
-    fn reader(&self) -> io::Result<&File> {
-        (&self.file).rewind()?;
-        Ok(&self.file)
+    /// Whether `path` is still this file as it was opened.
+    fn is_still_at(&self, path: &Path) -> io::Result<bool> {
+        match &self.handle {
+            Handle::Open { file, metadata } => {
+                lock_briefly(file);
+                let identity =
+                    |metadata: &Metadata| (metadata.ino(), metadata.len(), metadata.modified().ok());
+                Ok(path.symlink_metadata().is_ok_and(|now| identity(&now) == identity(metadata)))
+            }
+            // `ls` gives the time to the minute at best, so the content is read once more.
+            Handle::Far { sh, listed, content, .. } => {
+                let known = lock(content).as_deref().map(files::digest);
+                Ok(sh.inspect(path, Links::Keep)? == *listed
+                    && (known.is_none() || known == Some(self.hash()?)))
+            }
+        }
+    }
+
+    fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
+        match &self.handle {
+            Handle::Open { file, .. } => {
+                let mut file = file;
+                file.rewind()?;
+                Ok(Box::new(file))
+            }
+            Handle::Far { sh, path, .. } => Ok(Box::new(sh.open(path, self.size())?)),
+        }
+    }
+}
+
+fn copy_attributes(old: &File, metadata: &Metadata, new: &File) -> io::Result<()> {
+    const MAX_ATTRIBUTE_BYTES: usize = 1 << 16;
+    let current = new.metadata()?;
+    if current.uid() != metadata.uid() || current.gid() != metadata.gid() {
+        fchown(new, Some(metadata.uid()), Some(metadata.gid()))?;
+    }
+    new.set_permissions(metadata.permissions())?;
+
+    let mut names = vec![0u8; MAX_ATTRIBUTE_BYTES];
+    let mut value = vec![0u8; MAX_ATTRIBUTE_BYTES];
+    // A file system without attributes has none to keep.
+    let length = rustix::fs::flistxattr(old, &mut names[..]).unwrap_or(0);
+    for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+        let length = rustix::fs::fgetxattr(old, name, &mut value[..])?;
+        rustix::fs::fsetxattr(new, name, &value[..length], XattrFlags::empty())?;
+    }
+    Ok(())
+}
+
+/// Keeps other users' myco from replacing the file until it is closed. Where the lock cannot be had,
+/// [`check_unchanged`] is left with a gap of microseconds.
+fn lock_briefly(file: &File) {
+    let deadline = Instant::now() + MAX_LOCK_WAIT;
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(2));
     }
 }
 
 impl Draft {
     /// Makes missing folders too. `tag` tells this draft from another process's.
-    pub fn create(target: &Path, tag: &str, mode: u32) -> io::Result<(Self, File)> {
+    pub fn create(site: &Site, target: &Path, tag: &str, mode: u32) -> io::Result<(Self, DraftFile)> {
         let temporary = draft_path(target, tag);
-        open_parent(target, Missing::Make)?;
-        let file = open(&temporary, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?;
-        Ok((Self { target: target.into(), temporary }, file))
+        let file = match site.plain_sh() {
+            Some(sh) => {
+                sh.create(&temporary, mode == files::PRIVATE)?;
+                DraftFile::Far { sh: sh.clone(), path: temporary.clone(), bytes: 0 }
+            }
+            None => {
+                open_parent(target, Missing::Make)?;
+                DraftFile::Open(open(&temporary, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?)
+            }
+        };
+        Ok((Self { site: site.clone(), target: target.into(), temporary, is_renamed: false }, file))
     }
 
     /// A synced draft that a rename turns into `old` with new content, and with `mode` if one is given.
     /// `None` where a rename would lose a hard link, the owner or an attribute, or the folder takes no
     /// new file.
     pub fn prepare(
+        site: &Site,
         target: &Path,
         tag: &str,
         old: Option<&Existing>,
@@ -149,7 +254,7 @@ impl Draft {
         }
         // The draft of a private file must not be readable while it is being filled.
         let first_mode = if old.is_some() || mode.is_some() { files::PRIVATE } else { 0o666 };
-        let (draft, mut file) = match Self::create(target, tag, first_mode) {
+        let (draft, mut file) = match Self::create(site, target, tag, first_mode) {
             Err(error) if old.is_some() && is_forbidden(&error) => return Ok(None),
             created => created?,
         };
@@ -160,39 +265,82 @@ impl Draft {
             return Ok(None);
         }
         if let Some(mode) = mode {
-            file.set_permissions(Permissions::from_mode(mode))?;
+            file.set_mode(mode)?;
         }
-        file.sync_data()?;
+        file.sync()?;
         Ok(Some(draft))
     }
 
     /// Takes the place of `old`, unless something else has changed the target since that was opened.
     pub fn commit(self, old: Option<&Existing>) -> io::Result<()> {
-        check_unchanged(&self.target, old)?;
+        check_unchanged(&self.site, &self.target, old)?;
         self.rename()
     }
 
-    fn rename(self) -> io::Result<()> {
-        let (dir, name) = open_parent(&self.target, Missing::Fail)?;
-        Ok(rustix::fs::renameat(&dir, self.temporary.file_name().unwrap_or_default(), &dir, name)?)
+    fn rename(mut self) -> io::Result<()> {
+        if let Some(sh) = self.site.plain_sh() {
+            sh.rename(&self.temporary, &self.target)?;
+        } else {
+            let (dir, name) = open_parent(&self.target, Missing::Fail)?;
+            rustix::fs::renameat(&dir, self.temporary.file_name().unwrap_or_default(), &dir, name)?;
+        }
+        self.is_renamed = true;
+        Ok(())
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        let _ = remove_file(&self.temporary);
+        if !self.is_renamed {
+            let _ = remove_file(&self.site, &self.temporary);
+        }
+    }
+}
+
+impl DraftFile {
+    pub fn set_mode(&self, mode: u32) -> io::Result<()> {
+        match self {
+            Self::Open(file) => file.set_permissions(Permissions::from_mode(mode)),
+            Self::Far { sh, path, .. } => sh.set_mode(path, mode),
+        }
+    }
+
+    /// Makes sure, as far as that can be done, that all which was written is there to stay.
+    pub fn sync(&self) -> io::Result<()> {
+        match self {
+            Self::Open(file) => file.sync_data(),
+            Self::Far { sh, path, bytes } => sh.check_size(path, *bytes),
+        }
+    }
+}
+
+impl Write for DraftFile {
+    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Open(file) => file.write(more),
+            Self::Far { sh, path, bytes } => {
+                sh.append(path, more)?;
+                *bytes += more.len() as u64;
+                Ok(more.len())
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
 /// Replaces `path` by a rename, and says whether that could be done without losing anything.
 pub fn replace(
+    site: &Site,
     path: &Path,
     tag: &str,
     old: Option<&Existing>,
     bytes: &[u8],
     mode: Option<u32>,
 ) -> io::Result<bool> {
-    let Some(draft) = Draft::prepare(path, tag, old, bytes, mode)? else { return Ok(false) };
+    let Some(draft) = Draft::prepare(site, path, tag, old, bytes, mode)? else { return Ok(false) };
     match draft.commit(old) {
         Ok(()) => Ok(true),
         // The file is a mount point, as single files given to a container are.
@@ -202,8 +350,16 @@ pub fn replace(
 }
 
 /// Puts a symbolic link in the place of whatever file or link is at `path`.
-pub fn replace_with_link(path: &Path, tag: &str, link_target: &[u8]) -> io::Result<()> {
-    let draft = Draft { target: path.into(), temporary: draft_path(path, tag) };
+pub fn replace_with_link(site: &Site, path: &Path, tag: &str, link_target: &[u8]) -> io::Result<()> {
+    if let Some(sh) = site.plain_sh() {
+        return sh.link(path, link_target);
+    }
+    let draft = Draft {
+        site: site.clone(),
+        target: path.into(),
+        temporary: draft_path(path, tag),
+        is_renamed: false,
+    };
     let (dir, name) = open_parent(&draft.temporary, Missing::Make)?;
     rustix::fs::symlinkat(link_target, dir, name)?;
     draft.rename()
@@ -211,13 +367,12 @@ pub fn replace_with_link(path: &Path, tag: &str, link_target: &[u8]) -> io::Resu
 
 /// Fails if `path` is no longer `old` as it was opened. A write that went ahead would lose what
 /// somebody else wrote meanwhile.
-pub fn check_unchanged(path: &Path, old: Option<&Existing>) -> io::Result<()> {
-    if let Some(old) = old {
-        old.lock();
-    }
-    let identity = |metadata: &Metadata| (metadata.ino(), metadata.len(), metadata.modified().ok());
-    let now = path.symlink_metadata().ok();
-    if now.as_ref().map(identity) == old.map(|old| identity(&old.metadata)) {
+pub fn check_unchanged(site: &Site, path: &Path, old: Option<&Existing>) -> io::Result<()> {
+    let is_unchanged = match old {
+        Some(old) => old.is_still_at(path)?,
+        None => site.inspect(path, Links::Keep).is_err(),
+    };
+    if is_unchanged {
         return Ok(());
     }
     Err(io::Error::other("something else changed it at the same moment; look at it again, then retry"))
@@ -225,35 +380,48 @@ pub fn check_unchanged(path: &Path, old: Option<&Existing>) -> io::Result<()> {
 
 /// Writes into the file itself. A kill can tear this, so the journal must hold the old bytes.
 pub fn overwrite(path: &Path, old: &Existing, bytes: &[u8]) -> io::Result<()> {
+    if let Handle::Far { sh, content, .. } = &old.handle {
+        *lock(content) = None;
+        return sh.overwrite(path, bytes);
+    }
     let file = open(path, OFlags::WRONLY, 0)?;
     file.write_all_at(bytes, 0)?;
     file.set_len(bytes.len() as u64)?;
     // A write clears the set-id bits, and only the owner can put them back.
-    let _ = file.set_permissions(old.metadata.permissions());
+    let _ = file.set_permissions(Permissions::from_mode(old.mode()));
     file.sync_data()
 }
 
-pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+pub fn set_mode(site: &Site, path: &Path, mode: u32) -> io::Result<()> {
+    if let Some(sh) = site.plain_sh() {
+        return sh.set_mode(path, mode);
+    }
     open(path, OFlags::RDONLY, 0)?.set_permissions(Permissions::from_mode(mode))
 }
 
-pub fn remove_file(path: &Path) -> io::Result<()> {
-    unlink(path, AtFlags::empty())
+pub fn remove_file(site: &Site, path: &Path) -> io::Result<()> {
+    match site.plain_sh() {
+        Some(sh) => sh.remove_file(path),
+        None => unlink(path, AtFlags::empty()),
+    }
 }
 
 /// Removes those of `dirs` that are empty, the deepest first.
-pub fn remove_dirs<'a>(dirs: impl IntoIterator<Item = &'a PathBuf>) {
+pub fn remove_dirs<'a>(site: &Site, dirs: impl IntoIterator<Item = &'a PathBuf>) {
     let mut dirs: Vec<_> = dirs.into_iter().collect();
     dirs.sort();
     dirs.dedup();
     for dir in dirs.into_iter().rev() {
-        let _ = unlink(dir, AtFlags::REMOVEDIR);
+        let _ = match site.plain_sh() {
+            Some(sh) => sh.remove_dir(dir),
+            None => unlink(dir, AtFlags::REMOVEDIR),
+        };
     }
 }
 
 /// The folders that a write to `path` would have to make.
-pub fn missing_dirs(path: &Path) -> Vec<PathBuf> {
-    path.ancestors().skip(1).take_while(|dir| !dir.is_dir()).map(PathBuf::from).collect()
+pub fn missing_dirs(site: &Site, path: &Path) -> Vec<PathBuf> {
+    path.ancestors().skip(1).take_while(|dir| !site.is_dir(dir)).map(PathBuf::from).collect()
 }
 
 pub fn draft_path(target: &Path, tag: &str) -> PathBuf {
@@ -271,21 +439,20 @@ pub(super) enum Occupant {
 }
 
 impl Occupant {
-    pub fn at(path: &Path) -> Result<Self> {
-        let kind = match path.symlink_metadata() {
-            Ok(metadata) => metadata.file_type(),
+    pub fn at(site: &Site, path: &Path) -> Result<Self> {
+        let kind = match site.inspect(path, Links::Keep) {
+            Ok(facts) => facts.kind,
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 return Ok(Self::Nothing);
             }
             Err(error) => return Err(error.into()),
         };
-        if kind.is_dir() {
-            return Ok(Self::Nothing);
-        }
-        if kind.is_symlink() {
-            return Ok(Self::Link(path.read_link()?.into_os_string().into_encoded_bytes()));
-        }
-        Ok(Existing::at(path)?.map_or(Self::Nothing, Self::File))
+        Ok(match (kind, site.plain_sh()) {
+            (Kind::Folder, _) => Self::Nothing,
+            (Kind::Link, Some(sh)) => Self::Link(sh.read_link(path)?),
+            (Kind::Link, None) => Self::Link(path.read_link()?.into_os_string().into_encoded_bytes()),
+            (Kind::File | Kind::Other, _) => Existing::on(site, path)?.map_or(Self::Nothing, Self::File),
+        })
     }
 
     pub fn file(&self) -> Option<&Existing> {

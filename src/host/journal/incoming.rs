@@ -1,14 +1,12 @@
 //! A file that arrives in pieces, as a copy does, and takes its place only once it is whole.
 
-use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::change::{Content, MAX_KEPT_BYTES, NewChange};
-use super::disk::{self, Draft, Existing};
+use super::disk::{self, Draft, DraftFile, Existing};
 use super::store::Cause;
 use super::writer::Writer;
 use crate::base::{Site, files, short_id, text};
@@ -20,7 +18,7 @@ pub struct Incoming {
     site: Site,
     call: Call,
     path: PathBuf,
-    file: File,
+    file: DraftFile,
     hasher: blake3::Hasher,
     bytes: u64,
     draft: Draft,
@@ -35,15 +33,18 @@ pub struct Placed {
     pub note: Option<String>,
 }
 
-struct MadeDirs(Vec<PathBuf>);
+struct MadeDirs {
+    site: Site,
+    dirs: Vec<PathBuf>,
+}
 
 impl Incoming {
     pub fn open(site: &Site, path: &str, call: &Call) -> Result<Self> {
         let real = sandbox::check_write(Path::new(path), call.permit.confinement, site)?;
-        let made_dirs = MadeDirs(disk::missing_dirs(&real));
+        let made_dirs = MadeDirs { site: site.clone(), dirs: disk::missing_dirs(site, &real) };
         let create = || -> Result<_> {
-            replaceable(&real)?;
-            Ok(Draft::create(&real, &short_id(), files::PRIVATE)?)
+            replaceable(site, &real)?;
+            Ok(Draft::create(site, &real, &short_id(), files::PRIVATE)?)
         };
         let (draft, file) = create().with_context(|| format!("cannot write {path}"))?;
         Ok(Self {
@@ -86,9 +87,9 @@ impl Incoming {
     }
 
     fn put_in_place(self, source_mode: u32) -> Result<Placed> {
-        self.file.sync_data()?;
+        self.file.sync()?;
         let writer = Writer::new(&self.site, &self.call);
-        let old = replaceable(&self.path)?;
+        let old = replaceable(&self.site, &self.path)?;
         let mut notes = Vec::new();
         if let Some(old) = &old
             && (old.copy_attributes_to(&self.file).is_err() || old.has_other_names())
@@ -97,14 +98,14 @@ impl Incoming {
             notes.push(loss.to_owned());
         }
         let mode = Self::mode_for(source_mode, old.as_ref().map(Existing::mode));
-        self.file.set_permissions(Permissions::from_mode(mode))?;
+        self.file.set_mode(mode)?;
 
         let change = NewChange {
             path: self.path.clone(),
             old: old.as_ref().map(Content::of_file).transpose()?,
             after_hash: Some(self.hash()),
             after_mode: Some(mode),
-            made_dirs: self.made_dirs.0.clone(),
+            made_dirs: self.made_dirs.dirs.clone(),
         };
         match writer.record(Cause::Write, None, [Ok(change)]) {
             Ok(entry) => self.draft.commit(old.as_ref()).inspect_err(|_| entry.discard())?,
@@ -138,13 +139,13 @@ impl Write for Incoming {
 /// Folders that hold the committed file are not empty, and so stay.
 impl Drop for MadeDirs {
     fn drop(&mut self) {
-        disk::remove_dirs(&self.0);
+        disk::remove_dirs(&self.site, &self.dirs);
     }
 }
 
 /// The file at `path`, if there is one and a copy may replace it.
-fn replaceable(path: &Path) -> Result<Option<Existing>> {
-    let Some(old) = Existing::at(path)? else { return Ok(None) };
+fn replaceable(site: &Site, path: &Path) -> Result<Option<Existing>> {
+    let Some(old) = Existing::on(site, path)? else { return Ok(None) };
     old.check_writable(path)?;
     ensure!(
         old.size() <= MAX_KEPT_BYTES,

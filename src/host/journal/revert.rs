@@ -17,6 +17,7 @@ use crate::host::sandbox;
 const MAX_LISTED: usize = 200;
 
 pub struct Reversal<'a> {
+    site: &'a Site,
     entries: &'a [JournalEntry],
     steps: BTreeMap<&'a Path, Step<'a>>,
 }
@@ -55,20 +56,20 @@ enum Fate {
 
 impl<'a> Reversal<'a> {
     /// `entries` are oldest first. With `force`, files that were changed since go back too.
-    pub fn plan(entries: &'a [JournalEntry], force: bool) -> Self {
+    pub fn plan(site: &'a Site, entries: &'a [JournalEntry], force: bool) -> Self {
         let mut steps = BTreeMap::new();
         for (path, history) in store::histories(entries) {
-            let step = Step::choose(path, &history, force).unwrap_or_else(|error| Step::Spare {
+            let step = Step::choose(site, path, &history, force).unwrap_or_else(|error| Step::Spare {
                 reason: format!("{error:#}"),
                 original: original_of(&history).filter(|original| original.bytes().is_ok()),
             });
             steps.insert(path, step);
         }
-        Self { entries, steps }
+        Self { site, entries, steps }
     }
 
     pub fn preview(&self, site: &Site) -> String {
-        self.reverts().map(|(path, revert)| diff::back_to(&site.show(path), path, revert.before)).collect()
+        self.reverts().map(|(path, revert)| diff::back_to(site, path, revert.before)).collect()
     }
 
     /// Fails if the call's access does not reach every file.
@@ -78,7 +79,7 @@ impl<'a> Reversal<'a> {
                 continue;
             }
             // A link is replaced and not followed, so it is its folder that must be writable.
-            let changed = if path.is_symlink() { path.parent().unwrap_or(path) } else { path };
+            let changed = if self.site.is_symlink(path) { path.parent().unwrap_or(path) } else { path };
             sandbox::check_write(changed, writer.call.permit.confinement, writer.site)?;
         }
         Ok(())
@@ -89,10 +90,10 @@ impl<'a> Reversal<'a> {
         self.reverts().map(|(path, revert)| {
             Ok(NewChange {
                 path: path.into(),
-                old: Content::of(&Occupant::at(path)?)?,
+                old: Content::of(&Occupant::at(self.site, path)?)?,
                 after_hash: revert.before.and_then(|before| before.hash.clone()),
                 after_mode: revert.mode,
-                made_dirs: disk::missing_dirs(path),
+                made_dirs: disk::missing_dirs(self.site, path),
             })
         })
     }
@@ -102,7 +103,7 @@ impl<'a> Reversal<'a> {
         self.check_access(writer)?;
         let Some(first) = self.entries.first() else { return Ok(Outcome::default()) };
         for entry in self.entries {
-            entry.remove_drafts();
+            entry.remove_drafts(self.site);
         }
         // Deletions come first, since a file may have to return to where a new folder stands.
         let (deletions, others): (Vec<_>, Vec<_>) =
@@ -112,7 +113,7 @@ impl<'a> Reversal<'a> {
             fates.insert(path, step.take(path, writer.site, first));
         }
         for entry in self.entries.iter().rev() {
-            entry.remove_made_dirs();
+            entry.remove_made_dirs(self.site);
         }
         for (path, step) in others {
             fates.insert(path, step.take(path, writer.site, first));
@@ -129,15 +130,15 @@ impl<'a> Reversal<'a> {
 }
 
 impl<'a> Step<'a> {
-    fn choose(path: &Path, history: &[&'a Change], force: bool) -> Result<Self> {
+    fn choose(site: &Site, path: &Path, history: &[&'a Change], force: bool) -> Result<Self> {
         let folder = path.parent().unwrap_or(path);
-        ensure!(sandbox::real_path(folder)? == folder, "its path now leads through a symbolic link");
-        let now = Occupant::at(path)?;
+        ensure!(sandbox::real_path_at(site, folder)? == folder, "its path now leads through a symbolic link");
+        let now = Occupant::at(site, path)?;
         let hash_now = now.hash()?;
         let hash_now = hash_now.as_deref();
         if force {
             ensure!(!matches!(now, Occupant::Link(_)), "it is now a symbolic link");
-            ensure!(!path.is_dir(), "it is now a folder");
+            ensure!(!site.is_dir(path), "it is now a folder");
         }
 
         // Walk back through the changes for as long as each ended with what the next began with.
@@ -192,7 +193,7 @@ impl<'a> Step<'a> {
             }
             Self::Revert(revert) => revert,
         };
-        let discarded = match revert.perform(path, entry) {
+        let discarded = match revert.perform(site, path, entry) {
             Ok(Some(copy)) => format!(". What it held is `{}`", site.show(&copy)),
             Ok(None) => String::new(),
             Err(error) => {
@@ -212,8 +213,8 @@ impl<'a> Step<'a> {
 
 impl Revert<'_> {
     /// Returns the copy that was made of other work, if any was discarded.
-    fn perform(&self, path: &Path, entry: &JournalEntry) -> Result<Option<PathBuf>> {
-        let now = Occupant::at(path)?;
+    fn perform(&self, site: &Site, path: &Path, entry: &JournalEntry) -> Result<Option<PathBuf>> {
+        let now = Occupant::at(site, path)?;
         let mut discarded = None;
         if self.discards_other_work
             && let Some(file) = now.file()
@@ -221,29 +222,29 @@ impl Revert<'_> {
             discarded = Some(entry.keep_discarded(file)?);
         }
         match self.before {
-            Some(before) => self.restore(path, before, &now, entry.tag())?,
+            Some(before) => self.restore(site, path, before, &now, entry.tag())?,
             None if matches!(now, Occupant::Nothing) => {}
-            None => disk::remove_file(path)?,
+            None => disk::remove_file(site, path)?,
         }
         Ok(discarded)
     }
 
-    fn restore(&self, path: &Path, before: &Before, now: &Occupant, tag: &str) -> Result<()> {
-        ensure!(path.is_symlink() || !path.is_dir(), "a folder is in its place");
+    fn restore(&self, site: &Site, path: &Path, before: &Before, now: &Occupant, tag: &str) -> Result<()> {
+        ensure!(site.is_symlink(path) || !site.is_dir(path), "a folder is in its place");
         let bytes = before.bytes()?;
         // An earlier attempt used the same tag, and left its draft if it was killed.
-        let _ = disk::remove_file(&disk::draft_path(path, tag));
+        let _ = disk::remove_file(site, &disk::draft_path(path, tag));
         if before.is_link {
-            return Ok(disk::replace_with_link(path, tag, &bytes)?);
+            return Ok(disk::replace_with_link(site, path, tag, &bytes)?);
         }
         if matches!(now, Occupant::Link(_)) {
-            disk::remove_file(path)?;
+            disk::remove_file(site, path)?;
         }
-        let was_replaced = disk::replace(path, tag, now.file(), &bytes, self.mode)?;
+        let was_replaced = disk::replace(site, path, tag, now.file(), &bytes, self.mode)?;
         if !was_replaced && let Some(file) = now.file() {
             disk::overwrite(path, file, &bytes)?;
             if let Some(mode) = self.mode {
-                disk::set_mode(path, mode)?;
+                disk::set_mode(site, path, mode)?;
             }
         }
         Ok(())

@@ -221,15 +221,15 @@ impl JournalEntry {
     }
 
     /// Removes the drafts that a kill left behind.
-    pub(super) fn remove_drafts(&self) {
+    pub(super) fn remove_drafts(&self, site: &Site) {
         for change in self.changes() {
-            let _ = disk::remove_file(&disk::draft_path(&change.path, self.tag()));
+            let _ = disk::remove_file(site, &disk::draft_path(&change.path, self.tag()));
         }
     }
 
     /// Removes the folders that the entry's changes made, if they are empty.
-    pub(super) fn remove_made_dirs(&self) {
-        disk::remove_dirs(self.changes().iter().flat_map(|change| &change.made_dirs));
+    pub(super) fn remove_made_dirs(&self, site: &Site) {
+        disk::remove_dirs(site, self.changes().iter().flat_map(|change| &change.made_dirs));
     }
 
     fn save(&mut self, changes: impl IntoIterator<Item = Result<NewChange>>) -> Result<()> {
@@ -303,7 +303,10 @@ fn prune_if_due(site: &Site) {
     if ADDED_BYTES.load(Ordering::Relaxed) >= PRUNE_EVERY_BYTES {
         ADDED_BYTES.store(0, Ordering::Relaxed);
         retention::prune(all_items(site), &LIMITS);
-        disk::remove_dirs(&retention::list(&root(site)));
+        for session in retention::list(&root(site)) {
+            // This fails for all but those that are now empty.
+            let _ = fs::remove_dir(session);
+        }
     }
 }
 

@@ -50,7 +50,7 @@ pub(super) fn standing(site: &Site, call: &Call) -> Result<Standing> {
 pub(super) fn preview(site: &Site, turn: u32, call: &Call) -> Result<String> {
     let mut entries = in_effect(site, call)?;
     entries.retain(|entry| entry.turn() == turn && !entry.is_an_undo());
-    Ok(Reversal::plan(&entries, false).preview(site))
+    Ok(Reversal::plan(site, &entries, false).preview(site))
 }
 
 pub(super) fn undo(site: &Site, turn: u32, at_ms: i64, call: &Call) -> Result<ToolOutput> {
@@ -67,7 +67,7 @@ pub(super) fn undo(site: &Site, turn: u32, at_ms: i64, call: &Call) -> Result<To
         return Ok(String::new().into());
     }
 
-    let reversal = Reversal::plan(&entries, false);
+    let reversal = Reversal::plan(site, &entries, false);
     reversal.check_access(&writer)?;
     let cause = Cause::Undo { entries: entries.iter().map(JournalEntry::number).collect(), at_ms };
     writer
@@ -98,7 +98,7 @@ pub(super) fn redo(site: &Site, call: &Call) -> Result<ToolOutput> {
     // An undo that was killed and then finished has two records.
     undos.retain(|undo| numbers_undone_by(undo).iter().any(|number| undone_numbers.contains(number)));
 
-    let outcome = Reversal::plan(&undos, false).perform(&writer)?;
+    let outcome = Reversal::plan(site, &undos, false).perform(&writer)?;
     for entry in others.iter().filter(|entry| undone_numbers.contains(&entry.number())) {
         entry.mark_redone()?;
     }
@@ -125,7 +125,7 @@ pub(super) fn session_diff(site: &Site, call: &Call) -> Result<String> {
             whole += &format!("[{} more not shown]\n", text::count(histories.len() - shown, "file"));
             break;
         }
-        whole += &text::clip(&diff::since(&site.show(path), path, history), MAX_DIFF_BYTES);
+        whole += &text::clip(&diff::since(site, path, history), MAX_DIFF_BYTES);
     }
     Ok(whole)
 }

@@ -27,7 +27,7 @@ pub struct Writer<'a> {
     pub(super) call: &'a Call,
     tag: String,
     _other_processes_wait: Option<File>,
-    _other_threads_wait: MutexGuard<'static, ()>,
+    _other_threads_wait: MutexGuard<'a, ()>,
 }
 
 /// New content for a real path that has passed `sandbox::check_write`.
@@ -58,7 +58,7 @@ enum Prepared<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(site: &'a Site, call: &'a Call) -> Self {
-        let _other_threads_wait = lock(&WRITING);
+        let _other_threads_wait = lock(site.plain_sh().map_or(&WRITING, |sh| &sh.writing));
         let _other_processes_wait = lock_host(site, &call.cancel);
         Self { site, call, tag: short_id(), _other_processes_wait, _other_threads_wait }
     }
@@ -66,15 +66,17 @@ impl<'a> Writer<'a> {
     /// Writes one file. A journal that cannot be written does not stop that; the note says so.
     pub fn write(&self, file: &Replacement) -> Result<Option<String>> {
         let Replacement { path, old, bytes } = file;
-        let entry = self.record(Cause::Write, None, [NewChange::write(path, old.as_ref(), bytes, None)]);
-        let was_replaced = disk::replace(path, &self.tag, old.as_ref(), bytes, None).inspect_err(|_| {
-            if let Ok(entry) = &entry {
-                abandon(entry);
-            }
-        })?;
+        let entry =
+            self.record(Cause::Write, None, [NewChange::write(self.site, path, old.as_ref(), bytes, None)]);
+        let was_replaced =
+            disk::replace(self.site, path, &self.tag, old.as_ref(), bytes, None).inspect_err(|_| {
+                if let Ok(entry) = &entry {
+                    abandon(self.site, entry);
+                }
+            })?;
         if !was_replaced && let Some(old) = old {
             let entry = entry.context("it must be written in place, and no recovery copy could be kept")?;
-            overwrite_or_restore(path, old, bytes, &entry)?;
+            overwrite_or_restore(self.site, path, old, bytes, &entry)?;
             return Ok(None);
         }
         Ok(entry.err().map(|reason| self.note_gap(&reason)))
@@ -86,13 +88,13 @@ impl<'a> Writer<'a> {
             Some(_) => ("wave", "call wave_rollback"),
             None => ("change", "tell the user, who can run /undo"),
         };
-        let entry = self.record(Cause::Write, wave, changes.iter().map(FileChange::to_record));
+        let entry = self.record(Cause::Write, wave, changes.iter().map(|change| change.to_record(self.site)));
         let entry = entry.context("nothing was written, as the backups could not be saved")?;
         let prepared: Result<Vec<_>> = changes.iter().map(|change| self.prepare(change)).collect();
-        let prepared = prepared.inspect_err(|_| abandon(&entry)).context("nothing was written")?;
+        let prepared = prepared.inspect_err(|_| abandon(self.site, &entry)).context("nothing was written")?;
 
         let Err(error) = self.commit_all(prepared, changes) else { return Ok(()) };
-        let outcome = Reversal::plan(std::slice::from_ref(&entry), false).perform(self)?;
+        let outcome = Reversal::plan(self.site, std::slice::from_ref(&entry), false).perform(self)?;
         if outcome.failed + outcome.spared > 0 {
             bail!("{error:#}. The {what} is half written; {remedy}.\n{}", outcome.report);
         }
@@ -122,7 +124,7 @@ impl<'a> Writer<'a> {
             FileChange::Write { file, mode } => (file, *mode),
             FileChange::Remove { path, old } => return Ok(Prepared::Remove(path, old)),
         };
-        let draft = Draft::prepare(&file.path, &self.tag, file.old.as_ref(), &file.bytes, mode)
+        let draft = Draft::prepare(self.site, &file.path, &self.tag, file.old.as_ref(), &file.bytes, mode)
             .with_context(|| self.cannot_write(change))?
             .context("replacing it in one step would lose its owner or attributes; use the editor for it")
             .with_context(|| self.cannot_write(change))?;
@@ -133,9 +135,8 @@ impl<'a> Writer<'a> {
         for (prepared, change) in prepared.into_iter().zip(changes) {
             let committed = match prepared {
                 Prepared::Write(draft, old) => draft.commit(old),
-                Prepared::Remove(path, old) => {
-                    disk::check_unchanged(path, Some(old)).and_then(|()| disk::remove_file(path))
-                }
+                Prepared::Remove(path, old) => disk::check_unchanged(self.site, path, Some(old))
+                    .and_then(|()| disk::remove_file(self.site, path)),
             };
             committed.with_context(|| self.cannot_write(change))?;
         }
@@ -151,9 +152,11 @@ impl<'a> Writer<'a> {
 }
 
 impl FileChange {
-    fn to_record(&self) -> Result<NewChange> {
+    fn to_record(&self, site: &Site) -> Result<NewChange> {
         match self {
-            Self::Write { file, mode } => NewChange::write(&file.path, file.old.as_ref(), &file.bytes, *mode),
+            Self::Write { file, mode } => {
+                NewChange::write(site, &file.path, file.old.as_ref(), &file.bytes, *mode)
+            }
             Self::Remove { path, old } => NewChange::removal(path, old),
         }
     }
@@ -176,13 +179,19 @@ fn lock_host(site: &Site, cancel: &Cancel) -> Option<File> {
     }
 }
 
-fn abandon(entry: &JournalEntry) {
-    entry.remove_made_dirs();
+fn abandon(site: &Site, entry: &JournalEntry) {
+    entry.remove_made_dirs(site);
     entry.discard();
 }
 
-fn overwrite_or_restore(path: &Path, old: &Existing, bytes: &[u8], entry: &JournalEntry) -> Result<()> {
-    disk::check_unchanged(path, Some(old)).inspect_err(|_| entry.discard())?;
+fn overwrite_or_restore(
+    site: &Site,
+    path: &Path,
+    old: &Existing,
+    bytes: &[u8],
+    entry: &JournalEntry,
+) -> Result<()> {
+    disk::check_unchanged(site, path, Some(old)).inspect_err(|_| entry.discard())?;
     let original = old.bytes()?;
     let Err(error) = disk::overwrite(path, old, bytes) else { return Ok(()) };
     let is_untouched = old.bytes().is_ok_and(|now| now == original);

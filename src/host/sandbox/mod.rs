@@ -8,6 +8,7 @@ mod caches;
 mod git_dirs;
 #[cfg(target_os = "linux")]
 mod linux;
+mod plain_sh;
 #[cfg(any(not(target_os = "linux"), test))]
 mod seatbelt;
 #[cfg(target_os = "linux")]
@@ -24,6 +25,7 @@ use anyhow::{Context, Result, ensure};
 use self::allowance::{Allowance, Folders};
 #[cfg(target_os = "linux")]
 use self::linux as platform;
+pub use self::plain_sh::require_unconfined;
 #[cfg(not(target_os = "linux"))]
 use self::seatbelt as platform;
 use crate::base::Site;
@@ -65,6 +67,9 @@ pub fn check_write(path: &Path, confinement: Confinement, site: &Site) -> Result
     let path = site.resolve(path);
     let check = || {
         ensure!(!confinement.is_read_only(), "access is read-only. Describe the change instead");
+        if let Some(sh) = site.plain_sh() {
+            return plain_sh::check_write(sh, &path, confinement.writes, site);
+        }
         let real = real_path(&path)?;
         if let Some(folders) = Folders::of(confinement.writes, site)? {
             ensure!(
@@ -76,6 +81,14 @@ pub fn check_write(path: &Path, confinement: Confinement, site: &Site) -> Result
         Ok(real)
     };
     check().with_context(|| format!("cannot write {}", site.show(&path)))
+}
+
+/// [`real_path`] on the site's machine.
+pub fn real_path_at(site: &Site, path: &Path) -> io::Result<PathBuf> {
+    match site.plain_sh() {
+        Some(sh) => sh.real_path(path),
+        None => real_path(path),
+    }
 }
 
 /// An absolute `path` with every link resolved, dangling ones too. Its end need not exist.

@@ -68,7 +68,7 @@ pub fn install(services: &mut Services, site: &Arc<Site>) {
     let here = site.clone();
     services.add_preview(move |rollback: Rollback, call| {
         let (_, entry) = rollback.find(&here, call)?;
-        Ok(Reversal::plan(&[entry], rollback.force).preview(&here))
+        Ok(Reversal::plan(&here, &[entry], rollback.force).preview(&here))
     });
 }
 
@@ -100,7 +100,7 @@ impl Rollback {
     fn perform(&self, site: &Site, call: &Call) -> Result<ToolOutput> {
         let writer = Writer::new(site, call);
         let (id, entry) = self.find(site, call)?;
-        let outcome = Reversal::plan(std::slice::from_ref(&entry), self.force).perform(&writer)?;
+        let outcome = Reversal::plan(site, std::slice::from_ref(&entry), self.force).perform(&writer)?;
         if outcome.spared + outcome.failed == 0 {
             entry.mark_undone()?;
             return Ok(format!("Rolled back {id}.\n{}", outcome.report).into());

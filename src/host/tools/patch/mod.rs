@@ -135,7 +135,10 @@ impl ApplyPatch {
     fn prepare<'a>(&'a self, input: &Value, call: &'a Call) -> Result<Prepared<'a>> {
         let input: Input = tool::parse(input)?;
         if let Some(cwd) = &input.cwd {
-            ensure!(self.site.resolve(cwd).is_dir(), "nothing was changed: there is no directory {cwd}");
+            ensure!(
+                self.site.is_dir(&self.site.resolve(cwd)),
+                "nothing was changed: there is no directory {cwd}"
+            );
         }
         let mut prepared = Prepared {
             tool: self,
@@ -229,7 +232,7 @@ impl Prepared<'_> {
             self.named.insert(path.clone()),
             "the patch names it twice; put all its changes under one header"
         );
-        let existing = Existing::at(&path)?;
+        let existing = Existing::on(&self.tool.site, &path)?;
         let mut bytes = None;
         if let Some(existing) = &existing {
             existing.check_writable(&path)?;
@@ -242,7 +245,7 @@ impl Prepared<'_> {
     fn open_to_remove(&mut self, path: &str) -> Result<Target> {
         // Paths are resolved before they are written, so this would remove the file that the link leads to.
         ensure!(
-            !self.tool.site.resolve(path).is_symlink(),
+            !self.tool.site.is_symlink(&self.tool.site.resolve(path)),
             "it is a symbolic link; remove or move it with bash"
         );
         let target = self.open(path)?;
