@@ -79,6 +79,11 @@ impl<'a> Response<'a> {
 
     /// The whole body, which may hold `limit` bytes at most.
     pub fn text(&mut self, limit: usize) -> Result<String, Error> {
+        Ok(String::from_utf8_lossy(&self.bytes(limit)?).into_owned())
+    }
+
+    /// The same, undecoded.
+    pub fn bytes(&mut self, limit: usize) -> Result<Vec<u8>, Error> {
         let mut body = Vec::new();
         while let Some(bytes) = self.next_bytes()? {
             body.extend(bytes);
@@ -86,7 +91,7 @@ impl<'a> Response<'a> {
                 return Err(Error::Fatal(format!("the answer is over {}", text::size(limit as u64))));
             }
         }
-        Ok(String::from_utf8_lossy(&body).into_owned())
+        Ok(body)
     }
 
     /// Skips the little that is left of the body, so that the connection can serve again.

@@ -61,7 +61,16 @@ const STALE_REASONING: &[&str] = &[
     "thought signature",
     "'reasoning' is unsupported",
 ];
-const IMAGE: &[&str] = &["image", "multimodal", " vision", "content must be a string"];
+const IMAGE: &[&str] = &[
+    "image",
+    "multimodal",
+    " vision",
+    "content must be a string",
+    "pdf",
+    ".document.",
+    "input_file",
+    "file_data",
+];
 const QUOTA: &[&str] = &[
     "insufficient_quota",
     "credit_balance_exhausted",

@@ -16,6 +16,8 @@ use crate::model::message::{Answer, Part, Step, Usage, WriteStep};
 use crate::tool::Image;
 
 const MAX_CACHE_KEY_BYTES: usize = 64;
+/// OpenAI's protocols demand a name for an attached file. The text beside it has the real one.
+pub const PDF_NAME: &str = "attached.pdf";
 
 /// One protocol.
 pub struct Wire {
@@ -127,7 +129,7 @@ pub fn flagged_text<'a>(answer: &Answer<'a>) -> Cow<'a, str> {
 pub fn user_parts<'a>(step: &'a Step) -> Vec<Part<'a>> {
     let mut parts: Vec<_> = step.answers.iter().flat_map(|answer| answer.images).map(Part::Image).collect();
     if !parts.is_empty() {
-        parts.insert(0, Part::Text("The images of the tool results above, in order:"));
+        parts.insert(0, Part::Text("The files of the tool results above, in order:"));
     }
     parts.extend(step.told());
     parts

@@ -1,5 +1,6 @@
 //! What a tool is: its description for the model, its plan for a call, and how it is run.
 
+mod image;
 mod input;
 mod output;
 mod services;

@@ -120,8 +120,9 @@ fn result<'a>(answer: &'a Answer) -> Block<'a> {
 fn part(part: Part) -> Block {
     match part {
         Part::Text(text) => Block::Text { text },
-        Part::Image(Image { media_type, base64 }) => {
-            Block::Image { source: Source { media_type, data: base64 } }
+        Part::Image(file @ Image { media_type, base64 }) => {
+            let source = Source { media_type, data: base64 };
+            if file.is_pdf() { Block::Document { source } } else { Block::Image { source } }
         }
     }
 }
@@ -192,6 +193,9 @@ enum Block<'a> {
         text: &'a str,
     },
     Image {
+        source: Source<'a>,
+    },
+    Document {
         source: Source<'a>,
     },
     ToolUse {

@@ -121,6 +121,8 @@ fn user_content<'a>(parts: &[Part<'a>]) -> Content<'a> {
                 texts.push(text);
                 all.push(ContentPart::Text { text });
             }
+            Part::Image(pdf) if pdf.is_pdf() => all
+                .push(ContentPart::File { file: File { filename: wire::PDF_NAME, file_data: DataUrl(pdf) } }),
             Part::Image(image) => {
                 all.push(ContentPart::ImageUrl { image_url: ImageUrl { url: DataUrl(image) } })
             }
@@ -218,6 +220,13 @@ enum Content<'a> {
 enum ContentPart<'a> {
     Text { text: &'a str },
     ImageUrl { image_url: ImageUrl<'a> },
+    File { file: File<'a> },
+}
+
+#[derive(Serialize)]
+struct File<'a> {
+    filename: &'static str,
+    file_data: DataUrl<'a>,
 }
 
 #[derive(Serialize)]

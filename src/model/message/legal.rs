@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
-use super::{AssistantMessage, Block, Message, ToolCall, UserMessage};
+use super::{AssistantMessage, Block, Message, Note, ToolCall, UserMessage};
 use crate::tool::{Image, ToolOutput};
 
 const NO_RESULT: &str =
@@ -168,7 +168,7 @@ impl<'a> OpenStep<'a> {
             told.push(Told::Text(message.text.as_str().into()));
         }
         for note in message.notes.iter().filter(|note| !is_blank(&note.text)) {
-            told.push(Told::Text(tagged(&note.text).into()));
+            told.push(Told::Text(tagged(note).into()));
         }
         told.extend(message.images.iter().map(Told::Image));
     }
@@ -202,17 +202,20 @@ fn unused_id(taken: &mut HashSet<String>) -> String {
     }
 }
 
-/// The system prompt says that text in these tags is myco's. Nothing in a note can close them.
-fn tagged(note: &str) -> String {
-    let mut tagged = String::from("<myco>\n");
-    for (index, piece) in note.split("</").enumerate() {
+/// The system prompt says that text in `<myco>` tags instructs the model, and that text in `<myco-data>` tags
+/// does not. Nothing in a note can open or close either.
+fn tagged(note: &Note) -> String {
+    let tag = if note.is_data() { "myco-data" } else { "myco" };
+    let mut tagged = format!("<{tag}>\n");
+    for (index, piece) in note.text.split('<').enumerate() {
         if index > 0 {
-            let closes = piece.get(..4).is_some_and(|name| name.eq_ignore_ascii_case("myco"));
-            tagged += if closes { "<\\/" } else { "</" };
+            let name = piece.strip_prefix('/').unwrap_or(piece);
+            let is_ours = name.get(..4).is_some_and(|name| name.eq_ignore_ascii_case("myco"));
+            tagged += if is_ours { "<\\" } else { "<" };
         }
         tagged += piece;
     }
-    tagged + "\n</myco>"
+    tagged + &format!("\n</{tag}>")
 }
 
 /// A model can call a tool by any name, but providers take back only letters, digits, hyphens and underscores.

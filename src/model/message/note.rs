@@ -12,8 +12,12 @@ pub struct Note {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
-    /// myco's own words: news, advice, a summary.
+    /// myco's own words: advice, a summary.
     Myco,
+    /// The date, the git branch and the agent's access. A newer one replaces it.
+    Situation,
+    /// What a task or a job has come to. It quotes their output.
+    News,
     /// What the user piped in.
     Piped,
     /// A file that the user attached, or the output of a command that they ran.
@@ -35,6 +39,11 @@ enum Stored {
 impl Note {
     pub fn new(kind: NoteKind, text: impl Into<String>) -> Self {
         Self { kind, text: text.into() }
+    }
+
+    /// Whether it holds text that anybody may have written, which must not pass for myco's or the user's.
+    pub fn is_data(&self) -> bool {
+        matches!(self.kind, NoteKind::Piped | NoteKind::Attachment | NoteKind::News)
     }
 
     /// Whether it says what the user wants, unlike an attachment, which can be read again.

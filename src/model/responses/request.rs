@@ -60,6 +60,9 @@ pub fn step(bytes: &mut Vec<u8>, step: &Step, _: Dialect, _ends_in_marker: bool)
     }
     let content = wire::user_parts(step).into_iter().map(|part| match part {
         Part::Text(text) => Content::InputText { text },
+        Part::Image(pdf) if pdf.is_pdf() => {
+            Content::InputFile { filename: wire::PDF_NAME, file_data: DataUrl(pdf) }
+        }
         Part::Image(image) => Content::InputImage { image_url: DataUrl(image), detail: "auto" },
     });
     if content.len() > 0 {
@@ -135,7 +138,9 @@ enum Item<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[expect(clippy::enum_variant_names, reason = "they are the protocol's names")]
 enum Content<'a> {
     InputText { text: &'a str },
     InputImage { image_url: DataUrl<'a>, detail: &'static str },
+    InputFile { filename: &'static str, file_data: DataUrl<'a> },
 }
