@@ -1,7 +1,5 @@
 //! The slash commands that need the agent, and so run as a turn does.
 
-use std::fs::File;
-use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -164,8 +162,7 @@ impl Turns<'_> {
         let (site, session) = (&self.app.commons.config.site, &self.conversation.session);
         let default = format!("myco-{}.md", session.meta().short_id());
         let path = site.resolve(if path.is_empty() { &default } else { path });
-        let markdown = session.export()?;
-        File::create_new(&path).and_then(|mut file| file.write_all(markdown.as_bytes())).with_context(
+        session.export_to(&path).with_context(
             || format!("cannot create {}; name a new file with /export PATH", site.show(&path)),
         )?;
         Ok(format!("Saved to `{}`.", site.show(&path)))

@@ -67,7 +67,7 @@ impl Conversation {
                     .problems
                     .iter()
                     .for_each(|problem| commons.events.warn(format!("Passed over: {problem}")));
-                Some(listing.newest_in(&commons.config.site.cwd)?)
+                Some(store.last_used_in(&commons.config.site.cwd, &listing)?)
             }
             Some(Resume::Id(prefix)) => Some(store.find(prefix)?),
             Some(Resume::Pick) => {

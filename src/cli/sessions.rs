@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use crate::base::{Usage, text};
+use crate::base::Usage;
 use crate::config::Config;
 use crate::session::{self, Store};
 use crate::{remote, ui};
@@ -14,13 +14,13 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
     let report = match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         [] | ["list"] => store.list().table(site, false, usize::MAX),
         ["--all"] | ["list", "--all"] => store.list().table(site, true, usize::MAX),
-        ["search", words @ ..] if !words.is_empty() => {
-            crate::session::search_sessions(&store, &words.join(" "), SEARCH_RESULTS)?
+        ["search", arguments @ ..] if arguments.iter().any(|word| *word != "--project") => {
+            let (flags, words): (Vec<&str>, Vec<&str>) = arguments.iter().partition(|word| **word == "--project");
+            session::search_sessions(site, &words.join(" "), !flags.is_empty(), SEARCH_RESULTS)?
         }
         ["export", prefix] => {
-            let id = store.find(prefix)?;
-            let markdown = session::export(&store.meta(&id)?, |visit| store.read(&id, visit).map(drop))?;
-            ensure!(super::print(&text::plain(&markdown)) == 0, "cannot write the export to stdout");
+            let markdown = store.export(&store.find(prefix)?)?;
+            ensure!(super::print(&markdown) == 0, "cannot write the export to stdout");
             return Ok(());
         }
         ["delete", prefix] => {
@@ -29,7 +29,7 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
             remote::forget_session(site, &id);
             format!("Deleted session {id}.")
         }
-        _ => bail!(Usage("usage: myco sessions [list [--all] | search TEXT | export ID | delete ID]".into())),
+        _ => bail!(Usage("usage: myco sessions [list [--all] | search [--project] TEXT | export ID | delete ID]".into())),
     };
     ui::print_markdown(&report, config.color);
     Ok(())

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,9 @@ pub struct Log {
     /// Without one the log is a nameless temporary file.
     path: Option<PathBuf>,
     file: Option<File>,
+    /// How many bytes are in the file.
     saved: u64,
+    /// The lines that could not be written yet, as on a full disk.
     unsaved: Vec<u8>,
 }
 
@@ -54,17 +56,15 @@ impl Log {
 
     pub fn open(path: PathBuf) -> Result<Self> {
         let file = open_locked(&path)?;
-        let (saved, tail) = last_line(&file).with_context(|| format!("cannot read {}", path.display()))?;
-        // A last line without its end is either whole, or what a crash left of one.
-        let whole = serde_json::from_slice::<Entry>(&tail).is_ok();
-        let saved = if whole { saved + tail.len() as u64 } else { saved };
+        let (mut saved, tail) = last_line(&file).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut unsaved = Vec::new();
+        // A last line without its end is either whole and lacks only that, or is what a crash left of one.
+        if serde_json::from_slice::<Entry>(&tail).is_ok() {
+            saved += tail.len() as u64;
+            unsaved.push(b'\n');
+        }
         file.set_len(saved)?;
-        Ok(Self {
-            path: Some(path),
-            file: Some(file),
-            saved,
-            unsaved: if whole { b"\n".into() } else { vec![] },
-        })
+        Ok(Self { path: Some(path), file: Some(file), saved, unsaved })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -78,7 +78,8 @@ impl Log {
         if self.unsaved.len() < MAX_BYTES {
             self.queue(entry, time)?;
         }
-        self.flush().map(drop)
+        self.flush()?;
+        Ok(())
     }
 
     pub fn sync(&mut self) -> Result<()> {
@@ -115,7 +116,8 @@ impl Log {
 
 /// Visits each readable entry, and counts the finished lines that are not.
 pub fn read_entries(mut lines: impl BufRead, mut visit: impl FnMut(Entry, Line)) -> Result<usize> {
-    let (mut line, mut damaged) = (Vec::new(), 0);
+    let mut line = Vec::new();
+    let mut damaged = 0;
     while (&mut lines).take(MAX_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
         let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
         match serde_json::from_slice(json) {
@@ -123,7 +125,9 @@ pub fn read_entries(mut lines: impl BufRead, mut visit: impl FnMut(Entry, Line))
                 bail!("it was saved by a newer myco; run: myco update")
             }
             Ok(entry) => visit(entry, Line(json)),
-            Err(_) => damaged += usize::from(!json.is_empty() && line.ends_with(b"\n")),
+            // A line without its end is still being written.
+            Err(_) if json.is_empty() || !line.ends_with(b"\n") => {}
+            Err(_) => damaged += 1,
         }
         line.clear();
     }
@@ -134,16 +138,18 @@ pub fn read_entries(mut lines: impl BufRead, mut visit: impl FnMut(Entry, Line))
 pub fn open_locked(path: &Path) -> Result<File> {
     let open = || {
         files::create_private_dir(path.parent().unwrap_or(path))?;
-        OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+        OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(files::PRIVATE).open(path)
     };
     let file = open().with_context(|| format!("cannot open {}", path.display()))?;
     // A child that was forked but has not yet started its program still shares its parent's lock.
-    let locked = (0..20).any(|_| {
-        let held = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-        held.then(|| std::thread::sleep(Duration::from_millis(10))).is_none()
-    });
-    ensure!(locked, "that session is open in another myco. Close it there, or go on in a copy with --fork");
-    Ok(file)
+    for _ in 0..20 {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            // A file system without locks must not keep the user from their sessions.
+            Ok(()) | Err(TryLockError::Error(_)) => return Ok(file),
+        }
+    }
+    bail!("that session is open in another myco. Close it there, or go on in a copy with --fork")
 }
 
 /// Where the bytes after the last newline begin, and those bytes.

@@ -83,6 +83,12 @@ impl Meta {
         }
     }
 
+    /// Makes it a subagent's session, or with `None` a main one.
+    pub fn set_parent(&mut self, parent: Option<String>) {
+        self.kind = if parent.is_some() { Kind::Subagent } else { Kind::Main };
+        self.parent = parent;
+    }
+
     /// Enough of the id to resume by.
     pub fn short_id(&self) -> &str {
         crate::base::text::head(&self.id, 8)

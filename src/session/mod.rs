@@ -17,18 +17,21 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 pub use entry::{CallPairs, Entry, Prefix, Spend, TaskRecord, TaskStatus};
-pub use export::export;
 pub use meta::{Kind, Meta};
 pub use past::{List, Search, search_sessions};
 pub use store::{Listing, Store};
 pub use tool::SessionMetaTool;
 
 use self::log::Log;
+use crate::base::files::Flush;
 use crate::base::{lock, text};
 use crate::event::Events;
 
 /// Of both files. A session from a later version is left alone.
 const FORMAT_VERSION: u32 = 2;
+
+/// Where the transcripts of subagents are, below the working directory.
+pub const TRANSCRIPTS: &str = ".myco/subagent-logs";
 
 /// An open session, which no other process can write to. Nothing is on disk before its first entry.
 pub struct Session {
@@ -38,7 +41,8 @@ pub struct Session {
     meta: Mutex<Meta>,
     log: Mutex<Log>,
     events: Events,
-    failing: AtomicBool,
+    /// Whether the user has been told that it cannot be saved.
+    has_warned: AtomicBool,
 }
 
 impl Session {
@@ -67,7 +71,7 @@ impl Session {
     }
 
     fn with_log(store: Option<Store>, meta: Meta, log: Log, events: Events) -> Self {
-        Self { id: meta.id.clone(), store, meta: meta.into(), log: log.into(), events, failing: false.into() }
+        Self { id: meta.id.clone(), store, meta: meta.into(), log: log.into(), events, has_warned: false.into() }
     }
 
     pub fn id(&self) -> &str {
@@ -98,10 +102,13 @@ impl Session {
 
     fn append_at(&self, entry: &Entry, time: Option<Timestamp>) {
         let mut log = lock(&self.log);
-        let first = log.is_empty();
-        let written = log.append(entry, time);
+        let is_first = log.is_empty();
+        let mut saved = log.append(entry, time);
         drop(log);
-        self.note(written.and_then(|()| if first { self.save_meta(false) } else { Ok(()) }));
+        if is_first && saved.is_ok() {
+            saved = self.save_meta(Flush::Later);
+        }
+        self.warn_if_failed(saved);
     }
 
     /// Every entry so far, oldest first. Returns how many lines were too damaged to read.
@@ -119,7 +126,7 @@ impl Session {
     pub fn update(&self, change: impl FnOnce(&mut Meta)) {
         change(&mut lock(&self.meta));
         if self.is_saved() {
-            self.note(self.save_meta(false));
+            self.warn_if_failed(self.save_meta(Flush::Later));
         }
     }
 
@@ -137,7 +144,7 @@ impl Session {
     pub fn sync(&self) {
         if self.is_saved() {
             let synced = lock(&self.log).sync();
-            self.note(synced.and_then(|()| self.save_meta(true)));
+            self.warn_if_failed(synced.and_then(|()| self.save_meta(Flush::Now)));
         }
     }
 
@@ -146,16 +153,16 @@ impl Session {
         self.store.as_ref().map_or(Ok(()), |store| store.remove(&self.id))
     }
 
-    fn save_meta(&self, sync: bool) -> Result<()> {
+    fn save_meta(&self, flush: Flush) -> Result<()> {
         let mut meta = lock(&self.meta);
         meta.updated = Timestamp::now();
-        self.store.as_ref().map_or(Ok(()), |store| store.save_meta(&meta, sync))
+        self.store.as_ref().map_or(Ok(()), |store| store.save_meta(&meta, flush))
     }
 
-    fn note(&self, saved: Result<()>) {
+    fn warn_if_failed(&self, saved: Result<()>) {
         if let Err(error) = saved
             && self.store.is_some()
-            && !self.failing.swap(true, Ordering::Relaxed)
+            && !self.has_warned.swap(true, Ordering::Relaxed)
         {
             self.events.warn(format!(
                 "The session is not being saved: {error:#}. It goes on in memory, and is saved once you mend that."

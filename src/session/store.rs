@@ -7,14 +7,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Entry, FORMAT_VERSION, Kind, Meta, log};
-use crate::base::{Site, files, text};
+use super::{Entry, FORMAT_VERSION, Kind, Meta, TRANSCRIPTS, log};
+use crate::base::files::{self, Flush};
+use crate::base::{Site, text};
 
 const MAX_META_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub struct Store {
+    pub(super) site: Site,
     dir: PathBuf,
+    /// Holds a file for each working directory, with the id of the session that was used there last.
+    last_used_dir: PathBuf,
 }
 
 pub struct Listing {
@@ -25,32 +29,30 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn newest_in(self, dir: &Path) -> Result<String> {
-        let newest = self.sessions.into_iter().find(|meta| meta.kind == Kind::Main && meta.is_in(dir));
-        let none = || format!("no session was saved in {}. To see others, run: myco sessions", dir.display());
-        Ok(newest.with_context(none)?.id)
-    }
-
     /// The newest `limit` as a Markdown table, with subagents' sessions if `all`.
     pub fn table(&self, site: &Site, all: bool, limit: usize) -> String {
-        let row = |meta: &Meta| {
+        let mut rows = String::new();
+        for meta in self.sessions.iter().filter(|meta| all || meta.kind == Kind::Main).take(limit) {
             let title = text::literal_cell(&meta.title, 70);
             let mark = if meta.kind == Kind::Subagent { "(subagent) " } else { "" };
             let place = text::literal_cell(&site.show(meta.cwd.as_ref()), 40);
-            format!("| {} | {} | {place} | {mark}{title} |\n", meta.short_id(), meta.when())
+            rows += &format!("| {} | {} | {place} | {mark}{title} |\n", meta.short_id(), meta.when());
+        }
+        let mut table = if rows.is_empty() {
+            "No session has been saved yet.\n".into()
+        } else {
+            format!("| Id | Last used | Directory | Title |\n|---|---|---|---|\n{rows}")
         };
-        let shown = self.sessions.iter().filter(|meta| all || meta.kind == Kind::Main);
-        let table = match shown.take(limit).map(row).collect::<String>() {
-            rows if rows.is_empty() => "No session has been saved yet.\n".into(),
-            rows => format!("| Id | Last used | Directory | Title |\n|---|---|---|---|\n{rows}"),
-        };
-        self.problems.iter().fold(table, |table, problem| format!("{table}\nLeft out: {problem}\n"))
+        for problem in &self.problems {
+            table += &format!("\nLeft out: {problem}\n");
+        }
+        table
     }
 }
 
 impl Store {
     pub fn new(site: &Site) -> Self {
-        Self { dir: site.state_dir().join("session") }
+        Self { site: site.clone(), dir: site.state_dir().join("session"), last_used_dir: site.state_dir().join("last-session") }
     }
 
     pub fn list(&self) -> Listing {
@@ -63,6 +65,17 @@ impl Store {
         }
         listing.sessions.sort_by_key(|meta| Reverse(meta.updated));
         listing
+    }
+
+    /// The id of the session in `listing` that was used last in `dir`. Their times decide only where that
+    /// was not noted, since a clock can go back.
+    pub fn last_used_in(&self, dir: &Path, listing: &Listing) -> Result<String> {
+        let noted = fs::read_to_string(self.last_used_path(&dir.display().to_string())).unwrap_or_default();
+        let mut candidates = listing.sessions.iter().filter(|meta| meta.kind == Kind::Main && meta.is_in(dir));
+        match candidates.clone().find(|meta| meta.id == noted).or_else(|| candidates.next()) {
+            Some(meta) => Ok(meta.id.clone()),
+            None => bail!("no session was saved in {}. To see others, run: myco sessions", dir.display()),
+        }
     }
 
     /// The id of the one session that begins with `prefix`.
@@ -107,26 +120,44 @@ impl Store {
     }
 
     pub(super) fn remove(&self, id: &str) -> Result<()> {
-        let children = self.list().sessions.into_iter().filter(|meta| meta.parent.as_deref() == Some(id));
-        for id in children.map(|meta| meta.id).chain([id.to_owned()]) {
-            for path in ["history", "jsonl", "json"].map(|extension| self.path(&id, extension)) {
-                match fs::remove_file(&path) {
-                    Err(error) if error.kind() == ErrorKind::NotFound => {}
-                    removed => removed.with_context(|| format!("cannot delete {}", path.display()))?,
-                }
+        for meta in self.list().sessions {
+            if meta.parent.as_deref() == Some(id) {
+                // The project may be gone or read-only by now, which is no reason to keep the session.
+                let _ = fs::remove_file(Path::new(&meta.cwd).join(TRANSCRIPTS).join(format!("{}.log", meta.id)));
+                self.remove_files(&meta.id)?;
+            } else if meta.id == id && self.is_last_used(&meta) {
+                let _ = fs::remove_file(self.last_used_path(&meta.cwd));
+            }
+        }
+        self.remove_files(id)
+    }
+
+    /// The metadata goes last, so that a deletion which was interrupted can be found and tried again.
+    fn remove_files(&self, id: &str) -> Result<()> {
+        for path in ["history", "jsonl", "json"].map(|extension| self.path(id, extension)) {
+            match fs::remove_file(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                removed => removed.with_context(|| format!("cannot delete {}", path.display()))?,
             }
         }
         Ok(())
     }
 
-    pub(super) fn save_meta(&self, meta: &Meta, sync: bool) -> Result<()> {
-        let (path, json) = (self.path(&meta.id, "json"), serde_json::to_vec_pretty(meta)?);
-        if sync {
-            return files::write_private(&path, &json);
+    pub(super) fn save_meta(&self, meta: &Meta, flush: Flush) -> Result<()> {
+        let json = serde_json::to_vec_pretty(meta)?;
+        write(&self.path(&meta.id, "json"), &json, flush)?;
+        if meta.kind == Kind::Main && !self.is_last_used(meta) {
+            write(&self.last_used_path(&meta.cwd), meta.id.as_bytes(), Flush::Later)?;
         }
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.dir))?;
-        file.write_all(&json)?;
-        file.persist(&path).map(drop).with_context(|| format!("cannot write {}", path.display()))
+        Ok(())
+    }
+
+    fn is_last_used(&self, meta: &Meta) -> bool {
+        fs::read_to_string(self.last_used_path(&meta.cwd)).is_ok_and(|id| id == meta.id)
+    }
+
+    fn last_used_path(&self, cwd: &str) -> PathBuf {
+        self.last_used_dir.join(files::digest(cwd.as_bytes()))
     }
 
     pub(super) fn log_path(&self, id: &str) -> PathBuf {
@@ -141,16 +172,29 @@ impl Store {
         self.dir.join(text::head(id, 2)).join(format!("{id}.{extension}"))
     }
 
+    /// The ids that begin with `prefix`.
     fn ids(&self, prefix: &str) -> Vec<String> {
-        let names = |dir: &Path| {
-            let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-            entries.filter_map(|entry| entry.file_name().into_string().ok())
-        };
-        names(&self.dir)
-            .filter(|shard| shard.starts_with(text::head(prefix, 2)))
-            .flat_map(|shard| names(&self.dir.join(shard)).collect::<Vec<_>>())
-            .filter_map(|name| Some(name.strip_suffix(".json")?.to_owned()))
-            .filter(|id| id.starts_with(prefix))
-            .collect()
+        let mut ids = Vec::new();
+        for shard in names_in(&self.dir).filter(|shard| shard.starts_with(text::head(prefix, 2))) {
+            for name in names_in(&self.dir.join(shard)) {
+                if let Some(id) = name.strip_suffix(".json")
+                    && id.starts_with(prefix)
+                {
+                    ids.push(id.to_owned());
+                }
+            }
+        }
+        ids
     }
+}
+
+fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().into_string().ok())
+}
+
+fn write(path: &Path, bytes: &[u8], flush: Flush) -> Result<()> {
+    files::create_private_dir(path.parent().unwrap_or(path))
+        .and_then(|()| files::replace(path, files::PRIVATE, flush, |file| file.write_all(bytes)))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -88,7 +88,7 @@ impl Tool for SessionMetaTool {
 
     fn carry_over(&self, _: &Call) -> Option<String> {
         let scratchpad = self.0.meta().scratchpad;
-        (!scratchpad.is_empty()).then(|| format!("Your scratchpad:\n{scratchpad}"))
+        if scratchpad.is_empty() { None } else { Some(format!("Your scratchpad:\n{scratchpad}")) }
     }
 }
 
@@ -102,9 +102,13 @@ impl Meta {
     /// A Markdown list, for the model and for `/session`.
     pub fn describe(&self) -> String {
         let mut lines = vec![format!("- Id: {}", self.id), format!("- Directory: {}", self.cwd)];
-        lines.extend((!self.title.is_empty()).then(|| format!("- Title: {}", text::literal(&self.title))));
+        if !self.title.is_empty() {
+            lines.push(format!("- Title: {}", text::literal(&self.title)));
+        }
         lines.extend(self.links.iter().map(|link| format!("- Link: {link}")));
-        lines.extend((!self.scratchpad.is_empty()).then(|| format!("\nScratchpad:\n\n{}", self.scratchpad)));
+        if !self.scratchpad.is_empty() {
+            lines.push(format!("\nScratchpad:\n\n{}", self.scratchpad));
+        }
         lines.join("\n")
     }
 }
