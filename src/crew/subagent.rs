@@ -178,7 +178,7 @@ impl Crew {
         if session.store().is_none() || call.permit.confinement == Confinement::ReadOnly {
             return (events, None);
         }
-        match Transcript::create(&self.commons.config.site.cwd, session.id()) {
+        match Transcript::open(&self.commons.config.site.cwd, session.id()) {
             Ok(transcript) => {
                 transcript.write(&format!("--- task for {}\n{task}\n\n", role.name));
                 let path = transcript.path.display().to_string();

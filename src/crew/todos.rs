@@ -27,13 +27,12 @@ pub struct Todos {
 #[derive(Default)]
 struct State {
     list: Vec<Todo>,
-    /// Since the list last changed.
-    fruitless: u32,
-    /// Since the user last spoke.
-    nudges: u32,
+    /// Whether the agent has written the list since the user last spoke or stopped it. An older list may
+    /// hold the very thing that the user has since said no to.
+    is_current: bool,
+    nudges_since_user_spoke: u32,
+    nudges_since_list_changed: u32,
     last_nudge: Option<Instant>,
-    /// The user stopped the work, and the agent has not taken the list up since.
-    is_halted: bool,
 }
 
 #[derive(Deserialize)]
@@ -50,38 +49,48 @@ impl Todos {
         lock(&self.state).list.clone()
     }
 
+    /// The text of each todo that is neither completed nor cancelled.
+    pub fn open(&self) -> Vec<String> {
+        self.list().into_iter().filter(is_open).map(|todo| todo.content).collect()
+    }
+
     pub fn describe(&self) -> Option<String> {
         let lines: Vec<_> = self.list().iter().map(line).collect();
-        (!lines.is_empty()).then(|| lines.join("\n"))
+        if lines.is_empty() { None } else { Some(lines.join("\n")) }
     }
 
     pub fn user_spoke(&self) {
-        lock(&self.state).nudges = 0;
+        let mut state = lock(&self.state);
+        state.is_current = false;
+        state.nudges_since_user_spoke = 0;
     }
 
+    /// Nobody is nudged until the agent writes its list again.
     pub fn halt(&self) {
-        lock(&self.state).is_halted = true;
+        lock(&self.state).is_current = false;
     }
 
     /// How long from now an agent that stopped with `answer` is to be nudged, if at all.
     pub fn nudge_due(&self, answer: &str) -> Option<Duration> {
         let state = lock(&self.state);
-        let has_patience = state.fruitless < MAX_FRUITLESS_NUDGES && state.nudges < MAX_NUDGES;
-        let is_on = self.settings.enabled && !state.is_halted;
-        let is_due = is_on && has_patience && state.list.iter().any(is_open) && !asks(answer);
+        let has_given_up =
+            state.nudges_since_list_changed >= MAX_FRUITLESS_NUDGES || state.nudges_since_user_spoke >= MAX_NUDGES;
+        let has_work = state.is_current && state.list.iter().any(is_open);
+        if !self.settings.enabled || !has_work || has_given_up || asks(answer) {
+            return None;
+        }
         let cooldown = Duration::try_from_secs_f64(self.settings.cooldown_secs).unwrap_or_default();
-        is_due
-            .then(|| state.last_nudge.map_or(Duration::ZERO, |last| cooldown.saturating_sub(last.elapsed())))
+        Some(state.last_nudge.map_or(Duration::ZERO, |last| cooldown.saturating_sub(last.elapsed())))
     }
 
     pub fn nudge(&self) -> String {
         let mut state = lock(&self.state);
-        (state.fruitless, state.nudges, state.last_nudge) =
-            (state.fruitless + 1, state.nudges + 1, Some(Instant::now()));
+        state.nudges_since_list_changed += 1;
+        state.nudges_since_user_spoke += 1;
+        state.last_nudge = Some(Instant::now());
         let open: Vec<_> = state.list.iter().filter(|todo| is_open(todo)).map(line).collect();
         drop(state);
-        self.events
-            .info(format!("{} still open; asking the agent to go on.", text::count(open.len(), "todo")));
+        self.events.info(format!("{} still open; asking the agent to go on.", text::count(open.len(), "todo")));
         format!(
             "You stopped with todos open:\n{}\nGo on with them. Mark any that is done or no longer wanted with \
              todo_write. If you need the user, ask your question.",
@@ -92,11 +101,13 @@ impl Todos {
     fn replace(&self, input: &Value) -> Result<Vec<Todo>> {
         let Input { mut todos } = parse(input)?;
         ensure!(todos.len() <= MAX_TODOS, "a list holds at most {MAX_TODOS} todos; merge some");
-        todos.iter_mut().for_each(|todo| todo.content = text::one_line(&todo.content, MAX_TODO_CHARS));
+        for todo in &mut todos {
+            todo.content = text::one_line(&todo.content, MAX_TODO_CHARS);
+        }
         let mut state = lock(&self.state);
-        state.is_halted = false;
         if state.list != todos {
-            (state.list, state.fruitless) = (todos.clone(), 0);
+            state.list = todos.clone();
+            state.nudges_since_list_changed = 0;
         }
         Ok(todos)
     }
@@ -117,6 +128,7 @@ impl Tool for Todos {
 
     fn run(&self, input: &Value, _: &Call) -> Result<ToolOutput> {
         let todos = self.replace(input)?;
+        lock(&self.state).is_current = true;
         let open = todos.iter().filter(|todo| is_open(todo)).count();
         let summary = format!("Saved: {open} of {} open.", todos.len());
         self.events.emit(Event::Todos(todos));
@@ -128,7 +140,7 @@ impl Tool for Todos {
     }
 
     fn recall(&self, _: &AgentRef, input: &Value) {
-        self.replace(input).ok();
+        let _ = self.replace(input);
     }
 }
 
@@ -149,16 +161,17 @@ fn line(todo: &Todo) -> String {
 /// Whether an answer ends by asking something, perhaps with a list of choices or a last remark after it.
 fn asks(answer: &str) -> bool {
     let prose = crate::agent::prompt::prose(answer).concat();
-    let lines = prose.lines().rev().map(str::trim).filter(|line| !line.is_empty());
-    let is_item = |line: &str| {
-        line.starts_with(|mark: char| mark.is_ascii_digit() || mark == '-') || line.starts_with("* ")
-    };
-    let has_question = |line: &str| {
-        line.contains('？')
-            || line.split_whitespace().any(|word| word.trim_end_matches(['*', '_', ')', '"']).ends_with('?'))
-    };
-    let items = lines.clone().take_while(|line| is_item(line)).count();
-    lines.take(items + 1).any(has_question)
+    for line in prose.lines().rev().map(str::trim).filter(|line| !line.is_empty()) {
+        let ends_question = |word: &str| word.trim_end_matches(['*', '_', ')', '"']).ends_with('?');
+        if line.contains('？') || line.split_whitespace().any(ends_question) {
+            return true;
+        }
+        let is_list_item = line.starts_with(|mark: char| mark.is_ascii_digit() || mark == '-') || line.starts_with("* ");
+        if !is_list_item {
+            break;
+        }
+    }
+    false
 }
 
 #[cfg(test)]

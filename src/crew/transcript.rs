@@ -3,13 +3,17 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use crate::base::{files, text};
 use crate::event::{Event, Events};
+use crate::host::retention::{self, Limits};
+use crate::session::TRANSCRIPTS;
 
-const FOLDER: &str = ".myco/subagent-logs";
+/// Nothing else would ever remove the transcripts of sessions that are kept.
+const KEPT: Limits = Limits { items: 500, bytes: 256 << 20, age: Duration::from_secs(30 * 24 * 3600) };
 
 pub struct Transcript {
     pub path: PathBuf,
@@ -17,18 +21,22 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn create(cwd: &Path, agent_id: &str) -> Result<Self> {
-        let folder = cwd.join(FOLDER);
+    /// A follow-up adds to the transcript of the run before it.
+    pub fn open(cwd: &Path, agent_id: &str) -> Result<Self> {
+        let folder = cwd.join(TRANSCRIPTS);
         // A cloned repository could point these anywhere.
-        ensure!(!folder.ancestors().take(2).any(Path::is_symlink), "{FOLDER} is behind a symbolic link");
+        ensure!(!folder.ancestors().take(2).any(Path::is_symlink), "{TRANSCRIPTS} is behind a symbolic link");
         files::create_ignored_dir(&folder)?;
-        let path = Path::new(FOLDER).join(format!("{agent_id}.log"));
+        let mut transcripts = retention::list(&folder);
+        transcripts.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
+        retention::prune(transcripts, &KEPT);
+        let path = Path::new(TRANSCRIPTS).join(format!("{agent_id}.log"));
         Ok(Self { file: files::append_private(&cwd.join(&path))?, path })
     }
 
     /// The session holds the same and more, so a failed write is not worth stopping for.
     pub fn write(&self, text: &str) {
-        (&self.file).write_all(text::plain(text).as_bytes()).ok();
+        let _ = (&self.file).write_all(text::plain(text).as_bytes());
     }
 
     /// Writes down what passes on its way to `events`.
