@@ -162,9 +162,9 @@ impl Turns<'_> {
         let (site, session) = (&self.app.commons.config.site, &self.conversation.session);
         let default = format!("myco-{}.md", session.meta().short_id());
         let path = site.resolve(if path.is_empty() { &default } else { path });
-        session.export_to(&path).with_context(
-            || format!("cannot create {}; name a new file with /export PATH", site.show(&path)),
-        )?;
+        session.export_to(&path).with_context(|| {
+            format!("cannot create {}; name a new file with /export PATH", site.show(&path))
+        })?;
         Ok(format!("Saved to `{}`.", site.show(&path)))
     }
 

@@ -15,7 +15,8 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
         [] | ["list"] => store.list().table(site, false, usize::MAX),
         ["--all"] | ["list", "--all"] => store.list().table(site, true, usize::MAX),
         ["search", arguments @ ..] if arguments.iter().any(|word| *word != "--project") => {
-            let (flags, words): (Vec<&str>, Vec<&str>) = arguments.iter().partition(|word| **word == "--project");
+            let (flags, words): (Vec<&str>, Vec<&str>) =
+                arguments.iter().partition(|word| **word == "--project");
             session::search_sessions(site, &words.join(" "), !flags.is_empty(), SEARCH_RESULTS)?
         }
         ["export", prefix] => {
@@ -29,7 +30,9 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
             remote::forget_session(site, &id);
             format!("Deleted session {id}.")
         }
-        _ => bail!(Usage("usage: myco sessions [list [--all] | search [--project] TEXT | export ID | delete ID]".into())),
+        _ => bail!(Usage(
+            "usage: myco sessions [list [--all] | search [--project] TEXT | export ID | delete ID]".into()
+        )),
     };
     ui::print_markdown(&report, config.color);
     Ok(())

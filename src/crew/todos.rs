@@ -73,8 +73,8 @@ impl Todos {
     /// How long from now an agent that stopped with `answer` is to be nudged, if at all.
     pub fn nudge_due(&self, answer: &str) -> Option<Duration> {
         let state = lock(&self.state);
-        let has_given_up =
-            state.nudges_since_list_changed >= MAX_FRUITLESS_NUDGES || state.nudges_since_user_spoke >= MAX_NUDGES;
+        let has_given_up = state.nudges_since_list_changed >= MAX_FRUITLESS_NUDGES
+            || state.nudges_since_user_spoke >= MAX_NUDGES;
         let has_work = state.is_current && state.list.iter().any(is_open);
         if !self.settings.enabled || !has_work || has_given_up || asks(answer) {
             return None;
@@ -90,7 +90,8 @@ impl Todos {
         state.last_nudge = Some(Instant::now());
         let open: Vec<_> = state.list.iter().filter(|todo| is_open(todo)).map(line).collect();
         drop(state);
-        self.events.info(format!("{} still open; asking the agent to go on.", text::count(open.len(), "todo")));
+        self.events
+            .info(format!("{} still open; asking the agent to go on.", text::count(open.len(), "todo")));
         format!(
             "You stopped with todos open:\n{}\nGo on with them. Mark any that is done or no longer wanted with \
              todo_write. If you need the user, ask your question.",
@@ -166,7 +167,8 @@ fn asks(answer: &str) -> bool {
         if line.contains('？') || line.split_whitespace().any(ends_question) {
             return true;
         }
-        let is_list_item = line.starts_with(|mark: char| mark.is_ascii_digit() || mark == '-') || line.starts_with("* ");
+        let is_list_item =
+            line.starts_with(|mark: char| mark.is_ascii_digit() || mark == '-') || line.starts_with("* ");
         if !is_list_item {
             break;
         }

@@ -87,19 +87,24 @@ impl Harness {
     }
 
     pub fn diff(&self, call: &Call) -> Result<String> {
-        let hosts = self.written_hosts(call)?;
-        let diffs = at_once(&hosts, |host| host.visit(|_, link| link.perform(&Diff {}, call)));
-        call.cancel.check()?;
         let mut report = String::new();
-        for (host, diff) in hosts.iter().zip(&diffs) {
+        for (host, diff) in &self.diffs(call)? {
             match diff {
                 Ok(diff) if diff.is_empty() => {}
-                Ok(diff) => report += &format!("\n\n**{}**\n\n{}", host.name, text::fenced("diff", diff)),
-                Err(error) => report += &problem(&host.name, error),
+                Ok(diff) => report += &format!("\n\n**{host}**\n\n{}", text::fenced("diff", diff)),
+                Err(error) => report += &problem(host, error),
             }
         }
         let report = if report.is_empty() { "No file changes in this session." } else { report.trim_start() };
         Ok(format!("{report}\n\n{NOT_COVERED}\n"))
+    }
+
+    /// The unified diff of the session's writes on each host, by the host's name.
+    pub fn diffs(&self, call: &Call) -> Result<Vec<(String, Result<String>)>> {
+        let hosts = self.written_hosts(call)?;
+        let diffs = at_once(&hosts, |host| host.visit(|_, link| link.perform(&Diff {}, call)));
+        call.cancel.check()?;
+        Ok(hosts.into_iter().map(|host| host.name).zip(diffs).collect())
     }
 
     fn written_hosts(&self, call: &Call) -> Result<Vec<Written>> {

@@ -46,7 +46,13 @@ impl Export {
     fn new(meta: &Meta) -> Self {
         let mut export = Self { paragraphs: Vec::new(), speaker: "" };
         export.push(&format!("# {}", literal(if meta.title.is_empty() { "Session" } else { &meta.title })));
-        export.push(&format!("Session `{}` with `{}` in `{}`, {}.", meta.id, meta.model, meta.cwd, meta.when()));
+        export.push(&format!(
+            "Session `{}` with `{}` in `{}`, {}.",
+            meta.id,
+            meta.model,
+            meta.cwd,
+            meta.when()
+        ));
         for link in &meta.links {
             export.push(&format!("- <{link}>"));
         }
@@ -86,7 +92,11 @@ impl Export {
                     match block {
                         Block::Text { text, .. } => self.push_markdown(&text),
                         Block::Call(call) => {
-                            self.push_code(&format!("**{}**", call.name), "json", &format!("{:#}", call.input));
+                            self.push_code(
+                                &format!("**{}**", call.name),
+                                "json",
+                                &format!("{:#}", call.input),
+                            );
                         }
                         Block::Reasoning { .. } => {}
                     }

@@ -56,7 +56,8 @@ impl Log {
 
     pub fn open(path: PathBuf) -> Result<Self> {
         let file = open_locked(&path)?;
-        let (mut saved, tail) = last_line(&file).with_context(|| format!("cannot read {}", path.display()))?;
+        let (mut saved, tail) =
+            last_line(&file).with_context(|| format!("cannot read {}", path.display()))?;
         let mut unsaved = Vec::new();
         // A last line without its end is either whole and lacks only that, or is what a crash left of one.
         if serde_json::from_slice::<Entry>(&tail).is_ok() {

@@ -71,7 +71,14 @@ impl Session {
     }
 
     fn with_log(store: Option<Store>, meta: Meta, log: Log, events: Events) -> Self {
-        Self { id: meta.id.clone(), store, meta: meta.into(), log: log.into(), events, has_warned: false.into() }
+        Self {
+            id: meta.id.clone(),
+            store,
+            meta: meta.into(),
+            log: log.into(),
+            events,
+            has_warned: false.into(),
+        }
     }
 
     pub fn id(&self) -> &str {

@@ -104,7 +104,14 @@ impl Tool for Search {
     }
 }
 
-fn search(store: &Store, listing: Listing, query: &str, limit: usize, how_to_read: &str, cancel: &Cancel) -> Result<String> {
+fn search(
+    store: &Store,
+    listing: Listing,
+    query: &str,
+    limit: usize,
+    how_to_read: &str,
+    cancel: &Cancel,
+) -> Result<String> {
     let searched = text::count(listing.sessions.len(), "past session");
     let findings = Query::new(query)?.run(store, listing.sessions, limit, cancel)?;
     let mut lines = Vec::new();
@@ -134,7 +141,11 @@ fn read_passages(store: &Store, prefix: &str, query: &str, cancel: &Cancel) -> R
         return Ok(format!("No matches in session {}.", meta.short_id()));
     }
     let count = text::count(hits, "message");
-    Ok(format!("{}\nThe words are in {count}; here are the best.\n\n{}", heading(&meta), passages.join("\n\n")))
+    Ok(format!(
+        "{}\nThe words are in {count}; here are the best.\n\n{}",
+        heading(&meta),
+        passages.join("\n\n")
+    ))
 }
 
 /// Every session but the one that is asking.

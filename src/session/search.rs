@@ -77,7 +77,8 @@ impl Query {
         ensure!(query.len() <= MAX_QUERY_BYTES, "the query is over {MAX_QUERY_BYTES} bytes; use a few words");
         let phrase = composed(query.trim().trim_matches('"').trim()).to_lowercase();
         ensure!(!phrase.is_empty(), "the query is empty; say what to look for");
-        let words = phrase.split_whitespace().map(|word| word.trim_matches(['"', '\'', '`', ',', '.', '?', '!']));
+        let words =
+            phrase.split_whitespace().map(|word| word.trim_matches(['"', '\'', '`', ',', '.', '?', '!']));
         let words = words.filter(|word| !word.is_empty() && !keywords::is_common(word));
         let mut words: Vec<String> = words.take(MAX_WORDS).map(Into::into).collect();
         if words.is_empty() {
@@ -99,7 +100,9 @@ impl Query {
                 break;
             }
             if Instant::now() > deadline {
-                findings.problems.push(format!("Time ran out: sessions up to {} were not read.", meta.when()));
+                findings
+                    .problems
+                    .push(format!("Time ran out: sessions up to {} were not read.", meta.when()));
                 break;
             }
             match self.search(store, meta, cancel) {
@@ -196,7 +199,11 @@ impl Query {
         }
         let (_, word_offset) = longest?;
         let phrase_offset = lowered.find(&self.phrase);
-        let rank = Rank { word_count: word_bits.count_ones(), has_phrase: phrase_offset.is_some(), is_conversation: item.is_conversation };
+        let rank = Rank {
+            word_count: word_bits.count_ones(),
+            has_phrase: phrase_offset.is_some(),
+            is_conversation: item.is_conversation,
+        };
         Some(Hit { rank, word_bits, lowered_offset: phrase_offset.unwrap_or(word_offset) })
     }
 }

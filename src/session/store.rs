@@ -52,7 +52,11 @@ impl Listing {
 
 impl Store {
     pub fn new(site: &Site) -> Self {
-        Self { site: site.clone(), dir: site.state_dir().join("session"), last_used_dir: site.state_dir().join("last-session") }
+        Self {
+            site: site.clone(),
+            dir: site.state_dir().join("session"),
+            last_used_dir: site.state_dir().join("last-session"),
+        }
     }
 
     pub fn list(&self) -> Listing {
@@ -71,7 +75,8 @@ impl Store {
     /// was not noted, since a clock can go back.
     pub fn last_used_in(&self, dir: &Path, listing: &Listing) -> Result<String> {
         let noted = fs::read_to_string(self.last_used_path(&dir.display().to_string())).unwrap_or_default();
-        let mut candidates = listing.sessions.iter().filter(|meta| meta.kind == Kind::Main && meta.is_in(dir));
+        let mut candidates =
+            listing.sessions.iter().filter(|meta| meta.kind == Kind::Main && meta.is_in(dir));
         match candidates.clone().find(|meta| meta.id == noted).or_else(|| candidates.next()) {
             Some(meta) => Ok(meta.id.clone()),
             None => bail!("no session was saved in {}. To see others, run: myco sessions", dir.display()),
@@ -123,7 +128,8 @@ impl Store {
         for meta in self.list().sessions {
             if meta.parent.as_deref() == Some(id) {
                 // The project may be gone or read-only by now, which is no reason to keep the session.
-                let _ = fs::remove_file(Path::new(&meta.cwd).join(TRANSCRIPTS).join(format!("{}.log", meta.id)));
+                let _ =
+                    fs::remove_file(Path::new(&meta.cwd).join(TRANSCRIPTS).join(format!("{}.log", meta.id)));
                 self.remove_files(&meta.id)?;
             } else if meta.id == id && self.is_last_used(&meta) {
                 let _ = fs::remove_file(self.last_used_path(&meta.cwd));

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::base::Site;
+use crate::host::guidance;
 
 const MAX_DEPTH: usize = 6;
 const MAX_ENTRIES: usize = 20_000;
 const MAX_TIME: Duration = Duration::from_millis(500);
 const MAX_FOUND: usize = 500;
-const GUIDANCE_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const AGENT_FOLDERS: [&str; 4] = [".myco", ".claude", ".agents", ".opencode"];
 /// Other people's code, and build output.
 const SKIPPED_FOLDERS: [&str; 6] = ["node_modules", "target", "vendor", "venv", "__pycache__", "Library"];
@@ -29,8 +29,8 @@ pub fn discover(site: &Site) -> Discovery {
     let project = site.project_root().canonicalize().unwrap_or_else(|_| site.cwd.clone());
     let mut found = Discovery { paths: BTreeSet::new(), stopped: false, project };
     for dir in site.project_dirs() {
-        for name in GUIDANCE_FILES {
-            found.add(&dir.join(name));
+        for file in guidance::files_named_in(dir) {
+            found.add(&file);
         }
         for folder in AGENT_FOLDERS {
             found.add(&dir.join(folder).join("skills"));
@@ -57,7 +57,7 @@ impl Discovery {
                 let name = name.to_string_lossy();
                 let is_skill = name.eq_ignore_ascii_case("SKILL.md");
                 let is_skills_folder = in_agent_folder && matches!(&*name, "skills" | "skill");
-                let is_guidance = GUIDANCE_FILES.iter().any(|file| name.eq_ignore_ascii_case(file));
+                let is_guidance = guidance::is_instruction_file(&entry.file_name());
                 if is_skill || is_skills_folder || is_guidance {
                     self.add(&entry.path());
                 }

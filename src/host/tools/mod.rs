@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::shell::lacks_bash;
 use self::views::Views;
 use super::lsp::LanguageServers;
-use super::{journal, wave};
+use super::{journal, repository, wave};
 use crate::base::Site;
 use crate::call::Effect;
 use crate::tool::{Image, Operation, Services};
@@ -55,6 +55,7 @@ pub fn install(services: &mut Services, site: &Site, language_servers: &Arc<Lang
     services.add_tool(manual::Manual);
     journal::install(services, &site);
     wave::install(services, &site);
+    repository::install(services, &site);
     services.add_operation(move |ReadFile { path }, call| {
         let mut output = editor::view(&site, &path, None, &call.cancel)?;
         Ok(match output.images.pop() {

@@ -18,9 +18,8 @@ use crate::base::keywords::Keywords;
 use crate::base::{Site, files, text};
 use crate::call::Call;
 use crate::host::journal::{Existing, Replacement, Writer, diff};
-use crate::host::sandbox;
+use crate::host::{guidance, sandbox};
 
-const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_GUIDELINE_BYTES: usize = 2000;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -128,20 +127,10 @@ fn read(path: &Path, site: &Site) -> Result<String> {
 /// The guidance files of the outermost folder of the project that has any, or else a new AGENTS.md.
 fn guidance_files(site: &Site) -> Vec<PathBuf> {
     for dir in site.project_dirs() {
-        let mut found = Vec::new();
-        for entry in dir.read_dir().into_iter().flatten().flatten() {
-            // Letter case is ignored, or a new AGENTS.md would displace the user's agents.md in the prompt.
-            if FILES.iter().any(|name| entry.file_name().eq_ignore_ascii_case(name)) {
-                found.push(entry.path());
-            }
-        }
-        // A blank AGENTS.md that gained a line would displace CLAUDE.md likewise.
-        if !found.iter().all(|path| files::is_blank(path)) {
-            found.retain(|path| !files::is_blank(path));
-        }
+        let found = guidance::files_named_in(dir);
         if !found.is_empty() {
             return found;
         }
     }
-    vec![site.project_root().join(FILES[0])]
+    vec![site.project_root().join(guidance::FILE_NAMES[0])]
 }

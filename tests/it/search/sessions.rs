@@ -77,7 +77,9 @@ fn a_search_keeps_to_the_project_if_asked() {
     world.write("src/lib.rs", "");
     world.git_commit();
     world.sh("mkdir ../other; git init -q vendored");
-    for (dir, prompt) in [("src", "heron here"), ("../other", "heron elsewhere"), ("vendored", "heron nested")] {
+    for (dir, prompt) in
+        [("src", "heron here"), ("../other", "heron elsewhere"), ("vendored", "heron nested")]
+    {
         world.prompt(prompt).dir(dir).run();
     }
     let [all, own] = answers(&world, [search("heron"), search("heron").with("project", true)]);

@@ -110,7 +110,10 @@ impl Tool for Editor {
     }
 
     fn release(&self, agent: &AgentRef) {
-        self.views.forget(agent);
+        // A subagent may be given a follow-up, and then still knows what it has read.
+        if agent.is_main() {
+            self.views.forget(agent);
+        }
     }
 }
 
