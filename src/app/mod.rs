@@ -5,6 +5,7 @@ mod attach;
 mod command_table;
 mod commands;
 mod conversation;
+mod editor;
 mod inquiries;
 mod reports;
 mod steering;
@@ -17,6 +18,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 
+pub use self::access::Mode;
 pub use self::attach::word_gaps;
 use self::conversation::Conversation;
 use self::steering::Steering;

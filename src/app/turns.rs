@@ -21,6 +21,8 @@ pub struct Turns<'a> {
     pub conversation: &'a Arc<Conversation>,
     pub agent: &'a mut Agent,
     pub turn: Turn<'a>,
+    /// The notes and images that an editor gave with the input, until a message takes them along.
+    pub attached: UserMessage,
 }
 
 impl App {
@@ -45,7 +47,13 @@ impl App {
         let may_delegate = agent.profile.tools.delegates();
         let steering = || self.steered(&conversation, may_delegate, &call);
         turn.steering = &steering;
-        let mut turns = Turns { app: self, conversation: &conversation, agent: &mut agent, turn };
+        let mut turns = Turns {
+            app: self,
+            conversation: &conversation,
+            agent: &mut agent,
+            turn,
+            attached: UserMessage::default(),
+        };
         turns.set_modes();
         let end = act(&mut turns).unwrap_or_else(End::from);
         let requests = turns.turn.requests;
@@ -115,7 +123,7 @@ impl Turns<'_> {
 
     /// Sends `request`, of which the user typed only `typed`.
     pub fn send(&mut self, request: String, typed: &str, piped: Option<String>) -> Result<End, agent::End> {
-        let mut message = UserMessage::typed(request);
+        let mut message = UserMessage { text: request, ..std::mem::take(&mut self.attached) };
         self.app.attach_mentions(&mut message, &self.call())?;
         if let Some(mut piped) = piped.filter(|piped| !piped.trim().is_empty()) {
             self.app.commons.config.secrets.mask(&mut piped);
