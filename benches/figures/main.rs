@@ -15,12 +15,13 @@ mod search;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 12] = [
+const GROUPS: [(&str, fn()); 13] = [
     ("start", local::start),
     ("rounds", local::rounds),
     ("flood", local::flood),
     ("confinement", local::confinement),
     ("remote", remote::calls),
+    ("bare-remote", remote::bare),
     ("copy", remote::copy),
     ("crew", crew::scouts),
     ("cache", long::cache),

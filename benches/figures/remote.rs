@@ -31,6 +31,39 @@ pub fn calls() {
     memory("its peak memory after 200 commands", resident).at_most(8.0);
 }
 
+/// Remotes that have nothing installed.
+pub fn bare() {
+    let world = World::new();
+    let remote = world.bare_remote("far");
+    let small_host = world.keep_small_host();
+    let attach = || {
+        let mut talk = world.prompt("go").talk();
+        let time = talk.echo(0, Some("far"));
+        talk.finish();
+        time
+    };
+    let [cat, first, fresh, cached] = medians(11, |_| {
+        world.sh(&format!("rm -rf {} {}", remote.path(".cache").display(), remote.path("plain").display()));
+        let send = format!("ssh far 'cat > plain' < {}", small_host.display());
+        let cat = time_of(world.command("/bin/sh").args(["-c", &send]));
+        let first = attach();
+        [cat, first, time_of(world.command(world.bin.join("ssh")).args(["far", "true"])), attach()]
+    });
+    world.config("[hosts.far]\nupload = false\n");
+    let mut talk = world.prompt("go").talk();
+    let over_sh = median((0..100).map(|round| talk.echo(round, Some("far"))));
+    talk.finish();
+
+    time("the small host through `ssh ALIAS cat`", cat).show();
+    time("the very first attach, with the first command", first).show();
+    time("a fresh `ssh ALIAS true`", fresh).show();
+    time("attaching with the small host cached", cached).show();
+    time("a bash round over plain sh", over_sh).show();
+    ratio("the first attach over `ssh ALIAS cat`", first, cat).at_most(1.5);
+    ratio("attaching over a fresh ssh", cached, fresh).at_most(1.3);
+    ratio("a round over plain sh over a fresh ssh", over_sh, fresh).at_most(0.25);
+}
+
 pub fn copy() {
     let world = World::new();
     let remote = world.remote("far");

@@ -17,35 +17,45 @@ type Work = Box<dyn FnOnce() + Send>;
 pub struct Pool {
     queue: Sender<Work>,
     queued: Receiver<Work>,
-    load: Arc<(Mutex<Load>, Condvar)>,
+    shared: Arc<Shared>,
+}
+
+/// What the pool's threads need too.
+#[derive(Default)]
+struct Shared {
+    load: Mutex<Load>,
+    /// Rung whenever a piece of work has ended.
+    work_ended: Condvar,
 }
 
 #[derive(Default)]
 struct Load {
     threads: usize,
+    /// The work that is queued or running.
     unfinished: usize,
 }
 
 impl Pool {
     pub fn new() -> Self {
         let (queue, queued) = crossbeam_channel::unbounded();
-        Self { queue, queued, load: Arc::default() }
+        Self { queue, queued, shared: Arc::default() }
     }
 
     /// `work` must not panic.
     pub fn submit(&self, work: impl FnOnce() + Send + 'static) -> Result<()> {
-        let mut load = lock(&self.load.0);
+        let mut load = lock(&self.shared.load);
         ensure!(
             load.unfinished < MAX_UNFINISHED,
             "this host already has {MAX_UNFINISHED} calls in flight; try again when some have ended"
         );
         if load.unfinished >= load.threads && load.threads < MAX_THREADS {
-            let (queued, shared) = (self.queued.clone(), self.load.clone());
+            let queued = self.queued.clone();
+            let shared = self.shared.clone();
             std::thread::Builder::new().name("host worker".into()).spawn(move || {
                 for work in queued {
                     work();
-                    lock(&shared.0).unfinished -= 1;
-                    shared.1.notify_all();
+                    lock(&shared.load).unfinished -= 1;
+                    shared.work_ended.notify_all();
                 }
             })?;
             load.threads += 1;
@@ -58,7 +68,8 @@ impl Pool {
 
     /// Waits at most `limit` for all work to end.
     pub fn drain(&self, limit: Duration) {
-        drop(self.load.1.wait_timeout_while(lock(&self.load.0), limit, |load| load.unfinished > 0));
+        let load = lock(&self.shared.load);
+        drop(self.shared.work_ended.wait_timeout_while(load, limit, |load| load.unfinished > 0));
     }
 }
 
@@ -69,14 +80,15 @@ mod tests {
 
     #[test]
     fn work_past_the_limit_is_refused_and_the_rest_is_done() {
-        let (pool, release) = (Pool::new(), Cancel::new());
+        let pool = Pool::new();
+        let release = Cancel::new();
         let (done, finished) = crossbeam_channel::unbounded();
         for _ in 0..MAX_UNFINISHED {
             let (release, done) = (release.clone(), done.clone());
             pool.submit(move || done.send(release.sleep(Duration::MAX)).unwrap()).unwrap();
         }
         assert!(pool.submit(|| ()).is_err());
-        assert_eq!(lock(&pool.load.0).threads, MAX_THREADS);
+        assert_eq!(lock(&pool.shared.load).threads, MAX_THREADS);
         release.cancel();
         pool.drain(Duration::from_secs(60));
         assert_eq!(finished.len(), MAX_UNFINISHED);

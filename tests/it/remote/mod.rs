@@ -22,6 +22,9 @@ const LINGER: &str = "echo $$ > pid; sleep 600";
 /// With this, a terminal asks before no remote.
 const ALL_FULL: &str = "[hosts.\"*\"]\naccess = \"full\"\n";
 
+/// With this, a remote that has no myco is reached through plain sh.
+const NO_UPLOAD: &str = "[hosts.\"*\"]\nupload = false\n";
+
 #[track_caller]
 fn assert_ok(result: &ToolResult, wanted: &str) {
     assert!(!result.is_error, "the call failed: {}", result.text);

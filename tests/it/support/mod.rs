@@ -14,6 +14,7 @@
 //! terminal.enter("hello").expect("Hi there");
 //! ```
 
+mod bare;
 mod launch;
 mod model;
 mod programs;
