@@ -13,6 +13,8 @@ use crate::tool::{MAX_RESULT_BYTES, ToolOutput};
 
 const MAX_CALLS: usize = 128;
 const MAX_AT_ONCE: usize = 16;
+/// A longer diff is not saved, and so is not drawn again on a resume.
+const MAX_SAVED_DIFF_BYTES: usize = 32 << 10;
 
 /// A call with all that it needs to run on any thread.
 struct Pending {
@@ -84,8 +86,8 @@ impl Agent {
         }
         let shown =
             Event::ToolResult { agent: self.who.clone(), id: request.id.clone(), output: output.clone() };
-        // These are for the user's eyes, and would only swell the history.
-        output.diff = None;
+        // These are for the user's eyes, so only what a resume draws again is saved.
+        output.diff.take_if(|diff| !self.who.is_main() || diff.len() > MAX_SAVED_DIFF_BYTES);
         output.groups.clear();
         self.record(Message::Tool(ToolResult { call_id: request.id.clone(), output }));
         self.events.emit(shown);
@@ -93,7 +95,7 @@ impl Agent {
 }
 
 /// Starts each call once every earlier one that it must follow has ended. After the user has declined
-/// one, no more are started: the later calls were planned on the assumption that it would run.
+/// one or stopped waiting for it, no more are started: they were planned on the assumption that it is done.
 fn run_all(
     calls: &[Pending],
     tools: &Toolbox,
@@ -107,10 +109,12 @@ fn run_all(
     }
     let mut states = vec![State::Waiting; calls.len()];
     let (report, reports) = crossbeam_channel::unbounded();
+    let mut why_not_run = None;
     thread::scope(|scope| {
-        let mut was_declined = false;
         loop {
-            while !was_declined && let Some(index) = next_to_start(calls, &states) {
+            while why_not_run.is_none()
+                && let Some(index) = next_to_start(calls, &states)
+            {
                 states[index] = State::Running;
                 calls[index].announce(events);
                 let report = &report;
@@ -121,16 +125,17 @@ fn run_all(
             }
             let Ok((index, output)) = reports.recv() else { break };
             states[index] = State::Ended;
-            was_declined |= output.fate == Fate::Declined;
+            if output.fate == Fate::Declined {
+                why_not_run = Some("Not run: the user declined an earlier call of this reply.");
+            } else if output.runs_on {
+                why_not_run = Some("Not run: an earlier command of this reply is still running.");
+            }
             finish(&calls[index].request, output);
         }
     });
     for (call, _) in calls.iter().zip(states).filter(|(_, state)| *state == State::Waiting) {
         call.announce(events);
-        finish(
-            &call.request,
-            ToolOutput::not_run("Not run: the user declined an earlier call of this reply."),
-        );
+        finish(&call.request, ToolOutput::not_run(why_not_run.unwrap_or_default()));
     }
 }
 

@@ -1,13 +1,14 @@
-//! `@path` and `@host:path` in a message: the files and images that go along with it.
+//! `@path` and `@host:path` in a message: the files, folders and images that go along with it.
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use super::App;
 use crate::agent::prompt;
 use crate::base::text;
 use crate::call::{Call, LOCAL, Origin};
-use crate::host::tools::{Attachment, ReadFile};
 use crate::model::message::{Note, NoteKind, UserMessage};
+use crate::tool::{EDITOR, ToolOutput};
 
 const MAX_ATTACHMENTS: usize = 20;
 const PUNCTUATION: [char; 10] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\''];
@@ -15,7 +16,8 @@ const PUNCTUATION: [char; 10] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\
 impl App {
     /// Attaches what the message mentions. A mention that names no file, such as a decorator, is just text.
     pub(super) fn attach_mentions(&self, message: &mut UserMessage, call: &Call) -> Result<()> {
-        let (mentions, mut files) = (mentions(&message.text), Vec::new());
+        let mentions = mentions(&message.text);
+        let mut files = Vec::new();
         for file in mentions.iter().filter_map(|mention| self.locate(mention)) {
             if !files.contains(&file) {
                 files.push(file);
@@ -27,30 +29,34 @@ impl App {
         }
         for (host, path) in files {
             let name = host.map_or(path.into(), |host| format!("{host}:{path}"));
-            let attachment = self.commons.harness.request(
-                host.unwrap_or(LOCAL),
-                &ReadFile { path: path.into() },
-                Origin::User,
-                call,
-            );
-            let mut part = String::new();
-            match attachment.with_context(|| format!("cannot attach @{name}"))? {
-                Attachment::Text(mut body) => {
-                    self.commons.config.secrets.mask(&mut body);
-                    let cut = body.rsplit_once("\n[lines ").and_then(|(_, note)| note.split(';').next());
-                    part = cut.map(|lines| format!(", lines {lines}")).unwrap_or_default();
-                    let note = format!("The user attached {name}:\n{}", text::fenced("", &body));
-                    message.notes.push(Note::new(NoteKind::Attachment, note));
+            let viewed = self
+                .view(host.unwrap_or(LOCAL), path, call)
+                .with_context(|| format!("cannot attach @{name}"))?;
+            let note = if viewed.images.is_empty() {
+                format!("The user attached {name}:\n{}", text::fenced("", &viewed.text))
+            } else {
+                format!("The user attached the image {name}.")
+            };
+            message.notes.push(Note::new(NoteKind::Attachment, note));
+            message.images.extend(viewed.images);
+            // An older host does not name the part, but its stamp tells that lines are missing.
+            let has_unseen_lines = viewed.seen.is_some_and(|stamp| !stamp.unseen.is_empty());
+            match viewed.part.or(has_unseen_lines.then(|| "a part".into())) {
+                Some(part) => {
+                    self.commons.events.warn(format!("Attached {name}, {part}: the rest is too long."))
                 }
-                Attachment::Image(image) => {
-                    let note = format!("The user attached the image {name}.");
-                    message.notes.push(Note::new(NoteKind::Attachment, note));
-                    message.images.push(image);
-                }
+                None => self.commons.events.info(format!("Attached {name}")),
             }
-            self.commons.events.info(format!("Attached {name}{part}"));
         }
         Ok(())
+    }
+
+    /// A file, an image or a folder's listing, as the agent would see it.
+    fn view(&self, host: &str, path: &str, call: &Call) -> Result<ToolOutput> {
+        let input = json!({"command": "view", "path": path});
+        let viewed = self.commons.harness.run_tool(host, EDITOR, input, Origin::User, call)?;
+        ensure!(!viewed.is_error, viewed.text);
+        Ok(viewed)
     }
 
     /// The host and path that a mention stands for.
@@ -64,7 +70,12 @@ impl App {
         let site = &self.commons.config.site;
         let without_line = bare.trim_end_matches(|mark: char| mark.is_ascii_digit() || ":-".contains(mark));
         let without_line = Some(without_line).filter(|path| bare[path.len()..].starts_with(':'));
-        let found = [mention, bare].into_iter().chain(without_line).find(|path| site.resolve(path).is_file());
+        // A folder needs a slash, since `@test` or `@app` is more likely a decorator.
+        let is_there =
+            |path: &&str| site.resolve(path).is_file() || (path.contains('/') && site.resolve(path).is_dir());
+        // With its full stop, `@src/.` would name the folder too, but not as the user did.
+        let as_written = Some(mention).filter(|mention| !mention.ends_with("/."));
+        let found = as_written.into_iter().chain([bare]).chain(without_line).find(is_there);
         // `@types/node` is a package, unless there is such a folder.
         let is_path = bare.split_once('/').is_some_and(|(first, _)| site.resolve(first).is_dir());
         if found.is_none() && is_path && !site.resolve(bare).exists() {

@@ -1,14 +1,17 @@
-//! Hearing that a job has ended, on whichever host and across lost links, and listing jobs.
+//! Hearing that a job has ended, on whichever host and across lost links.
+
+mod control;
+mod detached;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(super) use self::detached::RunningCommand;
 use super::Harness;
 use super::controller::Host;
-use super::fan_out::at_once;
 use super::session::Session;
-use crate::base::{lock, text};
+use crate::base::lock;
 use crate::call::{AgentRef, Call, LOCAL};
 use crate::event::{Event, Events};
 use crate::host::tools::job::{AwaitNews, List, News};
@@ -25,37 +28,6 @@ struct JobWatcher {
 }
 
 impl Harness {
-    /// The jobs of this machine, of attached remotes, and of those where the session has used jobs.
-    pub fn jobs_report(&self, call: &Call) -> String {
-        let used = self.session(call).ledger.read().unwrap_or_default().jobs;
-        let mut hosts = self.hosts_including(&used);
-        hosts.retain(|host| host.attached().is_some() || used.contains(&host.name));
-        let lists = at_once(&hosts, |host| host.attach(&call.cancel)?.perform(&List {}, call));
-
-        let mut rows = String::new();
-        let mut problems = String::new();
-        for (host, list) in hosts.iter().zip(lists) {
-            let jobs = match list {
-                Ok(jobs) => jobs,
-                Err(error) => {
-                    problems += &format!("\n{}\n", text::fenced("", &format!("{error:#}")));
-                    continue;
-                }
-            };
-            if jobs.iter().any(|job| job.running) {
-                self.watch_jobs(host, call);
-            }
-            for job in jobs {
-                let cells = [&host.name, &job.id, &job.state, &job.elapsed, &job.command];
-                rows += &format!("| {} |\n", cells.map(|cell| text::literal_cell(cell, 70)).join(" | "));
-            }
-        }
-        if rows.is_empty() {
-            return format!("No jobs.\n{problems}");
-        }
-        format!("| Host | Job | State | Time | Command |\n|---|---|---|---|---|\n{rows}{problems}")
-    }
-
     /// Takes up the watch that an earlier run of the session kept.
     pub fn resume_job_watch(&self, call: &Call) {
         let awaited = self.session(call).ledger.read().unwrap_or_default().awaited;
@@ -89,6 +61,7 @@ impl Harness {
             });
         }
         let session = self.session(call);
+        note_running_jobs(host, &session, call);
         let is_watched = lock(&session.watched).insert(host.name.clone(), true).is_some();
         if is_watched {
             return;
@@ -128,6 +101,14 @@ impl Harness {
     }
 }
 
+/// Brings the footer's count up to date, if there is a user to see it and the host is attached.
+fn note_running_jobs(host: &Host, session: &Session, call: &Call) {
+    let Some(link) = host.attached().filter(|_| call.attended) else { return };
+    let Ok(mut jobs) = link.perform(&List {}, call) else { return };
+    jobs.retain(|job| job.running && job.session.as_ref().is_none_or(|owner| *owner == session.id));
+    lock(&session.running_jobs).insert(host.name.clone(), jobs);
+}
+
 impl JobWatcher {
     fn run(&self) {
         let name = &self.host.name;
@@ -137,6 +118,7 @@ impl JobWatcher {
             lock(&self.session.watched).insert(name.clone(), false);
             let request = AwaitNews { heard: heard.clone(), unheard: self.unanswered_jobs() };
             let link = self.host.attach(&self.call.cancel);
+            note_running_jobs(&self.host, &self.session, &self.call);
             let Ok(reports) = link.and_then(|link| link.perform(&request, &self.call)) else {
                 // Asking again is safe, and a job may well outlast a night without network.
                 if self.call.cancel.sleep(retry).is_err() {
@@ -170,6 +152,7 @@ impl JobWatcher {
                 is_still_unanswered || !unheard.contains(&report.id)
             });
         });
+        note_running_jobs(&self.host, &self.session, &self.call);
         lock(&self.session.news).extend(reports.iter().map(|report| format!("On {name}: {}", report.text)));
         self.events.emit(Event::Wake);
     }
@@ -182,6 +165,7 @@ impl JobWatcher {
             return false;
         }
         watched.remove(name);
+        lock(&self.session.running_jobs).remove(name);
         // If this is not saved, a resumed session asks once more.
         let _ = self.session.ledger.update(|visits| {
             visits.awaited.remove(name);

@@ -11,17 +11,21 @@ use super::fan_out::{Outcome, fan_out};
 use super::link::Link;
 use super::{Harness, place_of, with_host_field};
 use crate::base::{Cancel, lock};
-use crate::call::{AgentRef, Call, LOCAL, Pass, Place, Plan, TurnRef};
+use crate::call::{AgentRef, Call, LOCAL, Pass, Place, Plan, Subject, TurnRef};
 use crate::host::protocol::{Action, Task};
 use crate::tool::{Tool, ToolOutput, ToolSpec, Variant};
 
+/// An agent's id and a host's name.
+type AgentOnHost = (Arc<str>, String);
+
 /// The local instance of the tool describes it and plans its calls, for every host.
+#[derive(Clone)]
 pub struct Routed {
     harness: Arc<Harness>,
     name: String,
     local: Arc<dyn Tool>,
     /// Which agent has used it on which remote.
-    remote_users: Mutex<BTreeSet<(Arc<str>, String)>>,
+    remote_users: Arc<Mutex<BTreeSet<AgentOnHost>>>,
 }
 
 impl Routed {
@@ -30,8 +34,20 @@ impl Routed {
             harness: harness.clone(),
             name: name.into(),
             local: local.clone(),
-            remote_users: Mutex::default(),
+            remote_users: Arc::default(),
         }
+    }
+
+    fn run_on_hosts(&self, plan: &Plan, input: &Value, call: &Call) -> ToolOutput {
+        let (Some(Place::Host(_)), [pass]) = (plan.place(), &call.passes[..]) else {
+            return fan_out(call, |pass, call| self.run_on(pass, plan, input, call));
+        };
+        let Outcome { mut output, notes } = self.run_on(pass, plan, input, call);
+        for note in notes {
+            output.text += "\n\n";
+            output.text += &note;
+        }
+        output
     }
 
     fn run_on(&self, pass: &Pass, plan: &Plan, input: &Value, call: &Call) -> Outcome {
@@ -100,15 +116,23 @@ impl Tool for Routed {
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let plan = self.plan(input)?;
         let input = without_host(input);
-        let (Some(Place::Host(_)), [pass]) = (plan.place(), &call.passes[..]) else {
-            return Ok(fan_out(call, |pass, call| self.run_on(pass, &plan, &input, call)));
+        let line = plan.targets.iter().find_map(|target| match &target.subject {
+            Subject::Command { line, .. } => Some(line.clone()),
+            _ => None,
+        });
+        // A job needs no detaching: starting one returns at once.
+        let Some(line) = line.filter(|_| plan.job.is_none()) else {
+            return Ok(self.run_on_hosts(&plan, &input, call));
         };
-        let Outcome { mut output, notes } = self.run_on(pass, &plan, &input, call);
-        for note in notes {
-            output.text += "\n\n";
-            output.text += &note;
-        }
-        Ok(output)
+        let admitted = call.passes.iter().filter(|pass| pass.permit.is_ok());
+        let hosts = admitted.map(|pass| pass.host.clone()).collect();
+        let tool = self.clone();
+        self.harness.run_detachably(
+            &line,
+            hosts,
+            call,
+            move |call| Ok(tool.run_on_hosts(&plan, &input, call)),
+        )
     }
 
     fn guidance(&self, agent: &AgentRef) -> Option<String> {

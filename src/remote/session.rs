@@ -1,14 +1,16 @@
 //! What is remembered about the hosts for the length of one session.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, Weak};
 
 use super::connection::Connection;
+use super::jobs::RunningCommand;
 use super::ledger::Ledger;
 use super::link::Link;
 use crate::access::Grants;
 use crate::base::{Cancel, Site, lock};
 use crate::call::AgentRef;
+use crate::host::tools::job::Summary;
 
 pub struct Session {
     pub id: Arc<str>,
@@ -18,6 +20,10 @@ pub struct Session {
     pub grants: Grants,
     /// The hosts whose jobs are being watched, and whether a job may have started since the last look.
     pub watched: Mutex<HashMap<String, bool>>,
+    /// The session's running jobs by host, as last seen.
+    pub running_jobs: Mutex<BTreeMap<String, Vec<Summary>>>,
+    /// The commands that the user may stop waiting for, or has.
+    pub commands: Mutex<Vec<Arc<RunningCommand>>>,
     /// Finished jobs that the main agent has not heard of.
     pub news: Mutex<Vec<String>>,
     /// By an agent's id and a remote's name.
@@ -39,6 +45,8 @@ impl Session {
             over,
             grants: Grants::default(),
             watched: Mutex::default(),
+            running_jobs: Mutex::default(),
+            commands: Mutex::default(),
             news: Mutex::default(),
             briefings: Mutex::default(),
         }

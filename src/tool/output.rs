@@ -33,6 +33,12 @@ pub struct ToolOutput {
     pub exit_code: Option<i32>,
     #[serde(skip_serializing_if = "Fate::ran")]
     pub fate: Fate,
+    /// Whether the user stopped waiting for the command, which has not ended.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub runs_on: bool,
+    /// Which part of a file or folder the text holds, if not all of it: `lines 1-2000 of 5000`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<String>,
     /// What a verifier concluded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,

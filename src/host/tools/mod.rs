@@ -10,6 +10,7 @@ pub mod manual;
 mod patch;
 mod pipe;
 mod shell;
+mod time_limits;
 mod views;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::shell::lacks_bash;
+pub use self::time_limits::LiftTimeLimits;
 use self::views::Views;
 use super::lsp::LanguageServers;
 use super::{journal, repository, wave};
@@ -46,6 +48,7 @@ impl Operation for ReadFile {
 pub fn install(services: &mut Services, site: &Site, language_servers: &Arc<LanguageServers>) {
     let site = Arc::new(site.clone());
     services.add_tool(bash::Bash::new(site.clone()));
+    time_limits::install(services);
     job::install(services, &site);
     let views = Arc::new(Views::default());
     services.add_tool(editor::Editor::new(&site, &views, language_servers));

@@ -146,6 +146,9 @@ impl Call {
         if !has_run(result) {
             return not_run(result, length, page);
         }
+        if result.runs_on {
+            return Body { remark: Line::new(CODE, " · runs on"), ..Body::default() };
+        }
         if let Some(diff) = result.diff.as_deref().filter(|diff| !diff.is_empty() && !result.is_error) {
             return changes(diff, length, page);
         }
@@ -159,7 +162,10 @@ impl Call {
             Shows::Tail if !result.is_error || line_count > OUTPUT_ROWS => ending(output, OUTPUT_ROWS, page),
             _ if result.is_error => complaint(output, page),
             Shows::Size if line_count > 1 => Body {
-                remark: Line::new(DIM, &format!(" · {line_count} lines")),
+                remark: Line::new(
+                    DIM,
+                    &format!(" · {}", result.part.clone().unwrap_or_else(|| text::count(line_count, "line"))),
+                ),
                 rows: Vec::new(),
                 is_cut: true,
             },
@@ -178,6 +184,8 @@ fn has_run(result: &ToolOutput) -> bool {
 fn mark(result: &ToolOutput) -> Line {
     if !has_run(result) {
         Line::new(WARNING, "○ ")
+    } else if result.runs_on {
+        Line::new(CODE, "▸ ")
     } else if result.has_failed() {
         Line::new(BAD, "✗ ")
     } else {

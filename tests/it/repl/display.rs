@@ -259,3 +259,15 @@ fn a_long_table_is_shown_whole_in_sections() {
     assert_eq!(screen.matches("  src/some/file.rs\n").count(), 600);
     assert!(screen.matches("Place").count() > 1 && !screen.contains('|'), "{screen}");
 }
+
+#[test]
+fn a_resume_redraws_diffs_that_the_model_is_never_sent() {
+    at_both_widths(|world, columns| {
+        world.write("sum.sh", "echo 38\n");
+        world.run([view("sum.sh"), replace("sum.sh", "38", "42")]);
+        let mut terminal = opened(world.repl().args(["-c"]).script([say("Again")]), columns);
+        terminal.shows("✓ local edit sum.sh +1 -1\n     1 - echo 38\n     1 + echo 42\n");
+        terminal.enter("more").answers("Again");
+        assert_lacks(&world.model.main_requests().last().unwrap().raw, "+echo 42");
+    });
+}

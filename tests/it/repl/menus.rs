@@ -51,3 +51,16 @@ fn esc_puts_a_menu_away_so_that_enter_sends_the_word_as_it_is() {
     terminal.press("\r").answers("Asked");
     assert_lacks(&world.model.main_requests()[0].latest, "HER-FILE");
 }
+
+#[test]
+fn enter_takes_a_folder_and_the_user_is_told_of_what_was_clipped() {
+    let world = World::new();
+    world.write("source/quince.py", "");
+    world.write("long.txt", "line\n".repeat(5000));
+    let mut terminal = repl(&world, [say("Read")]);
+    terminal.press("@long.txt and @sou").shows("▸ @source/\n");
+    terminal.press("\r").shows("and @source/\n  claude");
+    terminal.press("\r").answers("Read").shows("! Attached long.txt, lines 1-2000 of 5000");
+    assert_has(&world.model.main_requests()[0].latest, "quince.py");
+    assert_lacks(&terminal.screen(), "view_range");
+}

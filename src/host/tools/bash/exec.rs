@@ -17,7 +17,7 @@ use crate::base::{Site, text};
 use crate::call::Call;
 use crate::host::sandbox;
 use crate::host::tools::capture::{Capture, Ticker, with_note};
-use crate::host::tools::{pipe, shell};
+use crate::host::tools::{pipe, shell, time_limits};
 use crate::tool::ToolOutput;
 
 /// How long output is awaited once the shell is gone, since a background child may hold the pipe.
@@ -62,7 +62,7 @@ pub fn run(
         capture: Capture::new(site.clone()),
         buffer: vec![0; pipe::CHUNK_BYTES],
     };
-    let end = running.watch(input, stdin.as_bytes(), Instant::now() + timeout, call)?;
+    let end = running.watch(input, stdin.as_bytes(), timeout, call)?;
     Ok(match end {
         End::Exited(code) => running.conclude(code),
         End::Cancelled => running.stop(CANCEL_GRACE, "interrupted by the user, and killed"),
@@ -93,9 +93,11 @@ impl Running {
         &mut self,
         mut input: Option<PipeWriter>,
         mut pending: &[u8],
-        deadline: Instant,
+        timeout: Duration,
         call: &Call,
     ) -> io::Result<End> {
+        let began = Instant::now();
+        let mut deadline = began + timeout;
         let exit = self.child.exit_signal()?;
         let (cancelled, _hook) = pipe::cancel_signal(&call.cancel)?;
         let mut ticker = Ticker::new(call);
@@ -121,7 +123,10 @@ impl Running {
                 return Ok(End::Cancelled);
             }
             if Instant::now() >= deadline {
-                return Ok(End::TimedOut);
+                if !time_limits::is_lifted(&call.agent, began) {
+                    return Ok(End::TimedOut);
+                }
+                deadline += timeout.max(Ticker::PERIOD);
             }
             if let Some(input) = &input {
                 pipe::write(input, &mut pending);

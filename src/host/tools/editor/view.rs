@@ -33,6 +33,8 @@ struct Page {
     text: String,
     /// The lines of the file that it does not show whole. They count from one.
     unseen: Vec<Range<usize>>,
+    /// Set if the limits kept it from showing all that was asked for.
+    part: Option<String>,
 }
 
 pub fn view(site: &Site, path: &str, range: Option<&[i64]>, cancel: &Cancel) -> Result<ToolOutput> {
@@ -55,7 +57,7 @@ pub fn numbered(number: usize, line: &str) -> String {
 
 fn view_path(path: &Path, range: Option<&[i64]>, cancel: &Cancel) -> Result<ToolOutput> {
     match open(path)? {
-        Opened::Folder => Ok(list(path, cancel)?.into()),
+        Opened::Folder => list(path, cancel),
         Opened::File { content, size } => view_file(path, content, size, wanted_lines(range)?, cancel),
     }
 }
@@ -104,7 +106,7 @@ fn view_file(
 
     if !is_whole {
         let page = read_page(BufReader::new(body.chain(content)), wanted, None, cancel)?;
-        return Ok(page.text.into());
+        return Ok(ToolOutput { part: page.part, ..page.text.into() });
     }
     let mut page = read_page(body.as_slice(), wanted, Some(count_lines(&body)), cancel)?;
     if str::from_utf8(&body).is_err() {
@@ -113,7 +115,7 @@ fn view_file(
     if let Some(seen) = &mut seen {
         seen.unseen = page.unseen;
     }
-    Ok(ToolOutput { seen, ..page.text.into() })
+    Ok(ToolOutput { seen, part: page.part, ..page.text.into() })
 }
 
 /// `None` for a path that is not UTF-8, which could not be sent as JSON.
@@ -156,12 +158,14 @@ fn read_page(
         if number - first == MAX_LINES || page.text.len() > MAX_BYTES {
             let of_total = total.map(|total| format!(" of {total}")).unwrap_or_default();
             let last = number - 1;
-            page.text += &format!("[lines {first}-{last}{of_total}; read on with view_range [{number}, -1]]");
+            let part = page.part.insert(format!("lines {first}-{last}{of_total}"));
+            page.text += &format!("[{part}; read on with view_range [{number}, -1]]");
             break;
         }
         let decoded = String::from_utf8_lossy(&line);
         let whole = decoded.trim_end_matches('\n').trim_end_matches('\r');
         if whole.len() > MAX_LINE_BYTES {
+            page.part = Some(format!("the first {MAX_LINE_BYTES} bytes of each line"));
             let start = text::head(whole, MAX_LINE_BYTES);
             page.text +=
                 &numbered(number, &format!("{start}[… cut from {length} bytes; see the rest with bash]"));
@@ -174,7 +178,7 @@ fn read_page(
         unseen_from = number + 1;
     }
     if page.text.is_empty() {
-        return Ok(Page { text: "[the file is empty]".into(), unseen: Vec::new() });
+        return Ok(Page { text: "[the file is empty]".into(), ..Page::default() });
     }
     if let Some(total) = total
         && unseen_from <= total
@@ -210,7 +214,7 @@ fn count_lines(body: &[u8]) -> usize {
 }
 
 /// The second level is listed only if all of it fits.
-fn list(dir: &Path, cancel: &Cancel) -> Result<String> {
+fn list(dir: &Path, cancel: &Cancel) -> Result<ToolOutput> {
     let mut names = find::list(dir, 2, MAX_LISTED + 1);
     if names.len() > MAX_LISTED {
         names = find::list(dir, 1, MAX_LISTED + 1);
@@ -219,8 +223,10 @@ fn list(dir: &Path, cancel: &Cancel) -> Result<String> {
     if names.is_empty() {
         return Ok("[the folder is empty, ignored files apart]".into());
     }
+    let mut part = None;
     if names.len() > MAX_LISTED {
         names[MAX_LISTED] = "[and more; use glob]".into();
+        part = Some(format!("the first {MAX_LISTED} entries"));
     }
-    Ok(names.join("\n"))
+    Ok(ToolOutput { part, ..names.join("\n").into() })
 }

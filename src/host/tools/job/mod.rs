@@ -36,7 +36,7 @@ myco's exit. `start` runs `command`, with no `&` or nohup. `wait` blocks until i
 #[derive(Serialize, Deserialize)]
 pub struct List {}
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub id: String,
     /// `running`, `exit code 0`, `killed`…
@@ -44,6 +44,9 @@ pub struct Summary {
     pub running: bool,
     pub command: String,
     pub elapsed: String,
+    /// The session that started it. An older host does not say.
+    #[serde(default)]
+    pub session: Option<Arc<str>>,
 }
 
 /// Blocks until a job of the calling session has ended without anybody being told, and reports each

@@ -150,7 +150,14 @@ impl Job {
                 _ => ("lost (a restart, a full disk, or its supervisor was killed)".into(), "unknown".into()),
             }
         };
-        Summary { id: self.id.clone(), state, running, command: self.record.command.clone(), elapsed }
+        Summary {
+            id: self.id.clone(),
+            state,
+            running,
+            command: self.record.command.clone(),
+            elapsed,
+            session: Some(self.record.session.clone()),
+        }
     }
 
     /// The job's state, where its log is, and the log's last lines.
