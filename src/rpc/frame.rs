@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 
-use super::message::{Message, parse_object};
+use super::message::{Message, parse_bounded_object, parse_object};
 use crate::base::text;
 
 pub const MAX_MESSAGE_BYTES: usize = 32 * 1024 * 1024;
@@ -10,7 +10,7 @@ const MAX_NOISE_BYTES: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Framing {
-    /// A message a line.
+    /// A message a line, of which only a limited number of values is kept.
     Lines,
     /// Like `Lines`, but a message with a `payload` member is followed by that many raw bytes.
     LinesWithPayloads,
@@ -100,7 +100,7 @@ impl<R: Read> Reader<R> {
 
     fn decode(&mut self, json: &[u8]) -> io::Result<Frame> {
         let has_payloads = self.framing == Framing::LinesWithPayloads;
-        let mut fields = parse_object(json);
+        let mut fields = if self.framing == Framing::Lines { parse_bounded_object(json) } else { parse_object(json) };
         // What a remote's login left running may print part of a line in front of a message.
         if fields.is_none()
             && has_payloads

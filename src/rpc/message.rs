@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::bounded::Bounded;
 use crate::base::text;
 
 /// Null `params` are left out. Ids are numbers or strings.
@@ -45,7 +46,7 @@ struct Wire<'a> {
 impl Message {
     /// `None` for anything but a JSON-RPC message.
     pub fn parse(json: &[u8]) -> Option<Self> {
-        Self::from_fields(parse_object(json)?)
+        Self::from_fields(parse_bounded_object(json)?)
     }
 
     pub fn to_json(&self) -> Vec<u8> {
@@ -114,6 +115,14 @@ impl fmt::Display for Fault {
 /// A message with bytes that are not Unicode is still worth having, so those are replaced.
 pub(super) fn parse_object(json: &[u8]) -> Option<Map<String, Value>> {
     text::from_json(&String::from_utf8_lossy(json)).ok()
+}
+
+/// For a message from another's program whose result is only ever shown in part.
+pub(super) fn parse_bounded_object(json: &[u8]) -> Option<Map<String, Value>> {
+    match text::from_json(&String::from_utf8_lossy(json)) {
+        Ok(Bounded(Value::Object(fields))) => Some(fields),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! JSON-RPC 2.0 over a child's pipes, for remote hosts, MCP servers and language servers alike.
 
+mod bounded;
 mod frame;
 mod message;
 mod peer;
