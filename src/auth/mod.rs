@@ -1,9 +1,11 @@
-//! Credentials that myco gets for itself: stored keys, and keys that a command prints.
+//! Credentials that myco gets for itself: stored keys, keys that a command prints, and sign-ins.
 //!
 //! Each stored one is a private JSON file in a folder of `~/.myco/auth`.
 
+pub mod browser;
 mod key_command;
 pub mod keys;
+pub mod oauth;
 
 use std::fs;
 

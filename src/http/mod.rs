@@ -181,7 +181,22 @@ impl Url {
         self.host() == other.host() && self.port() == other.port()
     }
 
-    fn is_https(&self) -> bool {
+    /// The scheme, host and port, written the same way for every URL of one server.
+    pub fn origin(&self) -> String {
+        let host = self.0.host().unwrap_or_default().to_ascii_lowercase();
+        match (self.is_https(), self.port()) {
+            (true, 443) => format!("https://{host}"),
+            (true, port) => format!("https://{host}:{port}"),
+            (false, 80) => format!("http://{host}"),
+            (false, port) => format!("http://{host}:{port}"),
+        }
+    }
+
+    pub fn path(&self) -> &str {
+        self.0.path()
+    }
+
+    pub fn is_https(&self) -> bool {
         self.0.scheme_str() == Some("https")
     }
 
