@@ -55,7 +55,9 @@ impl Redirect {
     pub fn listen(port: Option<u16>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(0)));
         let listener = listener.with_context(|| match port {
-            Some(port) => format!("cannot listen on port {port} for the browser; end the program that has it"),
+            Some(port) => {
+                format!("cannot listen on port {port} for the browser; end the program that has it")
+            }
             None => "cannot listen on this machine for the browser".into(),
         })?;
         listener.set_nonblocking(true)?;
@@ -71,7 +73,8 @@ impl Redirect {
     /// Waits until the browser returns, or until the user pastes the address that a browser on another
     /// machine was sent to. With a `state`, a return that does not repeat it belongs to some other sign-in.
     pub fn wait(&self, state: Option<&str>, pasted: &Receiver<String>, cancel: &Cancel) -> Result<Query> {
-        let is_ours = |query: &Query| state.is_none_or(|state| query.get("state").is_some_and(|it| it == state));
+        let is_ours =
+            |query: &Query| state.is_none_or(|state| query.get("state").is_some_and(|it| it == state));
         let (returned, returns) = crossbeam_channel::unbounded();
         let began = Instant::now();
         while began.elapsed() < SIGN_IN_TIME {
@@ -171,6 +174,7 @@ fn read_return(stream: TcpStream, returned: &Sender<(Query, TcpStream)>) -> std:
 
 /// The sign-in does not depend on the browser getting this page.
 fn respond(mut stream: TcpStream, status: &str, message: &str) {
-    let headers = format!("Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close", message.len());
+    let headers =
+        format!("Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close", message.len());
     let _ = stream.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{message}").as_bytes());
 }

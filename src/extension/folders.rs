@@ -119,7 +119,8 @@ impl FoundFile {
 
     /// The name in the front matter, or else that of the file's place.
     pub fn name_given_in(&self, fields: &Fields) -> String {
-        self.full_name(fields.text("name").as_deref().unwrap_or(&self.stem))
+        let given = fields.get("name").and_then(|name| name.first_line());
+        self.full_name(given.as_deref().unwrap_or(&self.stem))
     }
 
     fn full_name(&self, name: &str) -> String {

@@ -1,5 +1,6 @@
 //! Which servers there are: the user's, and three that need no configuration.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -10,52 +11,55 @@ use crate::http::Url;
 /// Long enough for `npx` to fetch a package.
 const STARTUP_TIME: Duration = Duration::from_secs(60);
 const CALL_TIME: Duration = Duration::from_secs(300);
-const LONGEST_TIME: Duration = Duration::from_secs(24 * 3600);
+pub const LONGEST_TIME: Duration = Duration::from_secs(24 * 3600);
 
-pub struct Entry {
+/// With a version, or `npx` would run whatever was published last. The tests run this one, which
+/// `.ci/test-deps` installs.
+const THINKING_PACKAGE: &str = "@modelcontextprotocol/server-sequential-thinking@2026.8.31";
+
+#[derive(Clone)]
+pub struct ServerEntry {
     pub name: String,
-    pub off: Option<Off>,
+    pub why_off: Option<WhyOff>,
     pub is_built_in: bool,
-    pub(super) settings: McpSettings,
+    pub settings: McpSettings,
 }
 
-/// Why a server is not offered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Off {
+pub enum WhyOff {
     Disabled,
     Offline,
 }
 
 /// Every server, on or off. One of the user's replaces a built-in one of its name.
-pub fn catalogue(config: &Config) -> Vec<Entry> {
-    let entry = |name: &str, settings, is_built_in| {
-        let mut entry = Entry { name: name.into(), off: None, is_built_in, settings };
-        if config.settings.disabled_mcps.iter().any(|disabled| entry.is(disabled)) {
-            entry.off = Some(Off::Disabled);
-        } else if is_built_in && config.offline {
-            entry.off = Some(Off::Offline);
-        }
-        entry
-    };
-    let mut entries: Vec<_> =
-        config.settings.mcp.iter().map(|(name, settings)| entry(name, settings.clone(), false)).collect();
+pub fn catalogue(config: &Config) -> Vec<ServerEntry> {
+    let mut entries = Vec::new();
+    for (name, settings) in &config.settings.mcp {
+        entries.push(ServerEntry::new(name, settings.clone(), false, config));
+    }
+    if config.only_named_servers {
+        return entries;
+    }
     for (name, settings) in built_in() {
-        if !entries.iter().any(|entry| entry.is(name)) {
-            entries.push(entry(name, settings, true));
+        if !entries.iter().any(|entry| entry.is_named(name)) {
+            entries.push(ServerEntry::new(name, settings, true, config));
         }
     }
     entries
 }
 
-impl Entry {
-    /// Where the server runs.
-    pub(super) fn site(&self, myco: &Site) -> Site {
-        // In a project, npx would run that project's copy of the package, which nobody has trusted.
-        let dir = if self.is_built_in { "~" } else { self.settings.cwd.as_deref().unwrap_or(".") };
-        Site { cwd: myco.resolve(dir), ..myco.clone() }
+impl ServerEntry {
+    fn new(name: &str, settings: McpSettings, is_built_in: bool, config: &Config) -> Self {
+        let mut entry = Self { name: name.into(), why_off: None, is_built_in, settings };
+        if config.settings.disabled_mcps.iter().any(|disabled| entry.is_named(disabled)) {
+            entry.why_off = Some(WhyOff::Disabled);
+        } else if is_built_in && config.offline {
+            entry.why_off = Some(WhyOff::Offline);
+        }
+        entry
     }
 
-    pub fn is(&self, name: &str) -> bool {
+    pub fn is_named(&self, name: &str) -> bool {
         self.name.eq_ignore_ascii_case(name.trim())
     }
 
@@ -66,7 +70,7 @@ impl Entry {
     }
 
     /// Its program or its host, without the arguments and paths that may hold a key.
-    pub fn origin(&self) -> String {
+    pub fn location(&self) -> String {
         let place = match (&self.settings.command, self.settings.url.as_deref().map(Url::parse)) {
             (Some(command), _) => format!("runs `{}`", text::plain(command)),
             (None, Some(Ok(url))) => format!("at {url}"),
@@ -75,16 +79,37 @@ impl Entry {
         if self.is_built_in { format!("built in, {place}") } else { place }
     }
 
+    /// Its URL, if it is reached over HTTP and the user has given it no `Authorization` header.
+    pub fn sign_in_url(&self) -> Option<&str> {
+        let has_key = self.settings.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        if has_key || self.settings.command.is_some() {
+            return None;
+        }
+        self.settings.url.as_deref()
+    }
+
+    /// Where the server runs.
+    pub(super) fn site(&self, myco: &Site) -> Site {
+        // In a project, npx would run that project's copy of the package, which nobody has trusted.
+        let dir = if self.is_built_in { "~" } else { self.settings.cwd.as_deref().unwrap_or(".") };
+        myco.at(myco.resolve(dir))
+    }
+
+    pub(super) fn offers_tool(&self, tool: &str) -> bool {
+        let is_in = |names: &Vec<String>| names.iter().any(|name| name == tool);
+        self.settings.enabled_tools.as_ref().is_none_or(is_in) && !is_in(&self.settings.disabled_tools)
+    }
+
     pub(super) fn startup_time(&self) -> Duration {
-        seconds(self.settings.startup_timeout_secs).unwrap_or(STARTUP_TIME)
+        self.settings.startup_timeout_secs.map_or(STARTUP_TIME, time_limit)
     }
 
     pub(super) fn call_time(&self) -> Duration {
-        seconds(self.settings.timeout_secs).unwrap_or(CALL_TIME)
+        self.settings.timeout_secs.map_or(CALL_TIME, time_limit)
     }
 }
 
-impl fmt::Display for Off {
+impl fmt::Display for WhyOff {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Self::Disabled => "turned off by `disabled_mcps`",
@@ -93,23 +118,22 @@ impl fmt::Display for Off {
     }
 }
 
-/// Zero asks for the longest wait there is.
-fn seconds(setting: Option<f64>) -> Option<Duration> {
-    let time = Duration::try_from_secs_f64(setting?).ok().filter(|time| !time.is_zero());
-    Some(time.unwrap_or(LONGEST_TIME).min(LONGEST_TIME))
+fn time_limit(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).map_or(LONGEST_TIME, |time| time.min(LONGEST_TIME))
 }
 
 fn built_in() -> [(&'static str, McpSettings); 3] {
-    let harmless =
+    let read_only =
         |about: &str| McpSettings { description: Some(about.into()), read_only: true, ..Default::default() };
-    let hosted = |url: &str, about| McpSettings { url: Some(url.into()), ..harmless(about) };
+    let hosted = |url: &str, about| McpSettings { url: Some(url.into()), ..read_only(about) };
     let thinking = McpSettings {
         command: Some("npx".into()),
-        args: ["-y", "@modelcontextprotocol/server-sequential-thinking"].map(String::from).into(),
-        env: [("DISABLE_THOUGHT_LOGGING", "true"), ("npm_config_update_notifier", "false")]
-            .map(|(name, value)| (name.into(), value.into()))
-            .into(),
-        ..harmless("work through a hard problem in steps")
+        args: vec!["-y".into(), THINKING_PACKAGE.into()],
+        env: BTreeMap::from([
+            ("DISABLE_THOUGHT_LOGGING".into(), "true".into()),
+            ("npm_config_update_notifier".into(), "false".into()),
+        ]),
+        ..read_only("work through a hard problem in steps")
     };
     [
         ("exa", hosted("https://mcp.exa.ai/mcp", "search the web, fetch pages")),

@@ -1,4 +1,4 @@
-//! Opening a connection, and finding out which of the protocol's two eras the server speaks.
+//! Opening a connection, and finding out which transport and which era of the protocol the server speaks.
 
 use std::sync::Arc;
 use std::thread;
@@ -7,14 +7,15 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Entry;
-use super::http::Http;
+use super::endpoint::Endpoint;
+use super::http::StreamableHttp;
+use super::listener::Listener;
+use super::old_sse::OldSse;
+use super::questions::Asker;
+use super::server::Setup;
 use super::stdio::Stdio;
-use super::transport::{
-    Era, Failure, LEGACY_VERSIONS, Listener, MODERN_VERSION, Request, Transport, client_info,
-};
+use super::transport::{Era, Failure, LEGACY_VERSIONS, MODERN_VERSION, Request, Transport, client_info};
 use crate::base::Cancel;
-use crate::config::Config;
 
 /// How long `server/discover` goes unanswered before `initialize` is tried as well.
 const PROBE_TIME: Duration = Duration::from_secs(2);
@@ -30,112 +31,181 @@ pub struct Greeting {
     pub era: Era,
     /// The server's advice on using its tools.
     pub instructions: Option<String>,
+    pub offers: Offers,
 }
 
+/// Which lists the server has.
+pub struct Offers {
+    pub tools: bool,
+    pub resources: bool,
+    pub prompts: bool,
+}
+
+/// The answer to `initialize` or to `server/discover`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Hello {
     protocol_version: String,
     supported_versions: Vec<String>,
+    capabilities: Value,
     instructions: Option<String>,
 }
 
-pub fn connect(entry: &Entry, config: &Config, cancel: &Cancel) -> Result<Connection, Failure> {
-    let listener = Arc::<Listener>::default();
-    let greet = |transport: Box<dyn Transport>, how: fn(&Handshake) -> Result<Greeting, Failure>| {
-        let greeting = how(&Handshake { transport: &*transport, limit: entry.startup_time(), cancel })?;
-        Ok(Connection { transport, listener: listener.clone(), greeting })
-    };
-    if let Some(program) = &entry.settings.command {
-        let spawn = || Stdio::spawn(entry, program, &config.site, listener.clone()).map(Box::new);
-        return match greet(spawn()?, |server| server.either_era()) {
-            // Some legacy servers die of any message that comes before `initialize`.
-            Err(Failure::Lost(_)) => greet(spawn()?, |server| server.initialize()),
-            outcome => outcome,
-        };
-    }
-    let Some(url) = entry.settings.url.as_deref().map(str::trim) else {
-        return Err(Failure::Unreachable("its settings have neither `command` nor `url`".into()));
-    };
-    let reach = |url: &str| {
-        let transport = Http::new(url, &entry.settings.headers, &config.env, listener.clone())?;
-        greet(Box::new(transport), |server| server.either_era())
-    };
-    match reach(url) {
-        // Headers hold keys, so the only redirect to follow is a web framework's about a last slash.
-        Err(Failure::Moved(location)) => {
-            reach(&with_other_slash(url, &location).ok_or(Failure::Moved(location))?)
-        }
-        outcome => outcome,
-    }
-}
-
 struct Handshake<'a> {
-    transport: &'a dyn Transport,
-    limit: Duration,
+    setup: &'a Setup,
+    listener: Arc<Listener>,
     cancel: &'a Cancel,
 }
 
+pub fn connect(setup: &Setup, cancel: &Cancel) -> Result<Connection, Failure> {
+    let asker = setup.user.clone().map(|user| Asker::new(&setup.entry.name, user, &setup.config.site));
+    let handshake = Handshake { setup, listener: Listener::new(asker), cancel };
+    let settings = &setup.entry.settings;
+    if !settings.unfilled.is_empty() {
+        return Err(Failure::Unreachable(settings.unfilled.join("; ")));
+    }
+    match (&settings.command, &settings.url) {
+        (Some(program), _) => handshake.over_stdio(program),
+        (None, Some(url)) => handshake.over_http(url.trim()),
+        (None, None) => Err(Failure::Unreachable("its settings have neither `command` nor `url`".into())),
+    }
+}
+
 impl Handshake<'_> {
-    /// Silence may mean a legacy server or a slow modern one, so the probe stays open meanwhile.
-    fn either_era(&self) -> Result<Greeting, Failure> {
-        let (probing, (sender, probe)) = (self.cancel.child(), crossbeam_channel::bounded(1));
+    fn over_stdio(&self, program: &str) -> Result<Connection, Failure> {
+        let spawn =
+            || Stdio::spawn(&self.setup.entry, program, &self.setup.config.site, self.listener.clone());
+        match self.greet(spawn()?, Self::in_either_era) {
+            // Some legacy servers die of any message that comes before `initialize`.
+            Err(Failure::Lost(_)) => self.greet(spawn()?, Self::initialize),
+            outcome => outcome,
+        }
+    }
+
+    fn over_http(&self, url: &str) -> Result<Connection, Failure> {
+        match self.over_either_http(url) {
+            // Headers hold keys, so the only redirect that is followed is a web framework's about a last slash.
+            Err(Failure::Moved(location)) => match with_other_slash(url, &location) {
+                Some(url) => self.over_either_http(&url),
+                None => Err(Failure::Moved(location)),
+            },
+            outcome => outcome,
+        }
+    }
+
+    fn over_either_http(&self, url: &str) -> Result<Connection, Failure> {
+        let streamable = StreamableHttp::new(Endpoint::new(url, self.setup)?, self.listener.clone());
+        match self.greet(streamable, Self::in_either_era) {
+            Err(refusal @ Failure::WrongTransport(_)) => {
+                let old = OldSse::open(url, self.setup, self.listener.clone(), self.cancel)?;
+                self.greet(old.ok_or(refusal)?, Self::initialize)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn greet(
+        &self,
+        transport: impl Transport + 'static,
+        how: impl FnOnce(&Self, &dyn Transport) -> Result<Greeting, Failure>,
+    ) -> Result<Connection, Failure> {
+        let greeting = how(self, &transport)?;
+        Ok(Connection { transport: Box::new(transport), listener: self.listener.clone(), greeting })
+    }
+
+    fn in_either_era(&self, transport: &dyn Transport) -> Result<Greeting, Failure> {
+        let probing = self.cancel.child();
+        let (report, probe) = crossbeam_channel::bounded(1);
         thread::scope(|scope| {
-            scope.spawn(|| sender.send(self.discover(&probing)).is_ok());
+            scope.spawn(|| report.send(self.discover(transport, &probing)).is_ok());
             let outcome = match probe.recv_timeout(PROBE_TIME) {
-                Ok(Err(refusal @ (Failure::Fault(_) | Failure::Refused(_)))) => {
-                    self.initialize().map_err(|failure| more_telling(refusal, failure))
+                Ok(Err(refusal @ (Failure::Fault(_) | Failure::Refused(_) | Failure::WrongTransport(_)))) => {
+                    self.initialize(transport).map_err(|failure| more_telling(refusal, failure))
                 }
                 Ok(outcome) => outcome,
-                Err(_) => self.initialize().or_else(|failure| {
-                    probe.recv_timeout(PROBE_TIME).ok().and_then(Result::ok).ok_or(failure)
-                }),
+                // Silence may mean a legacy server or a slow modern one, so the probe stays open meanwhile.
+                Err(_) => {
+                    self.initialize(transport).or_else(|failure| match probe.recv_timeout(PROBE_TIME) {
+                        Ok(Ok(late_greeting)) => Ok(late_greeting),
+                        _ => Err(failure),
+                    })
+                }
             };
             probing.cancel();
             outcome
         })
     }
 
-    fn discover(&self, cancel: &Cancel) -> Result<Greeting, Failure> {
-        let hello = self.ask(&Request::new("server/discover", json!({}), Era::Modern, self.limit, cancel))?;
+    fn discover(&self, transport: &dyn Transport, cancel: &Cancel) -> Result<Greeting, Failure> {
+        let limit = self.setup.entry.startup_time();
+        let request = Request::new("server/discover", json!({}), Era::Modern, limit, cancel)
+            .introducing(self.listener.capabilities());
+        let hello = match ask(transport, &request) {
+            // Behind one address there may be servers of several versions, as during an upgrade.
+            Err(failure) if supported_versions(&failure).contains(&MODERN_VERSION) => {
+                ask(transport, &request)?
+            }
+            outcome => outcome?,
+        };
         if !hello.supported_versions.iter().any(|version| version == MODERN_VERSION) {
             return Err(unknown_version(&hello.supported_versions.join(", ")));
         }
-        Ok(Greeting { era: Era::Modern, instructions: hello.instructions })
+        Ok(hello.into_greeting(Era::Modern))
     }
 
-    fn initialize(&self) -> Result<Greeting, Failure> {
-        let params =
-            json!({"protocolVersion": LEGACY_VERSIONS[0], "capabilities": {}, "clientInfo": client_info()});
-        let hello = self.ask(&Request::new("initialize", params, Era::Undecided, self.limit, self.cancel))?;
-        let version = LEGACY_VERSIONS.into_iter().find(|known| *known == hello.protocol_version);
-        let era = Era::Legacy(version.ok_or_else(|| unknown_version(&hello.protocol_version))?);
-        self.transport.notify(&Request::new(
-            "notifications/initialized",
-            Value::Null,
-            era,
-            self.limit,
-            self.cancel,
-        ))?;
-        Ok(Greeting { era, instructions: hello.instructions })
-    }
-
-    fn ask(&self, request: &Request) -> Result<Hello, Failure> {
-        Hello::deserialize(self.transport.request(request)?).map_err(|error| {
-            Failure::Refused(format!("its answer to {} is not MCP: {error}", request.method))
-        })
+    fn initialize(&self, transport: &dyn Transport) -> Result<Greeting, Failure> {
+        let limit = self.setup.entry.startup_time();
+        let params = json!({
+            "protocolVersion": LEGACY_VERSIONS[0],
+            "capabilities": self.listener.capabilities(),
+            "clientInfo": client_info(),
+        });
+        let hello = ask(transport, &Request::new("initialize", params, Era::Undecided, limit, self.cancel))?;
+        let Some(version) = LEGACY_VERSIONS.into_iter().find(|known| *known == hello.protocol_version) else {
+            return Err(unknown_version(&hello.protocol_version));
+        };
+        let era = Era::Legacy(version);
+        transport.notify(&Request::new("notifications/initialized", Value::Null, era, limit, self.cancel))?;
+        if self.listener.can_ask() {
+            transport.listen();
+        }
+        Ok(hello.into_greeting(era))
     }
 }
 
-/// A server newer than myco says so to the probe, and only refuses `initialize`.
-fn more_telling(of_probe: Failure, of_initialize: Failure) -> Failure {
-    match (of_probe, &of_initialize) {
-        (Failure::Fault(fault), Failure::Fault(_) | Failure::Refused(_))
-            if fault.code == UNSUPPORTED_VERSION =>
-        {
-            unknown_version(&fault.data["supported"].to_string())
+impl Hello {
+    fn into_greeting(self, era: Era) -> Greeting {
+        let declares = |list: &str| !self.capabilities[list].is_null();
+        let resources = declares("resources");
+        let prompts = declares("prompts");
+        // A server that declares nothing has most likely forgotten to declare its tools.
+        let tools = declares("tools") || !(resources || prompts);
+        Greeting { era, instructions: self.instructions, offers: Offers { tools, resources, prompts } }
+    }
+}
+
+fn ask(transport: &dyn Transport, request: &Request) -> Result<Hello, Failure> {
+    Hello::deserialize(transport.request(request)?).map_err(|error| Failure::malformed(request.method, error))
+}
+
+/// The versions that a server named when it refused ours.
+fn supported_versions(failure: &Failure) -> Vec<&str> {
+    match failure {
+        Failure::Fault(fault) if fault.code == UNSUPPORTED_VERSION => {
+            fault.data["supported"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
         }
-        _ => of_initialize,
+        _ => Vec::new(),
+    }
+}
+
+/// A server that is newer than myco says so to the probe, while it only refuses `initialize`.
+fn more_telling(of_probe: Failure, of_initialize: Failure) -> Failure {
+    let versions = supported_versions(&of_probe);
+    match of_initialize {
+        Failure::Fault(_) | Failure::Refused(_) | Failure::WrongTransport(_) if !versions.is_empty() => {
+            unknown_version(&versions.join(", "))
+        }
+        other => other,
     }
 }
 
@@ -146,11 +216,15 @@ fn unknown_version(theirs: &str) -> Failure {
     ))
 }
 
-/// `url` with its last slash added or dropped, if `location` ends that way.
+/// `url` with its last slash added or dropped, if that is all that `location` changes.
 fn with_other_slash(url: &str, location: &str) -> Option<String> {
     let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-    let other = base.strip_suffix('/').map_or_else(|| format!("{base}/"), String::from);
+    let other = match base.strip_suffix('/') {
+        Some(without_slash) => without_slash.to_owned(),
+        None => format!("{base}/"),
+    };
     let target = location.split('?').next().filter(|target| !target.is_empty())?;
     // Behind a proxy the framework often has the scheme wrong.
-    other.ends_with(target.split_once("://").map_or(target, |(_, rest)| rest)).then(|| other + query)
+    let target = target.split_once("://").map_or(target, |(_scheme, rest)| rest);
+    other.ends_with(target).then(|| other + query)
 }

@@ -10,30 +10,33 @@ const ANNOTATION: &str = "x-mcp-header";
 
 /// An argument that its schema wants copied into a header.
 #[derive(Debug)]
-pub struct Mirror {
+pub struct MirroredArgument {
     header: String,
     /// A JSON pointer into the arguments.
     pointer: String,
 }
 
-/// None in the legacy era.
+/// The headers for `request`, of which there are none in the legacy era.
 pub fn of_modern(request: &Request) -> Vec<(String, String)> {
     if request.era != Era::Modern {
         return Vec::new();
     }
-    let name = request.params["name"].as_str().map(|name| ("Mcp-Name", name));
-    let fixed = [("MCP-Protocol-Version", MODERN_VERSION), ("Mcp-Method", request.method)];
-    let mirrored = request.mirrored.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    fixed.into_iter().chain(name).chain(mirrored).map(|(name, value)| (name.into(), encode(value))).collect()
+    let mut headers = vec![("MCP-Protocol-Version", MODERN_VERSION), ("Mcp-Method", request.method)];
+    // Tools and prompts have names, and resources have URIs.
+    if let Some(name) = request.params["name"].as_str().or(request.params["uri"].as_str()) {
+        headers.push(("Mcp-Name", name));
+    }
+    headers.extend(request.mirrored.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    headers.into_iter().map(|(name, value)| (name.into(), encode(value))).collect()
 }
 
-impl Mirror {
+impl MirroredArgument {
     /// An error means that the tool must be left out.
     pub fn all_in(schema: &Value) -> Result<Vec<Self>> {
         let mut mirrors = Vec::new();
         collect(schema, "", &mut mirrors)?;
         ensure!(
-            mirrors.len() == annotations(schema),
+            mirrors.len() == count_annotations(schema),
             "{ANNOTATION} stands on something that is not a property"
         );
         Ok(mirrors)
@@ -50,7 +53,7 @@ impl Mirror {
     }
 }
 
-fn collect(schema: &Value, pointer: &str, mirrors: &mut Vec<Mirror>) -> Result<()> {
+fn collect(schema: &Value, pointer: &str, mirrors: &mut Vec<MirroredArgument>) -> Result<()> {
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
         let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
         collect(property, &pointer, mirrors)?;
@@ -65,16 +68,17 @@ fn collect(schema: &Value, pointer: &str, mirrors: &mut Vec<Mirror>) -> Result<(
             !mirrors.iter().any(|other| other.header.eq_ignore_ascii_case(&header)),
             "two arguments want {header}"
         );
-        mirrors.push(Mirror { header, pointer });
+        mirrors.push(MirroredArgument { header, pointer });
     }
     Ok(())
 }
 
-fn annotations(schema: &Value) -> usize {
+fn count_annotations(schema: &Value) -> usize {
     match schema {
-        Value::Array(items) => items.iter().map(annotations).sum(),
+        Value::Array(items) => items.iter().map(count_annotations).sum(),
         Value::Object(fields) => {
-            usize::from(schema[ANNOTATION].is_string()) + fields.values().map(annotations).sum::<usize>()
+            usize::from(schema[ANNOTATION].is_string())
+                + fields.values().map(count_annotations).sum::<usize>()
         }
         _ => 0,
     }
@@ -84,6 +88,7 @@ fn is_token(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))
 }
 
+/// A value that a header cannot carry as it is goes in base64.
 fn encode(value: &str) -> String {
     let looks_encoded = value.starts_with("=?base64?") && value.ends_with("?=");
     if value.bytes().all(|byte| matches!(byte, b' '..=b'~')) && value.trim() == value && !looks_encoded {
@@ -116,7 +121,7 @@ mod tests {
             json!({"a": field("string", "A"), "b": field("string", "a")}),
             json!({"a": {"type": "array", "items": field("string", "A")}}),
         ] {
-            assert!(Mirror::all_in(&json!({"properties": properties})).is_err(), "{properties}");
+            assert!(MirroredArgument::all_in(&json!({"properties": properties})).is_err(), "{properties}");
         }
     }
 }

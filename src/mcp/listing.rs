@@ -1,25 +1,24 @@
 //! A server's tools, and how the model is told of them. Their names and schemas only ever reach a
 //! provider as text, so none can make a request illegal.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::headers::Mirror;
+use super::client::Items;
+use super::headers::MirroredArgument;
 use crate::base::text;
 
-pub const MAX_TOOLS: usize = 1000;
 const MAX_LISTING_BYTES: usize = 40_000;
 const MAX_PROSE_BYTES: usize = 4000;
 const MAX_SCHEMA_BYTES: usize = 20_000;
 const MAX_LEFT_OUT: usize = 20;
 
-#[derive(Default)]
-pub struct Listing {
+pub struct ToolList {
     tools: Vec<RemoteTool>,
     /// A line for each tool that cannot be used.
     left_out: Vec<String>,
-    pub is_cut_short: bool,
+    is_cut_short: bool,
 }
 
 #[derive(Deserialize)]
@@ -30,21 +29,26 @@ pub struct RemoteTool {
     #[serde(default)]
     input_schema: Value,
     #[serde(skip)]
-    mirrors: Vec<Mirror>,
+    mirrors: Vec<MirroredArgument>,
 }
 
-impl Listing {
-    /// A bad tool is left out alone.
-    pub fn add(&mut self, described: Value, mirrors_arguments: bool) {
-        let name = text::one_line(described["name"].as_str().unwrap_or("a tool"), 128);
-        match RemoteTool::read(described, mirrors_arguments) {
-            Ok(_) if self.count() == MAX_TOOLS => self.is_cut_short = true,
-            Ok(tool) if self.get(&tool.name).is_none() => self.tools.push(tool),
-            Err(error) if self.left_out.len() < MAX_LEFT_OUT => {
-                self.left_out.push(format!("Left out {name}: {}", text::one_line(&error.to_string(), 200)));
+impl ToolList {
+    /// A tool that cannot be used is left out, and costs no other.
+    pub fn new(listed: Items, mirrors_arguments: bool) -> Self {
+        let mut list = Self { tools: Vec::new(), left_out: Vec::new(), is_cut_short: listed.is_cut_short };
+        for described in listed.items {
+            let name = text::one_line(described["name"].as_str().unwrap_or("a tool"), 128);
+            match RemoteTool::read(described, mirrors_arguments) {
+                Ok(tool) if list.get(&tool.name).is_none() => list.tools.push(tool),
+                Ok(_repeated) => {}
+                Err(error) => {
+                    list.left_out
+                        .push(format!("Left out {name}: {}", text::one_line(&error.to_string(), 200)));
+                }
             }
-            _ => {}
         }
+        list.left_out.truncate(MAX_LEFT_OUT);
+        list
     }
 
     pub fn count(&self) -> usize {
@@ -70,7 +74,7 @@ impl Listing {
         }
     }
 
-    /// A line a tool.
+    /// One line for each tool, so short that all of them fit in one result.
     pub fn in_brief(&self) -> String {
         let share = MAX_LISTING_BYTES / self.count().max(1);
         let line = |tool: &RemoteTool| {
@@ -82,9 +86,13 @@ impl Listing {
     }
 
     fn with_notes(&self, mut parts: Vec<String>, separator: &str) -> String {
-        parts.extend(self.tools.is_empty().then(|| "It has no tools.".into()));
+        if self.tools.is_empty() {
+            parts.push("It has no tools.".into());
+        }
         parts.extend(self.left_out.iter().cloned());
-        parts.extend(self.is_cut_short.then(|| "Its list does not end; the rest was not read.".into()));
+        if self.is_cut_short {
+            parts.push("Its list is too long; the rest was not read.".into());
+        }
         parts.join(separator)
     }
 }
@@ -115,12 +123,14 @@ impl RemoteTool {
         let mut tool = Self::deserialize(described)?;
         ensure!(!tool.name.trim().is_empty(), "its name is empty");
         match &mut tool.input_schema {
-            Value::Object(schema) => _ = schema.shift_remove("$schema"),
+            Value::Object(schema) => {
+                schema.shift_remove("$schema");
+            }
             schema @ Value::Null => *schema = json!({"type": "object"}),
-            _ => anyhow::bail!("its inputSchema is not an object"),
+            _ => bail!("its inputSchema is not an object"),
         }
         if mirrors_arguments {
-            tool.mirrors = Mirror::all_in(&tool.input_schema)?;
+            tool.mirrors = MirroredArgument::all_in(&tool.input_schema)?;
         }
         Ok(tool)
     }

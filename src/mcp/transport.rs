@@ -1,15 +1,11 @@
-//! What stdio and Streamable HTTP have in common.
+//! What the three ways of reaching a server have in common.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::base::{Cancel, Cancelled, lock, text};
+use crate::base::{Cancel, Cancelled, VERSION, text};
 use crate::rpc::Fault;
 
 pub const MODERN_VERSION: &str = "2026-07-28";
@@ -21,6 +17,9 @@ pub trait Transport: Send + Sync {
     fn request(&self, request: &Request) -> Result<Value, Failure>;
 
     fn notify(&self, notification: &Request) -> Result<(), Failure>;
+
+    /// Makes sure that a legacy server can reach myco outside any request.
+    fn listen(&self) {}
 
     /// False once only a new connection can help.
     fn is_open(&self) -> bool;
@@ -38,6 +37,7 @@ pub struct Request<'a> {
     pub cancel: &'a Cancel,
 }
 
+/// The protocol changed so much in 2026 that it has two eras.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Era {
     /// Every request stands alone.
@@ -58,6 +58,10 @@ pub enum Failure {
     Fault(Fault),
     /// The server answered, but not as MCP asks.
     Refused(String),
+    /// The address takes no such POST, so it may be that of a server with the old SSE transport.
+    WrongTransport(String),
+    /// The server wants a key or a sign-in, or another one.
+    Unauthorized(String),
     /// The server no longer knows the session, so it did nothing.
     Expired,
     /// The server is at this address instead.
@@ -68,25 +72,22 @@ pub enum Failure {
     Lost(String),
 }
 
-/// Hears what a server sends unasked.
-#[derive(Default)]
-pub struct Listener {
-    watchers: Mutex<HashMap<u64, Arc<Progress>>>,
-    next_token: AtomicU64,
-}
-
-pub type Progress = dyn Fn(&str) + Send + Sync;
-
 impl<'a> Request<'a> {
-    /// `params` is an object.
-    pub fn new(method: &'a str, mut params: Value, era: Era, limit: Duration, cancel: &'a Cancel) -> Self {
-        if era == Era::Modern {
-            let meta = &mut params["_meta"];
+    /// `params` is an object, or null for a notification that has none.
+    pub fn new(method: &'a str, params: Value, era: Era, limit: Duration, cancel: &'a Cancel) -> Self {
+        Self { method, params, era, mirrored: Vec::new(), limit, cancel }
+    }
+
+    /// Adds what a modern server needs with every request, since it has no session to remember it by.
+    #[must_use]
+    pub fn introducing(mut self, capabilities: Value) -> Self {
+        if self.era == Era::Modern {
+            let meta = &mut self.params["_meta"];
             meta["io.modelcontextprotocol/protocolVersion"] = MODERN_VERSION.into();
-            meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+            meta["io.modelcontextprotocol/clientCapabilities"] = capabilities;
             meta["io.modelcontextprotocol/clientInfo"] = client_info();
         }
-        Self { method, params, era, mirrored: Vec::new(), limit, cancel }
+        self
     }
 
     /// The parameters of `notifications/cancelled`, if `failure` leaves the server working for nobody.
@@ -96,13 +97,13 @@ impl<'a> Request<'a> {
             Failure::TimedOut(..) => "timed out",
             _ => return None,
         };
-        // A handshake may not be cancelled.
-        self.method.starts_with("tools/").then(|| json!({"requestId": id, "reason": reason}))
+        let is_handshake = matches!(self.method, "initialize" | "server/discover");
+        (!is_handshake).then(|| json!({"requestId": id, "reason": reason}))
     }
 }
 
 pub fn client_info() -> Value {
-    json!({"name": "myco", "version": crate::base::VERSION})
+    json!({"name": "myco", "version": VERSION})
 }
 
 impl Era {
@@ -115,41 +116,13 @@ impl Era {
     }
 }
 
-impl Listener {
-    /// Gives `work` a token; progress that the server reports under it goes to `show`.
-    pub fn watching<T>(&self, show: Arc<Progress>, work: impl FnOnce(u64) -> T) -> T {
-        let token = self.next_token.fetch_add(1, Ordering::Relaxed) + 1;
-        lock(&self.watchers).insert(token, show);
-        let outcome = work(token);
-        lock(&self.watchers).remove(&token);
-        outcome
-    }
-
-    pub fn hear(&self, method: &str, params: &Value) {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Report {
-            progress_token: u64,
-            progress: f64,
-            total: Option<f64>,
-            message: Option<String>,
-        }
-        if method == "notifications/progress"
-            && let Ok(report) = Report::deserialize(params)
-        {
-            let watcher = lock(&self.watchers).get(&report.progress_token).cloned();
-            let total = report.total.map(|total| format!(" of {total}")).unwrap_or_default();
-            let line = format!("{}{total} {}", report.progress, report.message.unwrap_or_default());
-            watcher.inspect(|show| show(&text::one_line(&line, 200)));
-        }
-    }
-
-    /// myco declares no capabilities, so a ping is all that it may be asked.
-    pub fn answer(method: &str) -> Result<Value, Fault> {
-        match method {
-            "ping" => Ok(json!({})),
-            _ => Err(Fault::new(Fault::METHOD_NOT_FOUND, format!("myco does not offer {method}"))),
-        }
+impl Failure {
+    /// The server's answer to `method` does not have the shape that the protocol gives it.
+    pub fn malformed(method: &str, error: serde_json::Error) -> Self {
+        Self::Refused(format!(
+            "its answer to {method} is not MCP: {}",
+            text::one_line(&error.to_string(), 300)
+        ))
     }
 }
 
@@ -167,10 +140,15 @@ impl fmt::Display for Failure {
             Self::Fault(fault) => fault.fmt(f),
             Self::Expired => f.write_str("it forgets each session as soon as it is opened"),
             Self::Moved(location) => {
+                // The query may hold a key.
                 let place = location.split('?').next().unwrap_or_default();
                 write!(f, "it redirects to {place}; if that is right, make it the `url`")
             }
-            Self::Refused(cause) | Self::Unreachable(cause) | Self::Lost(cause) => f.write_str(cause),
+            Self::Refused(cause)
+            | Self::WrongTransport(cause)
+            | Self::Unauthorized(cause)
+            | Self::Unreachable(cause)
+            | Self::Lost(cause) => f.write_str(cause),
         }
     }
 }

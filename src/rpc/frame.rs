@@ -100,7 +100,8 @@ impl<R: Read> Reader<R> {
 
     fn decode(&mut self, json: &[u8]) -> io::Result<Frame> {
         let has_payloads = self.framing == Framing::LinesWithPayloads;
-        let mut fields = if self.framing == Framing::Lines { parse_bounded_object(json) } else { parse_object(json) };
+        let mut fields =
+            if self.framing == Framing::Lines { parse_bounded_object(json) } else { parse_object(json) };
         // What a remote's login left running may print part of a line in front of a message.
         if fields.is_none()
             && has_payloads

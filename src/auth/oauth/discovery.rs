@@ -66,7 +66,9 @@ impl Discovery<'_> {
                 let issuer = metadata.authorization_servers.first();
                 let issuer = issuer.context("its metadata names no authorization server")?;
                 let found = self.authority(issuer)?;
-                found.with_context(|| format!("its authorization server, {}, has no metadata", quoted(issuer)))?
+                found.with_context(|| {
+                    format!("its authorization server, {}, has no metadata", quoted(issuer))
+                })?
             }
             // A server of the 2025-03-26 revision is its own authorization server.
             (None, None) => {
@@ -88,7 +90,8 @@ impl Discovery<'_> {
     fn resource_metadata(&self, named: Option<&str>) -> Result<Option<ResourceMetadata>> {
         let at_root = format!("{}/.well-known/oauth-protected-resource", self.server.origin());
         let at_path = format!("{at_root}{}", self.server.path().trim_end_matches('/'));
-        let mut addresses: Vec<String> = named.map(String::from).into_iter().chain([at_path, at_root]).collect();
+        let mut addresses: Vec<String> =
+            named.map(String::from).into_iter().chain([at_path, at_root]).collect();
         addresses.dedup();
         let Some(metadata) = self.fetch_first::<ResourceMetadata>(&addresses)? else { return Ok(None) };
         // Otherwise a server could get a token that is good for another one.
@@ -112,7 +115,8 @@ impl Discovery<'_> {
         addresses.dedup();
         let Some(authority) = self.fetch_first::<Authority>(&addresses)? else { return Ok(None) };
         // An origin with and without its slash is one address, and servers write it either way.
-        let is_same_origin = path.is_empty() && authority.issuer.trim_end_matches('/') == issuer.trim_end_matches('/');
+        let is_same_origin =
+            path.is_empty() && authority.issuer.trim_end_matches('/') == issuer.trim_end_matches('/');
         ensure!(
             authority.issuer == issuer || is_same_origin,
             "the metadata of {} names another issuer, {}",

@@ -133,9 +133,11 @@ fn identify(
             token_endpoint_auth_method: None,
         },
         (None, Some(endpoint)) => {
-            let wanted = if offers(authority, "none") { Authentication::None } else { with_secret(authority) };
-            token::register(site, endpoint, redirect_uri, wanted, cancel)
-                .context("cannot register myco there; if you have a client of your own, set `oauth.client_id`")?
+            let wanted =
+                if offers(authority, "none") { Authentication::None } else { with_secret(authority) };
+            token::register(site, endpoint, redirect_uri, wanted, cancel).context(
+                "cannot register myco there; if you have a client of your own, set `oauth.client_id`",
+            )?
         }
         (None, None) => bail!(
             "its authorization server takes only clients that were registered by hand. Register one with the \

@@ -30,7 +30,12 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn new(site: &Site, server_url: &str) -> Self {
-        Self { site: site.clone(), store: Store::new(site, server_url), grant: Mutex::default(), is_withheld: false }
+        Self {
+            site: site.clone(),
+            store: Store::new(site, server_url),
+            grant: Mutex::default(),
+            is_withheld: false,
+        }
     }
 
     /// Credentials that give no token, but note what the server then asks for.

@@ -64,7 +64,12 @@ pub fn register(
 }
 
 /// Trades the code that the browser brought back, with `fields` that prove the right to it.
-pub fn redeem(site: &Site, client: OAuthClient, fields: &[(&str, &str)], scopes: Vec<String>) -> Result<Grant> {
+pub fn redeem(
+    site: &Site,
+    client: OAuthClient,
+    fields: &[(&str, &str)],
+    scopes: Vec<String>,
+) -> Result<Grant> {
     let Tokens { access_token, refresh_token, expires_in } = request_tokens(site, &client, fields)?;
     Ok(Grant { access_token, refresh_token, renew_at: renewal_time(&expires_in), scopes, client })
 }

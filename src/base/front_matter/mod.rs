@@ -125,6 +125,12 @@ impl<'a> Value<'a> {
         text.split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
+    /// For a value that cannot run on, so that a miswritten field below it does not become a part of it.
+    pub fn first_line(&self) -> Option<String> {
+        let line = if self.is_block() { self.text() } else { join_scalar(vec![self.lines().next()?]) };
+        (!line.is_empty()).then_some(line)
+    }
+
     pub fn flag(&self) -> Option<bool> {
         match self.text().to_lowercase().as_str() {
             "true" | "yes" | "on" => Some(true),

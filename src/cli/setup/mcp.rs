@@ -5,13 +5,19 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::switches::Switches;
+use super::config_file::ConfigFile;
 use crate::base::Cancel;
 use crate::config::Config;
-use crate::mcp::{self, Entry, Off, Servers};
+use crate::mcp::{self, ServerEntry, Servers, WhyOff};
 use crate::ui;
 
 const MAX_ANSWER_BYTES: u64 = 4096;
+
+/// A server, and whether the user wants it on.
+struct Switch {
+    entry: ServerEntry,
+    is_on: bool,
+}
 
 pub fn list(config: &Arc<Config>) -> String {
     Servers::new(config.clone()).report()
@@ -21,44 +27,57 @@ pub fn check(config: &Arc<Config>, name: &str) -> Result<String> {
     let servers = Servers::new(config.clone());
     let report = servers.check(name, &Cancel::new());
     servers.shutdown();
-    report
+    let mut report = report?;
+    config.secrets.mask(&mut report);
+    Ok(report)
 }
 
-pub fn switch(config: &Config, name: &str, on: bool) -> Result<String> {
+pub fn turn(config: &Config, name: &str, is_on: bool) -> Result<String> {
+    save(config, &[Switch { entry: find(config, name)?, is_on }])
+}
+
+/// The server of that name, whether it is on or off.
+pub fn find(config: &Config, name: &str) -> Result<ServerEntry> {
     let entries = mcp::catalogue(config);
-    let Some(entry) = entries.iter().find(|entry| entry.is(name)) else {
-        let names: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
-        bail!("there is no MCP server `{name}`; choose from: {}", names.join(", "));
-    };
-    save(config, &[(entry, on)])
+    let exact = entries.iter().find(|entry| entry.name == name);
+    if let Some(entry) = exact.or_else(|| entries.iter().find(|entry| entry.is_named(name))) {
+        return Ok(entry.clone());
+    }
+    let names: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
+    bail!("there is no MCP server `{name}`; choose from: {}", names.join(", "))
 }
 
 /// Shows the servers until the user is content with which are on.
 pub fn pick(config: &Config) -> Result<String> {
-    let entries = mcp::catalogue(config);
-    let mut choices: Vec<_> = entries.iter().map(|entry| (entry, is_enabled(entry))).collect();
+    let entries = mcp::catalogue(config).into_iter();
+    let mut switches: Vec<_> = entries.map(|entry| Switch { is_on: is_enabled(&entry), entry }).collect();
     loop {
-        let line = |(index, (entry, on)): (usize, &(&Entry, bool))| {
-            let about = entry.about().map(|about| format!(": {about}")).unwrap_or_default();
-            let state = if *on { "**on**" } else { "off" };
-            format!("{}. {state} `{}`{about} ({})\n", index + 1, entry.name, entry.origin())
-        };
-        let lines: String = choices.iter().enumerate().map(line).collect();
-        ui::print_markdown(&format!("## MCP servers\n\n{lines}"), config.color);
+        ui::print_markdown(&menu(&switches), config.color);
         let answer = ask("\nNumbers to turn on or off, or Enter to finish: ")?;
         if answer.trim().is_empty() {
-            choices.retain(|(entry, on)| *on != is_enabled(entry));
-            return if choices.is_empty() { Ok("Nothing changed.\n".into()) } else { save(config, &choices) };
+            break;
         }
         for word in answer.split([' ', ',']).map(str::trim).filter(|word| !word.is_empty()) {
             let by_number = word.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-            let index = by_number.or_else(|| entries.iter().position(|entry| entry.is(word)));
-            match index.and_then(|index| choices.get_mut(index)) {
-                Some((_, on)) => *on = !*on,
+            let index = by_number.or_else(|| switches.iter().position(|switch| switch.entry.is_named(word)));
+            match index.and_then(|index| switches.get_mut(index)) {
+                Some(switch) => switch.is_on = !switch.is_on,
                 None => println!("{word:?} is not in the list."),
             }
         }
     }
+    switches.retain(|switch| switch.is_on != is_enabled(&switch.entry));
+    if switches.is_empty() { Ok("Nothing changed.\n".into()) } else { save(config, &switches) }
+}
+
+fn menu(switches: &[Switch]) -> String {
+    let mut menu = "## MCP servers\n\n".to_owned();
+    for (index, Switch { entry, is_on }) in switches.iter().enumerate() {
+        let about = entry.about().map(|about| format!(": {about}")).unwrap_or_default();
+        let state = if *is_on { "**on**" } else { "off" };
+        menu += &format!("{}. {state} `{}`{about} ({})\n", index + 1, entry.name, entry.location());
+    }
+    menu
 }
 
 fn ask(question: &str) -> Result<String> {
@@ -71,25 +90,27 @@ fn ask(question: &str) -> Result<String> {
     Ok(answer)
 }
 
-fn is_enabled(entry: &Entry) -> bool {
-    entry.off != Some(Off::Disabled)
+fn is_enabled(entry: &ServerEntry) -> bool {
+    entry.why_off != Some(WhyOff::Disabled)
 }
 
-fn save(config: &Config, choices: &[(&Entry, bool)]) -> Result<String> {
-    let (mut switches, file) = (Switches::read(&config.user_file)?, config.site.show(&config.user_file));
+fn save(config: &Config, switches: &[Switch]) -> Result<String> {
+    let shown = config.site.show(&config.user_file);
+    let mut file = ConfigFile::read(&config.user_file)?;
     let mut report = String::new();
-    for &(entry, on) in choices {
+    for Switch { entry, is_on } in switches {
         let name = &entry.name;
-        if !on {
-            switches.disable(name)?;
-        } else if !switches.enable(name)? && !is_enabled(entry) {
+        if !is_on {
+            file.disable(name)?;
+        } else if !file.enable(name)? && !is_enabled(entry) {
             bail!(
-                "`{name}` is turned off not in {file} but in the project's config, myrios.json, \
-                 .mcp.json or opencode.json; turn it on there"
+                "`{name}` is turned off not in {shown} but in the project's config or another agent's; turn it on there"
             );
         }
-        report += &format!("- **{name}** is {}\n", if on { "on" } else { "off" });
+        report += &format!("- **{name}** is {}\n", if *is_on { "on" } else { "off" });
     }
-    let saved = if switches.save()? { format!("\nSaved in `{file}`.\n") } else { String::new() };
-    Ok(report + &saved)
+    if file.save()? {
+        report += &format!("\nSaved in `{shown}`.\n");
+    }
+    Ok(report)
 }

@@ -1,9 +1,11 @@
 //! The subcommands that set myco up and look it over: install, mcp, skills, update and doctor.
 
+mod config_file;
 mod doctor;
 mod mcp;
+mod mcp_add;
+mod mcp_login;
 mod skills;
-mod switches;
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
@@ -25,9 +27,13 @@ pub fn run(command: &str, args: &[String], config: Arc<Config>) -> Result<()> {
         ("install", []) => bail!(Usage("there is no terminal to ask in. Run: myco install --yes".into())),
         ("mcp", []) if is_attended => mcp::pick(&config)?,
         ("mcp", [] | ["list"]) => mcp::list(&config),
-        ("mcp", ["enable", name]) => mcp::switch(&config, name, true)?,
-        ("mcp", ["disable", name]) => mcp::switch(&config, name, false)?,
+        ("mcp", ["enable", name]) => mcp::turn(&config, name, true)?,
+        ("mcp", ["disable", name]) => mcp::turn(&config, name, false)?,
         ("mcp", ["check", name]) => mcp::check(&config, name)?,
+        ("mcp", ["add", arguments @ ..]) => mcp_add::add(&config, arguments)?,
+        ("mcp", ["remove", name]) => mcp_add::remove(&config, name)?,
+        ("mcp", ["login", name]) => mcp_login::login(&config, name)?,
+        ("mcp", ["logout", name]) => mcp_login::logout(&config, name)?,
         ("skills", []) => skills::install(&config)?,
         ("skills", ["list"]) => skills::list(&config),
         ("update", []) => return update::run(&config, &Events::new(print_notice)),
@@ -41,14 +47,18 @@ pub fn run(command: &str, args: &[String], config: Arc<Config>) -> Result<()> {
 fn synopsis(command: &str) -> &'static str {
     match command {
         "install" => " [--yes]",
-        "mcp" => " [list | enable NAME | disable NAME | check NAME]",
+        "mcp" => {
+            " [list | add NAME (URL | -- COMMAND...) | remove NAME | login NAME | logout NAME | enable NAME | \
+             disable NAME | check NAME]"
+        }
         "skills" => " [list]",
         _ => "",
     }
 }
 
 fn install(config: &Arc<Config>) -> Result<String> {
-    let (skills, keys) = (skills::install(config)?, Models::new(config.clone()).credentials_report());
+    let skills = skills::install(config)?;
+    let keys = Models::new(config.clone()).credentials_report();
     let next = "Start with `myco`. `myco doctor` looks over the whole set-up.";
     Ok(format!("## Skills\n\n{skills}\n## Keys\n\n{}\n\n{next}\n", keys.trim_end()))
 }

@@ -59,6 +59,15 @@ fn each_era_is_told_of_a_time_out_in_its_own_way() {
 }
 
 #[test]
+fn a_stream_that_breaks_off_is_resumed_and_the_call_is_not_repeated() {
+    let world = World::new();
+    let server = Demo::on_http(&world, &[], "");
+    assert_eq!(world.run([demo("break_off")]).results[0].text, "resumed");
+    assert_eq!(server.received("GET")[0]["headers"]["last-event-id"], "1");
+    assert_eq!(server.received("tools/call").len(), 1);
+}
+
+#[test]
 fn a_redirect_about_the_last_slash_is_followed() {
     let world = World::new();
     let _server = Demo::on_http(&world, &["slash"], "");
@@ -73,7 +82,7 @@ fn an_address_that_does_not_work_says_what_to_change_and_keeps_its_key_to_itself
     let cases = [
         ("away", format!("{open}/away"), "redirects to /mcp"),
         ("locked", format!("{open}/locked"), "HTTP 401: who are you?\nGive it a key in `headers`"),
-        ("old", format!("{open}/sse?key=plum"), "Streamable HTTP"),
+        ("old", format!("{open}/sse?key=plum"), "Check its `url`"),
         ("closed", format!("http://{closed}/plum"), "cannot connect"),
         ("bare", "plum/mcp".into(), "http://"),
     ];

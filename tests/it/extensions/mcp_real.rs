@@ -16,13 +16,16 @@ fn uses_everything(world: &World) {
         invoke("all", "get-tiny-image", json!({})),
         invoke("all", "get-structured-content", json!({"location": "Chicago"})),
         invoke("all", "get-sum", json!({"a": "one", "b": 2})),
+        list("all").with("resource", "demo://resource/dynamic/blob/7"),
     ]);
-    let [listed, echoed, image, structured, wrong] = &run.results[..] else { panic!("{run:?}") };
+    let [listed, echoed, image, structured, wrong, resource] = &run.results[..] else { panic!("{run:?}") };
     assert_has(&listed.text, "## echo");
     assert_has(&listed.text, r#""required":["message"]"#);
     assert_has(&echoed.text, "héllo 🦀");
     assert_eq!((image.images, image.is_error), (1, false));
     assert_eq!(structured.text.matches("temperature").count(), 1, "{}", structured.text);
+    assert_has(&listed.text, "demo://resource/dynamic/blob/{resourceId}");
+    assert_has(&resource.text, "Resource 7");
     assert!(wrong.is_error);
     assert_has(&wrong.text, r#""required":["a","b"]"#);
 }
@@ -49,15 +52,17 @@ fn the_reference_server_works_over_stdio() {
 }
 
 #[test]
-fn the_reference_server_works_over_http() {
-    let world = World::new();
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let mut node = world.command(program("node"));
-    node.arg(program("mcp-server-everything")).arg("streamableHttp").env("PORT", address.port().to_string());
-    let _server = Background::spawn(&mut node);
-    wait_until("the server to listen", || TcpStream::connect(address).is_ok());
-    world.config(&format!("[mcp.all]\nurl = \"http://{address}/mcp\""));
-    uses_everything(&world);
+fn the_reference_server_works_over_either_http_transport() {
+    for (transport, path) in [("streamableHttp", "mcp"), ("sse", "sse")] {
+        let world = World::new();
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let mut node = world.command(program("node"));
+        node.arg(program("mcp-server-everything")).arg(transport).env("PORT", address.port().to_string());
+        let _server = Background::spawn(&mut node);
+        wait_until("the server to listen", || TcpStream::connect(address).is_ok());
+        world.config(&format!("[mcp.all]\nurl = \"http://{address}/{path}\""));
+        uses_everything(&world);
+    }
 }
 
 #[test]
@@ -78,6 +83,19 @@ fn sequential_thinking_needs_no_config_and_never_runs_a_projects_copy() {
     assert_has(&run.results[1].text, r#""thoughtHistoryLength": 2"#);
     assert!(!world.exists("planted"));
     assert_eq!(world.model.strays(), [""; 0]);
+}
+
+#[test]
+fn sequential_thinking_is_pinned_to_the_version_that_the_tests_run() {
+    let world = World::new();
+    world.executable("npx", &format!("echo \"$@\" > {:?}", world.path("asked")));
+    world.run([list("sequential-thinking")]);
+    let installed = repository().join("target/test-deps").join(THINKING).join("package.json");
+    let manifest: Value = serde_json::from_str(&world.read(installed)).unwrap();
+    assert_has(
+        &world.read("asked"),
+        &format!("sequential-thinking@{}\n", manifest["version"].as_str().unwrap()),
+    );
 }
 
 #[test]

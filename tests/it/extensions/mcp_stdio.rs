@@ -66,7 +66,8 @@ fn wrong_arguments_are_answered_with_the_schema() {
         invoke("demo", "echo", json!(r#"{"message": "as a string"}"#)),
         call("mcp", json!({"server": "demo", "tool": "shout", "args": {"message": "misplaced"}})),
     ]);
-    assert_has(&run.results[3].text, "`arguments`");
+    assert!(run.results[3].is_error);
+    assert_has(&run.results[3].text, "arguments");
     for wrong in &run.results[..2] {
         assert!(wrong.is_error);
         assert_has(&wrong.text, "what to repeat");
@@ -85,6 +86,28 @@ fn floods_broken_text_and_questions_from_the_server_lose_nothing_else() {
     assert_eq!(run.results[2].text, "cut \u{fffd} here");
     assert_eq!(run.results[3].text, "[{},-32601]");
     assert!(run.results[4].is_error);
+}
+
+#[test]
+fn a_result_of_very_many_values_is_cut_and_says_so() {
+    let world = World::new();
+    Demo::on_stdio(&world, &[], "");
+    let result = &world.run([demo("rows")]).results[0].text;
+    assert_has(result, "more items left out");
+    assert_has(result, r#""total":"the end""#);
+}
+
+#[test]
+fn a_tilde_and_the_projects_folder_are_filled_into_a_servers_settings() {
+    let world = World::new();
+    let (node, script) = (program("node"), fixture("mcp/server.mjs"));
+    let env = "{ DATA = '~/data', ROOT = '${CLAUDE_PROJECT_DIR}/x', NAME = '~ada' }";
+    world.config(&format!("[mcp.demo]\ncommand = {node:?}\nargs = [{script:?}, '~/log']\nenv = {env}"));
+    let identity = &world.run([demo("identify")]).results[0].text;
+    assert_has(identity, &format!(r#""DATA":"{}/data""#, world.home.display()));
+    assert_has(identity, &format!(r#""ROOT":"{}/x""#, world.project.display()));
+    assert_has(identity, r#""NAME":"~ada""#);
+    assert!(world.exists("~/log"));
 }
 
 #[test]

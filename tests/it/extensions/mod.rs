@@ -5,6 +5,7 @@ mod command_files;
 mod markdown;
 mod mcp_http;
 mod mcp_real;
+mod mcp_sign_in;
 mod mcp_stdio;
 mod other_agents;
 mod servers;

@@ -60,6 +60,11 @@ impl Demo {
         messages.filter(|message| message["method"] == method).collect()
     }
 
+    /// Changes how its sign-in behaves; see fixtures/mcp/oauth.mjs.
+    pub fn set_mood(&self, words: &str) {
+        fs::write(self.log.with_extension("log.mood"), words).unwrap();
+    }
+
     #[track_caller]
     pub fn wait_for(&self, method: &str) -> Value {
         wait_for(&format!("the server to get {method}"), || self.received(method).pop())

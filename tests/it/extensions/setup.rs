@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use super::servers::Demo;
+use super::servers::{Demo, invoke};
 use crate::support::*;
 
 const CONFIG: &str = "~/.myco/config.toml";
@@ -97,6 +97,31 @@ fn a_switch_that_cannot_work_fails_and_leaves_the_config_alone() {
     world.write(CONFIG, "model = ");
     assert_has(&world.myco(["mcp", "disable", "grep_app"]).exits(1).stderr, "mend it first");
     assert_eq!(world.read(CONFIG), "model = ");
+}
+
+#[test]
+fn a_server_is_added_and_removed_and_the_rest_of_the_config_stays() {
+    let world = World::new();
+    let before = format!("# Mine.\n{}", world.read(CONFIG));
+    world.write(CONFIG, &before);
+    let (node, script) = (program("node"), fixture("mcp/server.mjs"));
+    let add = || {
+        world.myco(["mcp", "add", "my.own", "-e", "A=b c", "--"]).args([&node, &script]).args(["log", "-p"])
+    };
+    add().run();
+    assert_has(&add().exits(1).stderr, "mcp remove my.own");
+    assert_has(&world.run([invoke("my.own", "identify", json!({}))]).results[0].text, r#""A":"b c""#);
+
+    world
+        .myco(["mcp", "add", "--transport", "http", "web", "https://example.invalid/mcp", "-H", "X-Key: 1:2"])
+        .run();
+    assert_has(&world.read(CONFIG), r#"X-Key = "1:2""#);
+    for name in ["my.own", "web"] {
+        world.myco(["mcp", "remove", name]).run();
+    }
+    assert_eq!(world.read(CONFIG), before);
+    assert_has(&world.myco(["mcp", "remove", "exa"]).exits(1).stderr, "mcp disable exa");
+    assert_has(&world.myco(["mcp", "add", "x", "npx", "-y"]).exits(2).stderr, "go after --");
 }
 
 #[test]
