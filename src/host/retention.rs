@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::base::files;
 
-const MAX_RECORD_BYTES: u64 = 8 << 20;
+pub const MAX_RECORD_BYTES: u64 = 8 << 20;
 
 pub struct Limits {
     pub items: usize,

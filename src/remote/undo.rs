@@ -1,135 +1,300 @@
-//! `/undo` and `/diff` across every host that a session wrote to. Each host keeps its own journal.
-
-use std::sync::Arc;
+//! `/undo`, `/redo` and `/diff` across every host on which a session changed files. Each host keeps its
+//! own journal.
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::controller::Host;
 use super::fan_out::at_once;
 use super::link::Link;
 use super::{Harness, LOCAL};
 use crate::base::text;
 use crate::call::{Call, Origin};
-use crate::host::journal::{Diff, Turns, Undo};
+use crate::host::journal::{Diff, Redo, Standing, Status, Turns, Undo};
+use crate::host::protocol::REDO;
+use crate::tool::ToolOutput;
 
-const TRY_AGAIN: &str = "\n\nIts files stay as they are. Mend that before you run /undo again: while a host \
+const TRY_AGAIN: &str = "Its files stay as they are. Mend that before you run /undo again: while a host \
                          cannot be reached, the next /undo goes on to the turn before.";
-const NOT_COVERED: &str = "What shell commands changed is not covered.";
 
-/// A host that may hold writes of the session.
-struct Written {
-    name: String,
-    /// By the ledger: it stands in for the host's own word while the host cannot be reached.
-    last_turn: Option<u32>,
-    reached: Result<(Arc<Host>, Link)>,
-}
-
-/// What came of `/undo`.
+/// What came of `/undo` or `/redo`.
 pub struct Undone {
     /// Markdown, for the user.
     pub report: String,
-    /// False if no turn had written anything, so that the model has nothing to be told.
+    /// False if no file was touched, so that the model has nothing to be told.
     pub found_turn: bool,
 }
 
-impl Harness {
-    /// Takes back the last turn that wrote anything. The user asked, so nobody is asked again.
-    pub fn undo(&self, call: &Call) -> Result<Undone> {
-        let mut hosts = self.written_hosts(call)?;
-        for host in &mut hosts {
-            if let Ok((_, link)) = &host.reached {
-                match link.perform(&Turns {}, call) {
-                    Ok(turns) => host.last_turn = turns.into_iter().max(),
-                    Err(error) if host.name == LOCAL => return Err(error),
-                    Err(error) => host.reached = Err(error),
-                }
-            }
-        }
-        call.cancel.check()?;
-        let Some(turn) = hosts.iter().filter_map(|host| host.last_turn).max() else {
-            let unreached =
-                hosts.iter().filter_map(|host| Some(problem(&host.name, host.reached.as_ref().err()?)));
-            let report = format!("Nothing to undo.{}", unreached.collect::<String>());
-            return Ok(Undone { report, found_turn: false });
-        };
-        hosts.retain(|host| host.last_turn == Some(turn));
-        let outcomes = at_once(&hosts, |host| {
-            host.visit(|host, _| {
-                self.request(
-                    &host.name,
-                    &Undo { turn, at_ms: jiff::Timestamp::now().as_millisecond() },
-                    Origin::User,
-                    call,
-                )
-            })
-        });
+/// A host that may hold changes of the session.
+struct HostJournal {
+    name: String,
+    /// The last turn that changed files there. While the host cannot be reached, it is the ledger's guess.
+    last_turn: Option<u32>,
+    reached: Result<(Link, Standing)>,
+}
 
-        let mut report = String::new();
-        for (host, outcome) in hosts.iter().zip(&outcomes) {
-            report += &match outcome {
-                Ok(list) => format!("\n\n**{}**\n\n{}", host.name, list.text.trim_end()),
-                Err(error) if host.name == LOCAL => problem(&host.name, error),
-                Err(error) => problem(&host.name, error) + TRY_AGAIN,
-            };
-            if host.name != LOCAL {
-                // A host that is gone for good is reported once, and then does not hold up earlier turns.
-                let earlier = turn.checked_sub(1).filter(|_| outcome.is_ok());
-                self.record(call, |visits| _ = visits.writes.insert(host.name.clone(), earlier));
-            }
-        }
-        let is_whole = outcomes.iter().all(|outcome| outcome.as_ref().is_ok_and(|list| !list.is_error));
-        let head = if is_whole {
-            "Undid the last turn that changed files."
-        } else {
-            "The last turn that changed files was not all undone."
+impl Harness {
+    /// Takes back the last turn that changed anything. The user asked, so nobody is asked again.
+    pub fn undo(&self, call: &Call) -> Result<Undone> {
+        let hosts = self.journals(call)?;
+        let Some(turn) = last_turn(&hosts) else {
+            return Ok(nothing_to("undo", &hosts));
         };
-        Ok(Undone { report: format!("{head} {NOT_COVERED}{report}\n"), found_turn: true })
+        self.undo_turn(turn, &hosts, call)
+    }
+
+    /// Takes back every turn from the one numbered `first`. It stops at one that was not recorded.
+    pub fn undo_since(&self, first: u32, call: &Call) -> Result<Undone> {
+        let mut all = Undone { report: String::new(), found_turn: false };
+        let mut newest_left = u32::MAX;
+        loop {
+            let hosts = self.journals(call)?;
+            // A turn that is still there after its undo was refused, and would be again.
+            let Some(turn) = last_turn(&hosts).filter(|turn| (first..newest_left).contains(turn)) else {
+                break;
+            };
+            newest_left = turn;
+            let undone = self.undo_turn(turn, &hosts, call)?;
+            all.report += &format!("{}\n", undone.report);
+            all.found_turn |= undone.found_turn;
+        }
+        Ok(all)
+    }
+
+    /// Takes back the newest undo.
+    pub fn redo(&self, call: &Call) -> Result<Undone> {
+        let hosts = self.journals(call)?;
+        let Some(newest) = hosts.iter().filter_map(HostJournal::last_undo_ms).max() else {
+            return Ok(nothing_to("redo", &hosts));
+        };
+        let undid: Vec<_> = hosts.iter().filter(|host| host.last_undo_ms() == Some(newest)).collect();
+        let outcomes = at_once(&undid, |host| self.request(&host.name, &Redo {}, Origin::User, call));
+
+        let is_whole = are_whole(&outcomes) && hosts.iter().all(|host| host.reached.is_ok());
+        let mut sections = vec![if is_whole {
+            "Brought back what the last /undo took.".to_owned()
+        } else {
+            "What the last /undo took may not all be back.".to_owned()
+        }];
+        for (host, outcome) in undid.iter().zip(&outcomes) {
+            sections.push(section(&host.name, outcome));
+        }
+        sections.extend(hosts.iter().filter_map(HostJournal::problem));
+        // The ledger must again know the last turn of each remote, in case it cannot be reached later.
+        for host in self.journals(call)?.iter().filter(|host| host.reached.is_ok()) {
+            self.note_last_turn(&host.name, host.last_turn, call);
+        }
+        Ok(Undone { report: join(sections), found_turn: true })
     }
 
     pub fn diff(&self, call: &Call) -> Result<String> {
-        let mut report = String::new();
-        for (host, diff) in &self.diffs(call)? {
+        let hosts = self.journals(call)?;
+        let mut summary = String::new();
+        let mut sections = Vec::new();
+        for (host, diff) in &diffs_of(&hosts, call)? {
             match diff {
                 Ok(diff) if diff.is_empty() => {}
-                Ok(diff) => report += &format!("\n\n**{host}**\n\n{}", text::fenced("diff", diff)),
-                Err(error) => report += &problem(host, error),
+                Ok(diff) => {
+                    summary += &summarise(host, diff);
+                    sections.push(format!("**{host}**\n\n{}", text::fenced("diff", diff)));
+                }
+                Err(error) => sections.push(problem(host, error)),
             }
         }
-        let report = if report.is_empty() { "No file changes in this session." } else { report.trim_start() };
-        Ok(format!("{report}\n\n{NOT_COVERED}\n"))
+        if sections.is_empty() {
+            sections.push("No file changes in this session.".into());
+        } else if !summary.is_empty() {
+            sections.insert(0, summary);
+        }
+        sections.push(what_is_not_covered(&hosts));
+        Ok(join(sections))
     }
 
-    /// The unified diff of the session's writes on each host, by the host's name.
+    /// The unified diff of the session's changes on each host, by the host's name.
     pub fn diffs(&self, call: &Call) -> Result<Vec<(String, Result<String>)>> {
-        let hosts = self.written_hosts(call)?;
-        let diffs = at_once(&hosts, |host| host.visit(|_, link| link.perform(&Diff {}, call)));
-        call.cancel.check()?;
-        Ok(hosts.into_iter().map(|host| host.name).zip(diffs).collect())
+        diffs_of(&self.journals(call)?, call)
     }
 
-    fn written_hosts(&self, call: &Call) -> Result<Vec<Written>> {
-        let remotes = self.session(call).ledger.read()?.writes;
-        let local = (!self.gate.level_of(&self.hosts.local.policy).off).then(|| (LOCAL.to_owned(), None));
-        let reach = |name: &str| {
-            let host = self.hosts.find(Some(name))?;
-            ensure!(!self.gate.level_of(&host.policy).off, "access is off");
-            host.attach(&call.cancel).map(|link| (host, link))
+    fn undo_turn(&self, turn: u32, hosts: &[HostJournal], call: &Call) -> Result<Undone> {
+        let undo = Undo { turn, at_ms: jiff::Timestamp::now().as_millisecond() };
+        let undo_on = |host: &&HostJournal| {
+            host.link()?;
+            self.request(&host.name, &undo, Origin::User, call)
         };
-        Ok(at_once(&local.into_iter().chain(remotes).collect::<Vec<_>>(), |(name, last_turn)| Written {
-            name: name.clone(),
-            last_turn: *last_turn,
-            reached: reach(name),
-        }))
+
+        // Such a host answers the first request only with its reason. The others are not asked at all.
+        let unrecorded: Vec<_> = hosts.iter().filter(|host| host.lacks_record_of(turn)).collect();
+        if !unrecorded.is_empty() {
+            let head = "The last turn could not be recorded in full, so nothing was taken back.";
+            let mut sections = vec![head.to_owned()];
+            for (host, outcome) in unrecorded.iter().zip(at_once(&unrecorded, undo_on)) {
+                sections.push(section(&host.name, &outcome));
+            }
+            sections
+                .push("Another /undo takes back what was recorded of it, or else the turn before.".into());
+            return Ok(Undone { report: join(sections), found_turn: false });
+        }
+
+        let changed: Vec<_> = hosts.iter().filter(|host| host.last_turn == Some(turn)).collect();
+        let outcomes = at_once(&changed, undo_on);
+        let mut sections = vec![if are_whole(&outcomes) {
+            "Undid the last turn that changed files.".to_owned()
+        } else {
+            "The last turn that changed files was not all undone.".to_owned()
+        }];
+        for (host, outcome) in changed.iter().zip(&outcomes) {
+            sections.push(section(&host.name, outcome));
+            if outcome.is_err() && host.name != LOCAL {
+                sections.push(TRY_AGAIN.into());
+            }
+            // A host that is gone for good is reported once, and then does not hold up earlier turns.
+            let earlier = if outcome.is_ok() { turn.checked_sub(1) } else { None };
+            self.note_last_turn(&host.name, earlier, call);
+        }
+        sections.push(what_is_not_covered(hosts));
+        Ok(Undone { report: join(sections), found_turn: true })
+    }
+
+    /// This machine and each remote in the session's ledger, all asked at once.
+    fn journals(&self, call: &Call) -> Result<Vec<HostJournal>> {
+        let mut guesses = Vec::new();
+        if !self.gate.level_of(&self.hosts.local.policy).off {
+            guesses.push((LOCAL.to_owned(), None));
+        }
+        guesses.extend(self.session(call).ledger.read()?.writes);
+        let hosts = at_once(&guesses, |(name, guess)| {
+            let reached = self.standing_on(name, call);
+            let last_turn = match &reached {
+                Ok((_, standing)) => standing.turns.last().copied(),
+                Err(_) => *guess,
+            };
+            HostJournal { name: name.clone(), last_turn, reached }
+        });
+        call.cancel.check()?;
+        // The ledger has no guess for this machine, so which turn is the last would be unknown.
+        if let Some(local) = hosts.iter().find(|host| host.name == LOCAL) {
+            local.link()?;
+        }
+        Ok(hosts)
+    }
+
+    fn standing_on(&self, name: &str, call: &Call) -> Result<(Link, Standing)> {
+        let host = self.hosts.find(Some(name))?;
+        ensure!(!self.gate.level_of(&host.policy).off, "access is off");
+        let link = host.attach(&call.cancel)?;
+        let standing = if has_recorder(&link) {
+            link.perform(&Status {}, call)?
+        } else {
+            Standing { turns: link.perform(&Turns {}, call)?, ..Standing::default() }
+        };
+        Ok((link, standing))
+    }
+
+    fn note_last_turn(&self, host: &str, turn: Option<u32>, call: &Call) {
+        if host != LOCAL {
+            self.record(call, |visits| {
+                visits.writes.insert(host.to_owned(), turn);
+            });
+        }
     }
 }
 
-impl Written {
-    fn visit<T>(&self, work: impl FnOnce(&Host, &Link) -> Result<T>) -> Result<T> {
-        let (host, link) = self.reached.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-        work(host, link)
+impl HostJournal {
+    fn link(&self) -> Result<&Link> {
+        match &self.reached {
+            Ok((link, _)) => Ok(link),
+            Err(error) => Err(anyhow!("{error:#}")),
+        }
+    }
+
+    fn standing(&self) -> Option<&Standing> {
+        self.reached.as_ref().ok().map(|(_, standing)| standing)
+    }
+
+    fn last_undo_ms(&self) -> Option<i64> {
+        self.standing()?.last_undo_ms
+    }
+
+    fn lacks_record_of(&self, turn: u32) -> bool {
+        self.standing().is_some_and(|standing| standing.unrecorded.contains(&turn))
+    }
+
+    fn problem(&self) -> Option<String> {
+        self.reached.as_ref().err().map(|error| problem(&self.name, error))
     }
 }
 
-fn problem(name: &str, error: &anyhow::Error) -> String {
-    format!("\n\n**{name}** failed:\n\n{}", text::fenced("", &format!("{error:#}")))
+/// Whether the host can record commands and redo, as those of the first release cannot.
+fn has_recorder(link: &Link) -> bool {
+    match link {
+        Link::Local(_) => true,
+        Link::Remote(connection) => connection.hello.can(REDO),
+    }
+}
+
+fn diffs_of(hosts: &[HostJournal], call: &Call) -> Result<Vec<(String, Result<String>)>> {
+    let diffs =
+        at_once(hosts, |host| (host.name.clone(), host.link().and_then(|link| link.perform(&Diff {}, call))));
+    call.cancel.check()?;
+    Ok(diffs)
+}
+
+fn last_turn(hosts: &[HostJournal]) -> Option<u32> {
+    hosts.iter().filter_map(|host| host.last_turn).max()
+}
+
+fn are_whole(outcomes: &[Result<ToolOutput>]) -> bool {
+    outcomes.iter().all(|outcome| outcome.as_ref().is_ok_and(|list| !list.is_error))
+}
+
+fn nothing_to(verb: &str, hosts: &[HostJournal]) -> Undone {
+    let mut sections = vec![format!("Nothing to {verb}.")];
+    sections.extend(hosts.iter().filter_map(HostJournal::problem));
+    sections.push(what_is_not_covered(hosts));
+    Undone { report: join(sections), found_turn: false }
+}
+
+fn what_is_not_covered(hosts: &[HostJournal]) -> String {
+    let is_outside = |host: &&HostJournal| host.standing().is_some_and(|standing| !standing.is_in_repository);
+    let outside: Vec<&str> = hosts.iter().filter(is_outside).map(|host| host.name.as_str()).collect();
+    let rule =
+        "What commands changed outside a git working tree, or in files that git ignores, is not covered.";
+    if outside.is_empty() {
+        return rule.into();
+    }
+    format!("{rule} The working directory is in none that myco can watch on: {}.", outside.join(", "))
+}
+
+/// A list with a line for each file of a unified diff: its name, and the lines added and removed.
+fn summarise(host: &str, diff: &str) -> String {
+    let mut files: Vec<(&str, usize, usize)> = Vec::new();
+    let mut lines = diff.lines().peekable();
+    while let Some(line) = lines.next() {
+        if let Some(old_name) = line.strip_prefix("--- ")
+            && let Some(new_name) = lines.peek().and_then(|next| next.strip_prefix("+++ "))
+            && (old_name == new_name || [old_name, new_name].contains(&"/dev/null"))
+        {
+            files.push((if new_name == "/dev/null" { old_name } else { new_name }, 0, 0));
+            lines.next();
+        } else if let Some((_, added, removed)) = files.last_mut() {
+            *added += usize::from(line.starts_with('+'));
+            *removed += usize::from(line.starts_with('-'));
+        }
+    }
+    let line = |(name, added, removed)| format!("- {host}: {} +{added} -{removed}\n", text::literal(name));
+    files.into_iter().map(line).collect()
+}
+
+fn section(host: &str, outcome: &Result<ToolOutput>) -> String {
+    match outcome {
+        Ok(list) => format!("**{host}**\n\n{}", list.text),
+        Err(error) => problem(host, error),
+    }
+}
+
+fn problem(host: &str, error: &anyhow::Error) -> String {
+    format!("**{host}** failed:\n\n{}", text::fenced("", &format!("{error:#}")))
+}
+
+fn join(sections: Vec<String>) -> String {
+    let trimmed: Vec<&str> = sections.iter().map(|section| section.trim_end()).collect();
+    trimmed.join("\n\n") + "\n"
 }

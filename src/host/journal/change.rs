@@ -13,6 +13,9 @@ use crate::base::files::{self, Flush};
 /// The largest file of which the journal keeps a copy.
 pub const MAX_KEPT_BYTES: u64 = 64 << 20;
 
+/// Stands for the hash of what a command wrote, where that could not be taken.
+pub const UNKNOWN_HASH: &str = "unknown";
+
 #[derive(Serialize, Deserialize)]
 pub struct Change {
     /// With the links among its folders resolved.

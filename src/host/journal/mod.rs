@@ -1,7 +1,9 @@
 //! The journal. Every write that myco itself makes to a user's file goes through here, so that
-//! `/undo`, `/diff` and a wave's rollback can find what was there before.
+//! `/undo`, `/diff` and a wave's rollback can find what was there before. What commands change in a git
+//! working tree is added afterwards.
 
 mod change;
+mod commands;
 pub mod diff;
 mod disk;
 mod gap;
@@ -23,6 +25,7 @@ pub use store::{JournalEntry, Wave, forget};
 pub use undo::Standing;
 pub use writer::{FileChange, Replacement, Writer};
 
+use self::commands::Recorder;
 use crate::base::Site;
 use crate::call::Effect;
 use crate::tool::{Operation, Services, ToolOutput};
@@ -49,6 +52,17 @@ pub struct Undo {
 /// Takes back the calling session's newest undo. The reply is like that of [`Undo`].
 #[derive(Serialize, Deserialize)]
 pub struct Redo {}
+
+/// Comes before a turn's first command in each of `dirs`. The reply says whether any working tree is
+/// being watched, so that [`Settle`] must follow.
+#[derive(Serialize, Deserialize)]
+pub struct Watch {
+    pub dirs: Vec<String>,
+}
+
+/// Comes at the end of the turn, and records what has changed in the trees being watched.
+#[derive(Serialize, Deserialize)]
+pub struct Settle {}
 
 /// A unified diff of the files that the calling session changed, from before its first change to now.
 #[derive(Serialize, Deserialize)]
@@ -78,6 +92,18 @@ impl Operation for Redo {
     type Reply = ToolOutput;
 }
 
+impl Operation for Watch {
+    const METHOD: &str = "journal/watch";
+    const EFFECT: Effect = Effect::Record;
+    type Reply = bool;
+}
+
+impl Operation for Settle {
+    const METHOD: &str = "journal/settle";
+    const EFFECT: Effect = Effect::Record;
+    type Reply = ();
+}
+
 impl Operation for Diff {
     const METHOD: &str = "journal/diff";
     const EFFECT: Effect = Effect::Read;
@@ -85,10 +111,21 @@ impl Operation for Diff {
 }
 
 pub fn install(services: &mut Services, site: &Arc<Site>) {
+    let recorder = Arc::new(Recorder::new(site.clone()));
+    let watcher = recorder.clone();
+    services.add_operation(move |Watch { dirs }, call| watcher.watch(&dirs, call));
+    let settler = recorder.clone();
+    services.add_operation(move |Settle {}, call| {
+        settler.finish(call);
+        Ok(())
+    });
+    let here = site.clone();
+    services.add_operation(move |Status {}, call| {
+        recorder.wait();
+        Ok(Standing { is_in_repository: recorder.covers_working_dir(call), ..undo::standing(&here, call)? })
+    });
     let here = site.clone();
     services.add_operation(move |Turns {}, call| Ok(undo::standing(&here, call)?.turns));
-    let here = site.clone();
-    services.add_operation(move |Status {}, call| undo::standing(&here, call));
     let here = site.clone();
     services.add_operation(move |Undo { turn, at_ms }, call| undo::undo(&here, turn, at_ms, call));
     let here = site.clone();

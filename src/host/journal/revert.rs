@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::change::{Before, Change, Content, MAX_KEPT_BYTES, NewChange};
+use super::change::{Before, Change, Content, MAX_KEPT_BYTES, NewChange, UNKNOWN_HASH};
 use super::disk::{self, Existing, Occupant};
 use super::store::{self, JournalEntry};
 use super::{Writer, diff};
@@ -131,6 +131,11 @@ impl<'a> Reversal<'a> {
 
 impl<'a> Step<'a> {
     fn choose(site: &Site, path: &Path, history: &[&'a Change], force: bool) -> Result<Self> {
+        ensure!(
+            !history.last().is_some_and(|last| last.ended_with(Some(UNKNOWN_HASH))),
+            "it could not be recorded, being over {}, unreadable, or named in something other than UTF-8",
+            text::size(MAX_KEPT_BYTES)
+        );
         let folder = path.parent().unwrap_or(path);
         ensure!(sandbox::real_path_at(site, folder)? == folder, "its path now leads through a symbolic link");
         let now = Occupant::at(site, path)?;

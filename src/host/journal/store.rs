@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::change::{Change, Content, NewChange};
@@ -246,7 +246,9 @@ impl JournalEntry {
             ADDED_BYTES.fetch_add(change.old.as_ref().map_or(0, Content::size), Ordering::Relaxed);
             self.record.changes.push(change.keep(self.dir.join(index.to_string()), flush)?);
         }
-        files::write_private(&self.dir.join(RECORD), &serde_json::to_vec_pretty(&self.record)?)?;
+        let json = serde_json::to_vec_pretty(&self.record)?;
+        ensure!(json.len() as u64 <= retention::MAX_RECORD_BYTES, "the list of changed files is too long");
+        files::write_private(&self.dir.join(RECORD), &json)?;
         // The entry's folder, the session's and the journal's may each be new.
         for dir in self.dir.ancestors().take(3) {
             File::open(dir)?.sync_all()?;

@@ -116,7 +116,7 @@ pub(super) fn session_diff(site: &Site, call: &Call) -> Result<String> {
         whole += "[the session's earliest writes are no longer in the journal]\n";
     }
     for gap in Gap::of_session(site, &call.turn.session) {
-        whole += &format!("[changes of turn {} may be missing: {}]\n", gap.turn, gap.reason());
+        whole += &format!("[turn {} is not recorded in full, so changes may be missing]\n", gap.turn);
     }
     let histories = store::histories(&entries);
     for (shown, (path, history)) in histories.iter().enumerate() {

@@ -29,25 +29,27 @@ pub struct Folders {
     /// The working directory and those that the user added.
     work: Vec<PathBuf>,
     temporary: PathBuf,
+    /// What none of them holds. It is not looked up where only a private folder is writable.
+    settings: Option<Settings>,
 }
 
 impl Allowance {
     pub fn of(confinement: Confinement, site: &Site) -> Result<Self> {
         let mut allowance = Self { confinement, writable: Vec::new(), variables: Vec::new() };
-        let Some(Folders { work, temporary }) = Folders::of(confinement.writes, site)? else {
+        let Some(Folders { work, temporary, settings }) = Folders::of(confinement.writes, site)? else {
             return Ok(allowance);
         };
         allowance.variables.push(("TMPDIR", temporary.clone().into()));
         allowance.writable = work;
         allowance.writable.push(temporary);
-        if !confinement.is_read_only() {
-            allowance.add_what_tools_need(site);
+        if let Some(settings) = &settings {
+            allowance.add_what_tools_need(site, settings);
         }
         Ok(allowance)
     }
 
     /// The user did not ask for any of these, so one that cannot be had is simply left out.
-    fn add_what_tools_need(&mut self, site: &Site) {
+    fn add_what_tools_need(&mut self, site: &Site, settings: &Settings) {
         let git_dirs = git_dirs::of(site.project_root());
         // All worktrees of a repository share one set of caches.
         let project = git_dirs.last().map_or(site.project_root(), PathBuf::as_path);
@@ -61,7 +63,6 @@ impl Allowance {
         if self.confinement.writes == Writes::Workspace {
             extras.extend(git_dirs);
         }
-        let settings = Settings::of(site);
         self.writable.extend(extras.into_iter().filter(|dir| settings.exposed_by(dir).is_none()));
     }
 }
@@ -71,7 +72,9 @@ impl Folders {
     pub fn of(writes: Writes, site: &Site) -> Result<Option<Self>> {
         let added: &[PathBuf] = match writes {
             Writes::Anywhere => return Ok(None),
-            Writes::Nowhere => return Ok(Some(Self { work: Vec::new(), temporary: private_temp_dir()? })),
+            Writes::Nowhere => {
+                return Ok(Some(Self { work: Vec::new(), temporary: private_temp_dir()?, settings: None }));
+            }
             Writes::WorkingDir => &[],
             Writes::Workspace => &site.writable,
         };
@@ -109,7 +112,7 @@ impl Folders {
         // In some containers the home directory lies below /tmp.
         let may_share = writes == Writes::Workspace && settings.exposed_by(&shared).is_none();
         let temporary = if may_share { shared } else { private_temp_dir()? };
-        Ok(Some(Self { work, temporary }))
+        Ok(Some(Self { work, temporary, settings: Some(settings) }))
     }
 
     pub fn hold(&self, real: &Path) -> bool {
