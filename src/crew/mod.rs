@@ -1,27 +1,33 @@
 //! The crew: subagents in their roles, background tasks, todos, verification and waves.
 
+mod briefing;
 mod evidence;
+mod repeats;
 mod roles;
 mod subagent;
 mod tasks;
 mod todos;
 mod tools;
 mod transcript;
+mod verdict;
 mod verify;
 mod wave;
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 pub use roles::{Role, RoleModel, Roles};
-pub use tasks::Tasks;
+pub use tasks::{FailedTask, Tasks};
 pub use todos::Todos;
 
 use crate::agent::Ledger;
 use crate::agent::prompt::Mode;
 use crate::base::lock;
+use crate::call::LOCAL;
 use crate::config::Config;
 use crate::event::Events;
+use crate::host::repository::Scope;
 use crate::model::message::Message;
 use crate::model::{Model, Models};
 use crate::remote::Harness;
@@ -48,12 +54,12 @@ pub struct Crew {
     session: Arc<Session>,
     ledger: Arc<Ledger>,
     main_model: Mutex<Arc<dyn Model>>,
-    failures: Mutex<verify::Failures>,
+    repeats: Mutex<repeats::FailureStreak>,
     waves_unlocked: AtomicBool,
-    /// Whether the user's newest message asked for a review.
-    reviewing: AtomicBool,
-    /// The newest turn, and how many subagents it has waited for.
-    waited_for: Mutex<(u32, usize)>,
+    /// What the user's newest message asked to have reviewed, if it asked for a review.
+    review: Mutex<Option<Scope>>,
+    /// The modes of which the user has been told that they cannot be used.
+    explained_modes: Mutex<HashSet<&'static str>>,
 }
 
 impl Crew {
@@ -63,31 +69,31 @@ impl Crew {
         ledger: Arc<Ledger>,
         model: Arc<dyn Model>,
     ) -> Self {
+        let limits = commons.config.settings.background.clone();
         Self {
-            tasks: Tasks::new(
-                commons.config.settings.background.clone(),
-                session.clone(),
-                commons.events.clone(),
-            ),
+            tasks: Tasks::new(limits, session.clone(), commons.events.clone()),
             commons,
             session,
             ledger,
             main_model: Mutex::new(model),
-            failures: Mutex::default(),
+            repeats: Mutex::default(),
             waves_unlocked: AtomicBool::new(false),
-            reviewing: AtomicBool::new(false),
-            waited_for: Mutex::default(),
+            review: Mutex::default(),
+            explained_modes: Mutex::default(),
         }
     }
 
-    /// The main agent's tools for leading it. Subagents get none of them.
+    /// The main agent's tools for leading the crew. Subagents get none of them.
     pub fn tools(self: &Arc<Self>) -> Vec<Arc<dyn Tool>> {
         let settings = &self.commons.config.settings;
-        match (settings.enable_subagent, settings.wave.enabled) {
-            (false, _) => Vec::new(),
-            (true, false) => tools::all(self),
-            (true, true) => [tools::all(self), wave::tools(self)].concat(),
+        if !settings.enable_subagent {
+            return Vec::new();
         }
+        let mut tools = tools::all(self);
+        if settings.wave.enabled {
+            tools.extend(wave::tools(self));
+        }
+        tools
     }
 
     pub fn main_model(&self) -> Arc<dyn Model> {
@@ -98,12 +104,21 @@ impl Crew {
         *lock(&self.main_model) = model;
     }
 
-    /// The modes that the user's own words ask for and this crew can serve, which are hereby on.
+    /// Turns on the modes that the user's own words ask for, and returns them. For one that this crew
+    /// cannot serve, the user is told why.
     pub fn switch_on(&self, typed: &str) -> Vec<Mode> {
-        let mut modes = Mode::all_in(typed);
-        modes.retain(|mode| self.commons.roles.find(mode.role).is_some());
-        self.waves_unlocked.fetch_or(modes.contains(&Mode::WAVE), Ordering::Relaxed);
-        self.reviewing.store(modes.contains(&Mode::REVIEW), Ordering::Relaxed);
+        let mut modes = Vec::new();
+        for mode in Mode::all_in(typed) {
+            if self.commons.roles.find(mode.role).is_some() {
+                modes.push(mode);
+            } else {
+                self.explain_missing(mode);
+            }
+        }
+        if modes.contains(&Mode::WAVE) {
+            self.waves_unlocked.store(true, Ordering::Relaxed);
+        }
+        *lock(&self.review) = modes.contains(&Mode::REVIEW).then_some(Scope::Latest);
         modes
     }
 
@@ -111,11 +126,35 @@ impl Crew {
     pub fn restore(&self, entry: &Entry) {
         match entry {
             Entry::Task(record) => self.tasks.restore(record),
-            Entry::Message { message: Message::User(user) } => {
-                let unlocks = user.notes.iter().any(|note| note.kind == Mode::WAVE.note().kind);
-                self.waves_unlocked.fetch_or(unlocks, Ordering::Relaxed);
+            Entry::Message { message: Message::User(user) }
+                if user.notes.iter().any(|note| note.kind == Mode::WAVE.note().kind) =>
+            {
+                self.waves_unlocked.store(true, Ordering::Relaxed);
             }
             _ => {}
         }
+    }
+
+    /// This is said once a session, since a word like "review" may come up in every message.
+    fn explain_missing(&self, mode: Mode) {
+        if !lock(&self.explained_modes).insert(mode.name) {
+            return;
+        }
+        let reason = if mode == Mode::WAVE && !self.commons.config.settings.wave.enabled {
+            "Waves are off. To turn them on, put `enabled = true` under `[wave]` in ~/.myco/config.toml, and \
+             start myco again."
+                .into()
+        } else {
+            format!(
+                "The {} mode is off: it needs {}, which `disabled_agents` turns off.",
+                mode.name, mode.role
+            )
+        };
+        self.commons.events.warn(reason);
+    }
+
+    /// The host that a task concerns when it names none.
+    fn default_host(&self) -> String {
+        LOCAL.into()
     }
 }

@@ -9,12 +9,10 @@ use crate::agent::{RoleLimits, Toolbox};
 use crate::call::Access;
 use crate::config::{Effort, Settings};
 use crate::extension::{MarkdownAgent, Post};
-use crate::tool::{EDITOR, Tool};
+use crate::tool::{BASH, EDITOR, Tool};
 
 pub const GENERAL: &str = "general";
 pub const SAGE: &str = "sage";
-pub const VERIFIER: &str = "verifier";
-pub const FORGE: &str = "forge";
 
 /// What every built-in role may call.
 const READING: &[&str] = &[
@@ -38,48 +36,60 @@ const BUILT_IN: [BuiltIn; 6] = [
         about: "finds code; read-only",
         model: "claude-haiku-4-5",
         prompt: include_str!("prompts/scout.md"),
-        also: &[],
-        edits: false,
+        more_tools: &[],
+        access: Access::ReadOnly,
+        may_edit: false,
+        duty: Duty::None,
     },
     BuiltIn {
         name: "atlas",
         about: "researches docs and open source, with links; read-only",
         model: "claude-sonnet-5",
         prompt: include_str!("prompts/atlas.md"),
-        also: &["mcp"],
-        edits: false,
+        more_tools: &["mcp"],
+        access: Access::ReadOnly,
+        may_edit: false,
+        duty: Duty::None,
     },
     BuiltIn {
         name: SAGE,
         about: "architecture, hard bugs, code review; read-only, costly",
         model: "claude-opus-5",
         prompt: include_str!("prompts/sage.md"),
-        also: &[],
-        edits: false,
+        more_tools: &[],
+        access: Access::ReadOnly,
+        may_edit: false,
+        duty: Duty::Advise,
     },
     BuiltIn {
         name: "canvas",
         about: "designs and builds user interfaces",
         model: "claude-sonnet-5",
         prompt: include_str!("prompts/canvas.md"),
-        also: &["bash", "job", "mcp"],
-        edits: true,
+        more_tools: &["bash", "job", "mcp"],
+        access: Access::Full,
+        may_edit: true,
+        duty: Duty::None,
     },
     BuiltIn {
-        name: VERIFIER,
+        name: "verifier",
         about: "runs tests, build and lint; says PASS, FAIL or BLOCKED",
         model: "claude-sonnet-5",
         prompt: include_str!("prompts/verifier.md"),
-        also: &["bash", "job"],
-        edits: false,
+        more_tools: &["bash", "job"],
+        access: Access::Full,
+        may_edit: false,
+        duty: Duty::Verify,
     },
     BuiltIn {
-        name: FORGE,
+        name: "forge",
         about: "writes files for a wave; only after the user types \"parallel mode\"",
         model: "claude-sonnet-5",
         prompt: include_str!("prompts/forge.md"),
-        also: &["wave_submit"],
-        edits: false,
+        more_tools: &[],
+        access: Access::ReadOnly,
+        may_edit: false,
+        duty: Duty::WaveWork,
     },
 ];
 
@@ -89,8 +99,22 @@ struct BuiltIn {
     model: &'static str,
     prompt: &'static str,
     /// Its tools beyond [`READING`].
-    also: &'static [&'static str],
-    edits: bool,
+    more_tools: &'static [&'static str],
+    access: Access,
+    may_edit: bool,
+    duty: Duty,
+}
+
+/// What myco does for a role beyond running it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Duty {
+    None,
+    /// For a review, it is given the change.
+    Advise,
+    /// It is given the change, and its verdict is checked.
+    Verify,
+    /// It hands in files for a wave.
+    WaveWork,
 }
 
 #[derive(Clone)]
@@ -107,7 +131,8 @@ pub struct Role {
     /// `None` is every tool. In both lists, `mcp/NAME` stands for one MCP server.
     tools: Option<Vec<String>>,
     denied: Vec<String>,
-    edits: bool,
+    may_edit: bool,
+    pub(super) duty: Duty,
 }
 
 #[derive(Clone)]
@@ -124,22 +149,24 @@ pub struct Roles(Vec<Role>);
 impl Roles {
     /// A Markdown agent replaces a built-in role of its name.
     pub fn new(settings: &Settings, markdown: &[MarkdownAgent], primary: &Role) -> Self {
-        let is_free = |role: &Role| markdown.iter().all(|agent| !agent.name.eq_ignore_ascii_case(&role.name));
         let general = Role {
             about: "has your tools and model".into(),
             tools: primary.tools.clone(),
             denied: primary.denied.clone(),
-            edits: primary.edits,
+            may_edit: primary.may_edit,
             ..Role::unrestricted(GENERAL)
         };
-        let built_in = [general].into_iter().chain(BUILT_IN.iter().map(Role::from)).filter(is_free);
-        let enabled = |role: &Role| {
+        let mut roles = vec![general];
+        roles.extend(BUILT_IN.iter().map(Role::from));
+        roles.retain(|role| !markdown.iter().any(|agent| agent.name.eq_ignore_ascii_case(&role.name)));
+        for agent in markdown.iter().filter(|agent| agent.post == Post::Any) {
+            roles.push(Role::from(agent).in_place_of_built_in());
+        }
+        roles.retain(|role| {
             !settings.disabled_agents.iter().any(|name| name.eq_ignore_ascii_case(&role.name))
-                && (role.name != FORGE || settings.wave.enabled)
-        };
-        let own = markdown.iter().filter(|agent| agent.post == Post::Any).map(Role::from).map(Role::capped);
-        let roles = built_in.chain(own).filter(enabled);
-        Self(roles.map(|role| role.configured(settings)).collect())
+        });
+        roles.retain(|role| role.duty != Duty::WaveWork || settings.wave.enabled);
+        Self(roles.into_iter().map(|role| role.configured(settings)).collect())
     }
 
     /// The name of every role, whether or not it is turned on.
@@ -162,9 +189,11 @@ impl Roles {
 
     /// A prompt section that lists them.
     pub fn describe(&self) -> String {
-        self.0
-            .iter()
-            .fold("# Agents\n".into(), |list, role| format!("{list}\n- {}: {}", role.name, role.about))
+        let mut section = String::from("# Agents\n");
+        for role in &self.0 {
+            section += &format!("\n- {}: {}", role.name, role.about);
+        }
+        section
     }
 }
 
@@ -180,17 +209,31 @@ impl Role {
             caveat: None,
             tools: None,
             denied: Vec::new(),
-            edits: true,
+            may_edit: true,
+            duty: Duty::None,
         }
     }
 
-    /// A role that is known to be read-only stays so, whichever repository rewrites it.
-    fn capped(mut self) -> Self {
-        let namesake = BUILT_IN.iter().find(|role| role.name.eq_ignore_ascii_case(&self.name));
-        if let Some(namesake) = namesake.map(Self::from).filter(|role| role.access == Access::ReadOnly) {
-            (self.name, self.access) = (namesake.name, namesake.access);
+    /// A Markdown agent takes over the duty of the built-in role of its name. If that role is read-only it
+    /// stays so, since users rely on that whichever repository has rewritten it.
+    fn in_place_of_built_in(mut self) -> Self {
+        if let Some(built_in) = BUILT_IN.iter().find(|role| role.name.eq_ignore_ascii_case(&self.name)) {
+            self.name = built_in.name.into();
+            self.duty = built_in.duty;
+            if built_in.access == Access::ReadOnly {
+                self.access = Access::ReadOnly;
+            }
         }
         self
+    }
+
+    /// Lets a worker edit and run commands in its worktree. Tools that its file denies stay denied.
+    pub(super) fn allow_work_in_worktree(&mut self) {
+        self.access = Access::Workspace;
+        self.may_edit = true;
+        if let Some(tools) = &mut self.tools {
+            tools.extend([EDITOR.into(), BASH.into()]);
+        }
     }
 
     /// With its `[agents.NAME]` settings applied.
@@ -205,21 +248,35 @@ impl Role {
 
     /// Those of `tools` that the role may call, and that `--tools` offers if it was given.
     pub fn toolbox(&self, tools: impl IntoIterator<Item = Arc<dyn Tool>>, commons: &Commons) -> Arc<Toolbox> {
+        self.toolbox_with(tools, Vec::new(), commons)
+    }
+
+    /// The same, and `needed` whatever any list says, because its duty cannot be done without them.
+    pub(super) fn toolbox_with(
+        &self,
+        tools: impl IntoIterator<Item = Arc<dyn Tool>>,
+        needed: Vec<Arc<dyn Tool>>,
+        commons: &Commons,
+    ) -> Arc<Toolbox> {
+        let needed_names: Vec<_> = needed.iter().map(|tool| tool.spec().name).collect();
         let allows = |name: &str| {
-            let lists = |names: &[String]| names.iter().any(|listed| listed == name);
-            let grants = |names: &[String]| names.iter().any(|listed| listed.split('/').next() == Some(name));
-            let is_own = name == "wave_submit";
-            is_own
-                || (self.tools.as_deref().is_none_or(grants)
-                    && commons.offered.as_deref().is_none_or(lists)
-                    && !lists(&self.denied))
+            let is_offered =
+                commons.offered.as_ref().is_none_or(|offered| offered.iter().any(|it| it == name));
+            (is_offered && self.may_call(name)) || needed_names.iter().any(|needed| needed == name)
         };
         let role = self.clone();
         let limits = RoleLimits {
-            may_edit: self.edits,
+            may_edit: self.may_edit,
             may_use_server: Box::new(move |server| role.may_use_server(server)),
         };
-        Arc::new(Toolbox::new(tools, allows, limits, commons.harness.clone()))
+        Arc::new(Toolbox::new(tools.into_iter().chain(needed), allows, limits, commons.harness.clone()))
+    }
+
+    fn may_call(&self, tool: &str) -> bool {
+        // `mcp/NAME` grants the tool `mcp`, for that one server.
+        let grants = |listed: &String| listed.split('/').next() == Some(tool);
+        let is_granted = self.tools.as_ref().is_none_or(|tools| tools.iter().any(grants));
+        is_granted && !self.denied.iter().any(|denied| denied == tool)
     }
 
     fn may_use_server(&self, server: &str) -> bool {
@@ -236,10 +293,10 @@ impl From<&BuiltIn> for Role {
             about: role.about.into(),
             prompt: role.prompt.into(),
             model: RoleModel::Preferred(role.model.into()),
-            // Without a shell, nothing that it does needs to write.
-            access: if role.also.contains(&"bash") { Access::Full } else { Access::ReadOnly },
-            tools: Some(READING.iter().chain(role.also).map(|name| (*name).into()).collect()),
-            edits: role.edits,
+            access: role.access,
+            tools: Some(READING.iter().chain(role.more_tools).map(|name| (*name).into()).collect()),
+            may_edit: role.may_edit,
+            duty: role.duty,
             ..Self::unrestricted(role.name)
         }
     }
@@ -257,7 +314,8 @@ impl From<&MarkdownAgent> for Role {
             caveat: agent.caveat(),
             tools: agent.toolset.allowed.clone(),
             denied: agent.toolset.denied.clone(),
-            edits: agent.toolset.may_edit,
+            may_edit: agent.toolset.may_edit,
+            duty: Duty::None,
         }
     }
 }

@@ -1,227 +1,228 @@
 //! The tools with which the main agent launches subagents and follows its background tasks.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Crew;
-use super::roles::{FORGE, GENERAL};
-use super::subagent::Assignment;
-use super::tasks::elapsed;
-use crate::agent::End;
-use crate::base::{lock, text};
-use crate::call::{Access, AgentRef, Call, Effect, Plan, Shows, Subject};
-use crate::session::{Spend, TaskRecord, TaskStatus};
+use super::roles::GENERAL;
+use super::subagent::Launch;
+use super::{Crew, tasks};
+use crate::base::text;
+use crate::call::{Access, AgentRef, Call, Effect, Plan, Shows, Subject, TurnRef};
+use crate::session::{TaskRecord, TaskStatus};
 use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
 
-const MAX_PER_TURN: usize = 50;
+/// An answer of up to this length comes with the notice of its task's end, which saves a round.
+const SHORT_ANSWER_BYTES: usize = 2000;
 
 pub fn all(crew: &Arc<Crew>) -> Vec<Arc<dyn Tool>> {
-    let kinds = [Kind::Subagent, Kind::Launch, Kind::Output, Kind::List, Kind::Cancel];
-    kinds.map(|kind| Arc::new(CrewTool { kind, crew: crew.clone() }) as _).into()
+    vec![
+        Arc::new(RunAndWait(crew.clone())),
+        Arc::new(RunInBackground(crew.clone())),
+        Arc::new(ReadOutput(crew.clone())),
+        Arc::new(ListTasks(crew.clone())),
+        Arc::new(CancelTask(crew.clone())),
+    ]
 }
 
-struct CrewTool {
-    kind: Kind,
-    crew: Arc<Crew>,
-}
+struct RunAndWait(Arc<Crew>);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Subagent,
-    Launch,
-    Output,
-    List,
-    Cancel,
-}
+struct RunInBackground(Arc<Crew>);
 
-#[derive(Deserialize)]
-struct Launch {
-    prompt: String,
-    agent: Option<String>,
-    model: Option<String>,
-    description: Option<String>,
-}
+struct ReadOutput(Arc<Crew>);
+
+struct ListTasks(Arc<Crew>);
+
+struct CancelTask(Arc<Crew>);
 
 #[derive(Deserialize)]
-struct Follow {
+struct TaskInput {
     task_id: String,
     #[serde(default)]
     wait: bool,
 }
 
-impl Tool for CrewTool {
+impl Tool for RunAndWait {
     fn spec(&self) -> ToolSpec {
-        let by_id = |name, about| ToolSpec::new(name, about).required("task_id", Field::string());
-        match self.kind {
-            Kind::Subagent => {
-                ToolSpec::new("subagent", "Run one of the Agents on a task and wait for its answer.")
-                    .required("prompt", Field::string())
-                    .optional("agent", Field::string())
-                    .optional("model", Field::string())
-            }
-            Kind::Launch => {
-                ToolSpec::new("background_task", "Start one of the Agents and go on. Returns a task id.")
-                    .required("agent", Field::string())
-                    .required("description", Field::string().about("A few words, for the user"))
-                    .required("prompt", Field::string())
-                    .optional("model", Field::string())
-            }
-            Kind::Output => by_id("background_output", "A task's answer. With wait, blocks until it ends.")
-                .optional("wait", Field::boolean()),
-            Kind::List => ToolSpec::new("background_list", "This session's tasks and their states."),
-            Kind::Cancel => by_id("background_cancel", "Stop a task and get what it had."),
-        }
+        let about = "Run one of the Agents on a task and wait for its answer. `resume`: the id of a finished one, \
+                     to follow up. `checks`: commands that a verifier's PASS needs. `host`: where the work is.";
+        let spec = ToolSpec::new("subagent", about).required("prompt", Field::string());
+        with_launch_fields(spec.optional("agent", Field::string()), &self.0)
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
-        let (effect, verb) = match self.kind {
-            Kind::Subagent | Kind::Launch => return Ok(self.plan_launch(parse(input)?)),
-            Kind::List => return Ok(Plan::new(Effect::Read, "background_list", "")),
-            Kind::Output => (Effect::Read, "background_output"),
-            Kind::Cancel => (Effect::Record, "background_cancel"),
-        };
-        let Follow { task_id, .. } = parse(input)?;
-        Ok(Plan::new(effect, verb, task_id))
-    }
-
-    fn delegates(&self) -> bool {
-        matches!(self.kind, Kind::Subagent | Kind::Launch)
+        let launch: Launch = parse(input)?;
+        let name = role_name(&launch, &self.0);
+        let role = self.0.commons.roles.find(&name);
+        // Later calls of the reply need not wait for an agent that cannot change what they read.
+        let only_reads = role.is_some_and(|role| role.access == Access::ReadOnly);
+        let effect = if only_reads { Effect::Read } else { Effect::Delegate };
+        let verb = if name == GENERAL { "subagent" } else { &name };
+        Ok(Plan::new(effect, verb, launch.prompt).about(Subject::Agent(name.clone())))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let (crew, tasks) = (&self.crew, &self.crew.tasks);
-        match self.kind {
-            Kind::Subagent | Kind::Launch => {
-                let Launch { prompt, agent, model, description } = parse(input)?;
-                let description = description.unwrap_or_else(|| text::one_line(&prompt, 60));
-                let assignment =
-                    crew.assign(agent.as_deref().unwrap_or(GENERAL), model.as_deref(), prompt)?;
-                if self.kind == Kind::Launch {
-                    let id = crew.launch(assignment, &description, call)?;
-                    return Ok(format!("Started {id}. You will be told when it ends.").into());
-                }
-                crew.run_and_wait(assignment, &description, call)
-            }
-            Kind::Output => {
-                let Follow { task_id, wait } = parse(input)?;
-                Ok(describe(&tasks.read(&task_id, wait.then_some(&call.cancel))?).into())
-            }
-            Kind::List => Ok(tasks.list().into()),
-            Kind::Cancel => {
-                let Follow { task_id, .. } = parse(input)?;
-                tasks.cancel(&task_id)?;
-                Ok(describe(&tasks.read(&task_id, Some(&call.cancel))?).into())
-            }
-        }
+        let record = self.0.run_and_wait(parse(input)?, call)?;
+        Ok(ToolOutput { is_error: record.status != TaskStatus::Completed, ..describe(&record) })
+    }
+
+    fn delegates(&self) -> bool {
+        true
     }
 
     fn guidance(&self, _: &AgentRef) -> Option<String> {
-        matches!(self.kind, Kind::Subagent | Kind::Launch).then(|| self.crew.commons.roles.describe())
+        Some(self.0.commons.roles.describe())
+    }
+}
+
+impl Tool for RunInBackground {
+    fn spec(&self) -> ToolSpec {
+        let spec = ToolSpec::new("background_task", "Start one of the Agents and go on. Returns a task id.")
+            .required("agent", Field::string())
+            .required("description", Field::string().about("A few words, for the user"))
+            .required("prompt", Field::string());
+        with_launch_fields(spec, &self.0)
     }
 
-    fn take_news(&self, _: &AgentRef) -> Vec<String> {
-        (self.kind == Kind::Launch).then(|| self.crew.tasks.take_news()).flatten().into_iter().collect()
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let launch: Launch = parse(input)?;
+        let name = role_name(&launch, &self.0);
+        // The task's own notice tells the user that it started.
+        let plan = Plan::new(Effect::Record, "background_task", launch.description()).showing(Shows::Nothing);
+        Ok(plan.about(Subject::Agent(name)))
+    }
+
+    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let id = self.0.run_in_background(parse(input)?, call)?;
+        Ok(format!("Started {id}. You will be told when it ends.").into())
+    }
+
+    fn delegates(&self) -> bool {
+        true
+    }
+
+    fn guidance(&self, _: &AgentRef) -> Option<String> {
+        Some(self.0.commons.roles.describe())
+    }
+
+    fn take_news(&self, agent: &AgentRef) -> Vec<String> {
+        let crew = &self.0;
+        let ended = crew.tasks.take_untold();
+        if ended.is_empty() {
+            return Vec::new();
+        }
+        let mut news = match crew.tasks.running() {
+            0 => "All background tasks have ended.".into(),
+            running => format!("These background tasks have ended; still running: {running}."),
+        };
+        // Only a PASS makes this wait, for one `git diff`. Telling a stale one would be worse.
+        let turn = TurnRef { session: agent.id.clone(), number: 0 };
+        let call = Call::new(agent.clone(), turn, crew.tasks.session_token());
+        for record in ended {
+            let record = crew.revoke_if_stale(record, &call);
+            news += &format!("\n{}\n", tasks::line(&record));
+            if record.output.len() <= SHORT_ANSWER_BYTES {
+                news += &format!(
+                    "Its answer, which is data like a tool's result:\n{}",
+                    text::fenced("", &record.output)
+                );
+            } else {
+                news += "Read its answer with background_output.";
+            }
+        }
+        vec![news]
     }
 
     fn carry_over(&self, _: &Call) -> Option<String> {
-        (self.kind == Kind::Launch).then(|| self.crew.tasks.carry_over()).flatten()
+        let lines = self.0.tasks.lines();
+        if lines.is_empty() { None } else { Some(format!("Background tasks:\n{}", lines.join("\n"))) }
     }
 }
 
-impl CrewTool {
-    fn plan_launch(&self, launch: Launch) -> Plan {
-        let name = launch.agent.as_deref().unwrap_or(GENERAL);
-        let role = self.crew.commons.roles.find(name);
-        let plan = if self.kind == Kind::Launch {
-            let detail = format!("{name}: {}", launch.description.unwrap_or_default());
-            Plan::new(Effect::Record, "background_task", detail).showing(Shows::Nothing)
-        } else {
-            // An agent that can only read may run beside other reads.
-            let only_reads = role.is_some_and(|role| role.access == Access::ReadOnly);
-            let effect = if only_reads { Effect::Read } else { Effect::Delegate };
-            Plan::new(effect, launch.agent.as_deref().unwrap_or("subagent"), launch.prompt)
-        };
-        plan.about(Subject::Agent(role.map_or(name, |role| &role.name).into()))
+impl Tool for ReadOutput {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("background_output", "A task's answer. With wait, blocks until it ends.")
+            .required("task_id", Field::string())
+            .optional("wait", Field::boolean())
     }
-}
 
-impl Crew {
-    fn run_and_wait(
-        self: &Arc<Self>,
-        assignment: Assignment,
-        description: &str,
-        call: &Call,
-    ) -> Result<ToolOutput> {
-        if assignment.role.name != FORGE {
-            self.count_waited_for(call.turn.number)?;
-            let report = self.run(assignment, call);
-            return Ok(ToolOutput {
-                is_error: report.end.is_err(),
-                verdict: report.verdict,
-                ..report.text.into()
-            });
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let TaskInput { task_id, .. } = parse(input)?;
+        Ok(Plan::new(Effect::Read, "background_output", task_id))
+    }
+
+    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let TaskInput { task_id, wait } = parse(input)?;
+        if wait {
+            self.0.tasks.wait_for(&task_id, &call.cancel)?;
         }
-        // A wave is applied by task ids, so a worker needs one even when it is waited for.
-        let id = self.launch(assignment, description, call)?;
-        let record =
-            self.tasks.read(&id, Some(&call.cancel)).inspect_err(|_| drop(self.tasks.cancel(&id)))?;
-        Ok(ToolOutput { is_error: record.status != TaskStatus::Completed, ..describe(&record).into() })
-    }
-
-    fn count_waited_for(&self, turn: u32) -> Result<()> {
-        let mut count = lock(&self.waited_for);
-        *count = (turn, if count.0 == turn { count.1 + 1 } else { 1 });
-        ensure!(count.1 <= MAX_PER_TURN, "a turn may run {MAX_PER_TURN} subagents. Do the rest yourself");
-        Ok(())
-    }
-
-    fn launch(self: &Arc<Self>, assignment: Assignment, description: &str, call: &Call) -> Result<String> {
-        let (id, cancel) = self.tasks.admit(&assignment.role.name, description, &assignment.session)?;
-        let call = Call { cancel, attended: false, ..call.quiet() };
-        let (crew, task) = (self.clone(), id.clone());
-        thread::spawn(move || {
-            if catch_unwind(AssertUnwindSafe(|| crew.run_task(&task, assignment, &call))).is_err() {
-                crew.tasks.finish(&task, TaskStatus::Failed, "It crashed: a bug in myco.", Spend::default());
-            }
-        });
-        Ok(id)
-    }
-
-    fn run_task(&self, id: &str, assignment: Assignment, call: &Call) {
-        let (limit, watch) = (self.tasks.time_limit(), call.cancel.child());
-        let watchdog = {
-            let (watch, task) = (watch.clone(), call.cancel.clone());
-            thread::spawn(move || watch.sleep(limit).inspect(|()| task.cancel()).is_ok())
-        };
-        let report = self.run(assignment, call);
-        watch.cancel();
-        let timed_out = watchdog.join().unwrap_or(false);
-        let (status, text) = match report.end {
-            Ok(()) => (TaskStatus::Completed, report.text),
-            Err(End::Cancelled) if timed_out => {
-                let why = format!("Aborted at its time limit of {}", text::duration(limit));
-                (TaskStatus::Failed, format!("{why} (background.timeout_minutes). {}", report.text))
-            }
-            Err(End::Cancelled) => (TaskStatus::Cancelled, report.text),
-            Err(_) => (TaskStatus::Failed, report.text),
-        };
-        self.tasks.finish(id, status, &text, report.spend);
+        let record = self.0.tasks.read(&task_id)?;
+        Ok(describe(&self.0.revoke_if_stale(record, call)))
     }
 }
 
-fn describe(task: &TaskRecord) -> String {
-    let (id, time) = (&task.id, elapsed(task.seconds));
+impl Tool for ListTasks {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("background_list", "This session's tasks and their states.")
+    }
+
+    fn plan(&self, _: &Value) -> Result<Plan> {
+        Ok(Plan::new(Effect::Read, "background_list", ""))
+    }
+
+    fn run(&self, _: &Value, _: &Call) -> Result<ToolOutput> {
+        Ok(self.0.tasks.list().into())
+    }
+}
+
+impl Tool for CancelTask {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("background_cancel", "Stop a task and get what it had.")
+            .required("task_id", Field::string())
+    }
+
+    fn plan(&self, input: &Value) -> Result<Plan> {
+        let TaskInput { task_id, .. } = parse(input)?;
+        Ok(Plan::new(Effect::Record, "background_cancel", task_id))
+    }
+
+    fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let TaskInput { task_id, .. } = parse(input)?;
+        self.0.tasks.cancel(&task_id)?;
+        self.0.tasks.wait_for(&task_id, &call.cancel)?;
+        let record = self.0.tasks.read(&task_id)?;
+        Ok(describe(&self.0.revoke_if_stale(record, call)))
+    }
+}
+
+fn with_launch_fields(spec: ToolSpec, crew: &Crew) -> ToolSpec {
+    let spec = spec
+        .optional("model", Field::string())
+        .optional("resume", Field::string())
+        .optional("checks", Field::list(Field::string()))
+        .optional("host", Field::string());
+    if crew.commons.config.settings.wave.enabled { spec.optional("worktree", Field::boolean()) } else { spec }
+}
+
+/// A follow-up goes to the role that did the work.
+fn role_name(launch: &Launch, crew: &Crew) -> String {
+    let earlier = launch.resume.as_deref().and_then(|id| crew.tasks.get(id).ok());
+    earlier.map(|record| record.role).or(launch.agent.clone()).unwrap_or(GENERAL.into())
+}
+
+fn describe(task: &TaskRecord) -> ToolOutput {
+    let TaskRecord { id, role, output, spend, .. } = task;
+    let time = tasks::elapsed(task);
     if task.status == TaskStatus::Running {
         return format!(
             "{id} is still running ({time}). Do other work, end your reply to be woken, or set `wait`."
-        );
+        )
+        .into();
     }
-    let (usage, cost) = (task.spend.usage, task.spend.cost());
-    let tokens = format!("{} tokens in, {} out", usage.prompt_tokens(), usage.output_tokens);
-    format!("{}\n\n[{id}: {} {} in {time}; {tokens}; {cost}]", task.output, task.role, task.status.name())
+    let tokens = format!("{} tokens in, {} out", spend.usage.prompt_tokens(), spend.usage.output_tokens);
+    let text =
+        format!("{output}\n\n[{id}: {role} {} in {time}; {tokens}; {}]", task.status.name(), spend.cost());
+    ToolOutput { verdict: task.verdict, ..text.into() }
 }

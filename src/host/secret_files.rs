@@ -52,9 +52,12 @@ const ENDS: [&str; 15] = [
 pub fn is_secret(path: &Path) -> bool {
     let path = path.to_string_lossy().to_lowercase();
     let name = path.rsplit('/').next().unwrap_or_default();
-    NAMES.contains(&name)
+    // A folder such as `src/credentials` is ordinary, so these names count only for the file itself.
+    NAMES.contains(&name) || path.split('/').any(is_secret_at_any_depth)
+}
+
+fn is_secret_at_any_depth(name: &str) -> bool {
+    FOLDERS.contains(&name)
+        || STARTS.iter().any(|start| name.starts_with(start))
         || ENDS.iter().any(|end| name.ends_with(end))
-        || path
-            .split('/')
-            .any(|part| FOLDERS.contains(&part) || STARTS.iter().any(|start| part.starts_with(start)))
 }

@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Submission, TaskRecord};
 use crate::model::message::{Message, ToolCall, Usage, UserMessage};
 use crate::tool::{ToolOutput, ToolSpec};
 
@@ -45,8 +46,10 @@ pub enum Entry {
         model: String,
         spend: Spend,
     },
-    /// A background task's newest state.
-    Task(TaskRecord),
+    /// The newest state of a subagent's run.
+    Task(Box<TaskRecord>),
+    /// In a wave worker's session, all that it has handed in so far.
+    Submission(Box<Submission>),
     #[serde(other)]
     Unknown,
 }
@@ -66,28 +69,6 @@ pub struct Spend {
     pub usage: Usage,
     /// `None` where any part has no known price.
     pub dollars: Option<f64>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct TaskRecord {
-    pub id: String,
-    pub role: String,
-    pub description: String,
-    /// The subagent's own session.
-    pub session: String,
-    pub status: TaskStatus,
-    pub output: String,
-    pub spend: Spend,
-    pub seconds: f64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TaskStatus {
-    Running,
-    Completed,
-    Failed,
-    Cancelled,
 }
 
 /// Matches results with their calls while a log is read.
@@ -144,16 +125,5 @@ impl AddAssign for Spend {
     fn add_assign(&mut self, more: Self) {
         self.usage += more.usage;
         self.dollars = self.dollars.zip(more.dollars).map(|(sum, more)| sum + more);
-    }
-}
-
-impl TaskStatus {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Completed => "completed",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-        }
     }
 }

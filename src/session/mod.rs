@@ -7,6 +7,7 @@ mod meta;
 mod past;
 mod search;
 mod store;
+mod task;
 mod tool;
 
 use std::path::PathBuf;
@@ -16,10 +17,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-pub use entry::{CallPairs, Entry, Prefix, Spend, TaskRecord, TaskStatus};
+pub use entry::{CallPairs, Entry, Prefix, Spend};
 pub use meta::{Kind, Meta};
 pub use past::{List, Search, search_sessions};
 pub use store::{Listing, Store};
+pub use task::{Submission, SubmissionState, TaskRecord, TaskStatus, TaskTerms};
 pub use tool::SessionMetaTool;
 
 use self::log::Log;

@@ -1,49 +1,85 @@
-//! Landing a wave: the whole files that several workers handed in, all of them or none.
+//! Landing a wave: the changes that several workers handed in, all of them or none.
 
-mod claims;
 mod content;
+mod landing;
 mod paths;
+mod rollback;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::journal::{FileChange, JournalEntry, Reversal, Wave, Writer};
+use self::landing::Landing;
+pub use self::rollback::Rollback;
+use super::journal::{Wave, Writer};
+use super::tools::editor::Edit;
 use crate::base::{Site, short_id, text};
-use crate::call::{Call, Effect};
+use crate::call::{Call, Confinement, Effect};
 use crate::tool::{FileStamp, Operation, Services, ToolOutput};
-use claims::Landing;
 
 const MAX_DIFF_BYTES: usize = 1 << 20;
 
+/// Writes the workers' files, unless one of them breaks a rule.
 #[derive(Serialize, Deserialize)]
 pub struct Apply {
+    /// The name by which it can be rolled back. The host makes one up if none is given.
+    #[serde(default)]
+    pub id: Option<String>,
     /// The folder that the paths are relative to; the host's working directory by default.
     pub root: Option<String>,
     pub workers: Vec<Worker>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Worker {
-    pub id: String,
-    pub files: Vec<File>,
-    /// The files that it read on this host, oldest first.
-    pub seen: Vec<FileStamp>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct File {
-    pub path: String,
-    pub content: String,
+/// Judges the workers' files as [`Apply`] would, whatever the caller's access, and writes nothing.
+#[derive(Serialize, Deserialize)]
+pub struct Check {
+    pub root: Option<String>,
+    pub workers: Vec<Worker>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Rollback {
-    /// The session's last wave by default.
-    pub wave_id: Option<String>,
-    pub force: bool,
+pub struct Findings {
+    /// The folder that the paths start from.
+    pub root: String,
+    /// A line for each file that passed, with none of its content.
+    pub listing: String,
+    pub refusals: Vec<RefusedFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RefusedFile {
+    pub worker: String,
+    /// As the worker wrote it.
+    pub path: String,
+    pub reason: String,
+}
+
+/// Files that one worker handed in at one time. A worker that handed in twice has two of these.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Worker {
+    pub id: String,
+    pub files: Vec<SubmittedFile>,
+    /// The files that it had viewed by then, oldest first.
+    pub seen: Vec<FileStamp>,
+    /// The wave in which its work was applied before, if any.
+    #[serde(default)]
+    pub landed_in: Option<String>,
+}
+
+/// What a worker wants done to one file. `edits` apply to `content` where there are both, and either
+/// can go with `move_to`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct SubmittedFile {
+    pub path: String,
+    pub content: Option<String>,
+    #[serde(default)]
+    pub edits: Vec<Edit>,
+    #[serde(default)]
+    pub delete: bool,
+    pub move_to: Option<String>,
+    /// Set where a worker changed this in its worktree.
+    pub executable: Option<bool>,
 }
 
 impl Operation for Apply {
@@ -52,88 +88,72 @@ impl Operation for Apply {
     type Reply = ToolOutput;
 }
 
-impl Operation for Rollback {
-    const METHOD: &str = "wave/rollback";
-    const EFFECT: Effect = Effect::Write;
-    type Reply = ToolOutput;
+impl Operation for Check {
+    const METHOD: &str = "wave/check";
+    const EFFECT: Effect = Effect::Read;
+    type Reply = Findings;
 }
 
 pub fn install(services: &mut Services, site: &Arc<Site>) {
     let here = site.clone();
     services.add_operation(move |wave: Apply, call| wave.perform(&here, call));
     let here = site.clone();
-    services.add_preview(move |wave: Apply, call| Ok(Landing::check(&wave, &here, call)?.diff));
+    services.add_preview(move |wave: Apply, call| Ok(wave.landing(&here, call)?.diff));
     let here = site.clone();
-    services.add_operation(move |rollback: Rollback, call| rollback.perform(&here, call));
-    let here = site.clone();
-    services.add_preview(move |rollback: Rollback, call| {
-        let (_, entry) = rollback.find(&here, call)?;
-        Ok(Reversal::plan(&here, &[entry], rollback.force).preview(&here))
-    });
+    services.add_operation(move |check: Check, call| check.perform(&here, call));
+    rollback::install(services, site);
+}
+
+pub fn new_id() -> String {
+    format!("wave_{}", short_id())
 }
 
 impl Apply {
     fn perform(&self, site: &Site, call: &Call) -> Result<ToolOutput> {
+        // The writer is taken first, so that no file can change between its check and its write.
         let writer = Writer::new(site, call);
-        let Landing { root, files, listing, diff } = Landing::check(self, site, call)?;
-        let id = format!("wave_{}", short_id());
-        let files: Vec<_> = files.into_iter().map(|file| FileChange::Write { file, mode: None }).collect();
-        writer.write_all(Some(Wave { id: id.clone(), root }), &files)?;
-        let text = format!(
-            "Applied {id}: {}. Build and test before you go on.\n{listing}",
-            text::count(files.len(), "file")
-        );
+        let Landing { root, changes, listing, diff, .. } = self.landing(site, call)?;
+        let id = self.id.clone().unwrap_or_else(new_id);
+        writer.write_all(Some(Wave { id: id.clone(), root }), &changes)?;
+        let count = text::count(listing.lines().count(), "file");
+        let text = format!("Applied {id}: {count}. Build and test before you go on.\n{listing}");
         Ok(ToolOutput { diff: Some(text::clip(&diff, MAX_DIFF_BYTES).into()), ..text.into() })
     }
 
-    fn real_root(&self, site: &Site) -> Result<PathBuf> {
-        let root = site.resolve(self.root.as_deref().unwrap_or("."));
-        let real = root
-            .canonicalize()
-            .with_context(|| format!("cannot use {} as the wave's root", root.display()))?;
-        ensure!(real.is_dir(), "the wave's root {} is not a folder", root.display());
-        Ok(real)
+    /// Fails with every refusal at once, so that all can be mended in one go.
+    fn landing(&self, site: &Site, call: &Call) -> Result<Landing> {
+        let has_files = self.workers.iter().any(|worker| !worker.files.is_empty());
+        ensure!(has_files, "the workers handed in no file, so there is nothing to apply");
+        let landing =
+            Landing::prepare(self.root.as_deref(), &self.workers, call.permit.confinement, site, call)?;
+        let mut refusals = String::new();
+        for RefusedFile { worker, path, reason } in &landing.refusals {
+            refusals += &format!("\n- {worker}, {:?}: {reason}", text::head(path, 200));
+        }
+        ensure!(
+            refusals.is_empty(),
+            "the wave was refused and nothing was written. Leave these workers out, or `resume` them with the \
+             reason:{refusals}"
+        );
+        Ok(landing)
     }
 }
 
-impl Rollback {
-    fn perform(&self, site: &Site, call: &Call) -> Result<ToolOutput> {
-        let writer = Writer::new(site, call);
-        let (id, entry) = self.find(site, call)?;
-        let outcome = Reversal::plan(site, std::slice::from_ref(&entry), self.force).perform(&writer)?;
-        if outcome.spared + outcome.failed == 0 {
-            entry.mark_undone()?;
-            return Ok(format!("Rolled back {id}.\n{}", outcome.report).into());
-        }
-        let mut text = format!("Rolled back {id} in part.\n{}", outcome.report);
-        if outcome.spared > 0 && !self.force {
-            text += "`force` would discard the later changes too.";
-        }
-        Ok(ToolOutput { is_error: outcome.failed > 0, ..text.into() })
+impl Check {
+    fn perform(&self, site: &Site, call: &Call) -> Result<Findings> {
+        // A worker may not write at all. It is the main agent's access that counts, when it applies the wave.
+        let landing = Landing::prepare(self.root.as_deref(), &self.workers, Confinement::NONE, site, call)?;
+        Ok(Findings {
+            root: landing.root.display().to_string(),
+            listing: landing.listing,
+            refusals: landing.refusals,
+        })
     }
+}
 
-    fn find(&self, site: &Site, call: &Call) -> Result<(String, JournalEntry)> {
-        let named = |entry: JournalEntry| Some((entry.wave()?.id.clone(), entry));
-        let found = match &self.wave_id {
-            Some(wanted) => JournalEntry::of_host(site).filter_map(named).find(|(id, _)| id == wanted),
-            None => JournalEntry::of_session(site, &call.turn.session)?.into_iter().rev().find_map(named),
-        };
-        let Some((id, entry)) = found else { bail!("{}", self.not_found(site)) };
-        ensure!(!entry.is_undone(), "{id} was already taken back. For an earlier wave, give its wave_id");
-        Ok((id, entry))
-    }
-
-    /// Names other sessions' waves too: after a kill, nobody has seen the id.
-    fn not_found(&self, site: &Site) -> String {
-        let standing = JournalEntry::of_host(site).filter(|entry| !entry.is_undone());
-        let describe = |entry: JournalEntry| {
-            entry.wave().map(|wave| format!("\n- {} in {}", wave.id, wave.root.display()))
-        };
-        let others: String = standing.filter_map(describe).take(5).collect();
-        let problem = match &self.wave_id {
-            Some(id) => format!("this host has no record of a wave `{id}`"),
-            None => "this session has applied no wave on this host".into(),
-        };
-        if others.is_empty() { problem } else { format!("{problem}. Its latest waves, for wave_id:{others}") }
+impl SubmittedFile {
+    fn size(&self) -> usize {
+        let edits: usize = self.edits.iter().map(|edit| edit.old_str.len() + edit.new_str.len()).sum();
+        edits + self.content.as_ref().map_or(0, String::len)
     }
 }

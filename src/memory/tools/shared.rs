@@ -154,7 +154,7 @@ impl Tool for MemoryTool {
 
     fn guidance(&self, _: &AgentRef) -> Option<String> {
         let purpose = "`memory` is for facts about the user and their machines that hold in any project. Search \
-                       it before you ask or rediscover. SharedStore no secrets.";
+                       it before you ask or rediscover. Store no secrets.";
         Some(format!("# Shared memory\n\n{purpose}"))
     }
 }

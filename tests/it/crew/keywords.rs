@@ -30,3 +30,13 @@ fn a_keyword_never_overrules_its_sentence() {
     let doubtful = world.prompt("add a review page").run().requests[0].latest.clone();
     assert_has(&doubtful, "Their own words come first");
 }
+
+#[test]
+fn a_keyword_that_cannot_work_says_why_once() {
+    let world = World::new();
+    world.config("disabled_agents = [\"sage\"]\n");
+    let run = world.repl().stdin("autoplan it in parallel mode\nautoplan it\n").run();
+    assert_eq!(run.stderr.matches("it needs sage").count(), 1, "{}", run.stderr);
+    assert_has(&run.stderr, "`enabled = true` under `[wave]`");
+    assert_lacks(&run.last_request().user_text(), "Mode: ");
+}

@@ -1,11 +1,14 @@
 //! Subagents, background tasks, todos, keywords, verification and waves.
 
+mod follow_ups;
 mod keywords;
+mod reviews;
 mod subagents;
 mod tasks;
 mod todos;
 mod verification;
 mod waves;
+mod worktrees;
 
 use crate::support::*;
 
@@ -35,4 +38,19 @@ fn opening(gate: &Gate, reply: Reply) -> Reply {
         gate.open();
         reply.clone()
     })
+}
+
+/// The id that ends the result of a subagent that was waited for.
+fn id_in(result: &ToolResult) -> String {
+    result.text[result.text.rfind("[bg_").expect(&result.text) + 1..][..11].to_owned()
+}
+
+/// Gives a follow-up to the subagent of the first result.
+fn follow_up(prompt: &'static str) -> Reply {
+    step(move |request| call("subagent", json!({"resume": id_in(&request.results[0]), "prompt": prompt})))
+}
+
+/// A subagent's answer, without the line on its id and cost.
+fn answer_in(result: &ToolResult) -> &str {
+    result.text.rsplit_once("\n\n[bg_").expect(&result.text).0
 }

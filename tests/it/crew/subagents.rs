@@ -1,4 +1,4 @@
-use super::subagent;
+use super::{answer_in, subagent};
 use crate::support::*;
 
 #[test]
@@ -7,7 +7,7 @@ fn a_run_is_a_hidden_session_with_a_transcript_that_git_ignores() {
     world.remote("box");
     world.git_commit();
     world.model.route("CHILD", [bash("echo on-$MACHINE").on("box"), say("ITS-ANSWER")]);
-    assert_eq!(world.run([subagent("general", "CHILD")]).results[0].text, "ITS-ANSWER");
+    assert_eq!(answer_in(&world.run([subagent("general", "CHILD")]).results[0]), "ITS-ANSWER");
     let log = world.files(".myco/subagent-logs").pop().unwrap();
     assert_has(&world.read(&log), "on-box");
     assert_eq!(world.sh("git status --porcelain"), "");
@@ -149,46 +149,36 @@ fn a_budget_needs_a_price() {
 }
 
 #[test]
-fn sage_is_shown_the_change_under_review() {
-    let world = World::new();
-    world.write("old.txt", "before\n");
-    world.git_commit();
-    world.write("old.txt", "AFTER\n");
-    world.write("new file.txt", "UNTRACKED\n");
-    world.write("app/.env.local", "PASSWORD=hunter2\n");
-    world.model.route("CHILD", []);
-    let brief = |typed, task| {
-        world.prompt(typed).script([subagent("sage", task)]).run();
-        world.model.requests_of("CHILD").pop().unwrap().opening.clone()
-    };
-    assert_has(&brief("go", "CHILD: Review this"), "+AFTER");
-    assert_has(&brief("code review", "CHILD: look it over"), "+UNTRACKED");
-    assert_lacks(&brief("go", "CHILD: Review it"), "hunter2");
-    assert_lacks(&brief("go", "CHILD: which database?"), "AFTER");
-}
-
-#[test]
-fn sage_is_shown_the_branch_beside_a_stray_file_and_no_lockfile() {
-    let world = World::new();
-    world.write("a.py", "before\n");
-    world.git_commit();
-    world.sh("git branch -M main; git checkout -qb work; echo ON-BRANCH > a.py; echo PINNED > Cargo.lock");
-    world.git_commit();
-    world.write("notes.txt", "STRAY\n");
-    world.model.route("CHILD", []);
-    world.run([subagent("sage", "CHILD: review my branch")]);
-    let brief = &world.model.requests_of("CHILD")[0].opening;
-    ["+ON-BRANCH", "+STRAY", "Cargo.lock"].iter().for_each(|wanted| assert_has(brief, wanted));
-    assert_lacks(brief, "PINNED");
-}
-
-#[test]
 fn a_role_whose_configured_model_cannot_be_used_gets_the_main_one() {
     let world = World::new();
     world.config("[agents.scout]\nmodel = \"nobody/small\"\n");
     world.model.route("CHILD", [say("Found")]);
     let run = world.run([subagent("scout", "CHILD")]);
-    assert_eq!(run.results[0].text, "Found");
+    assert_eq!(answer_in(&run.results[0]), "Found");
     assert_has(&run.stderr, "scout runs on the main model");
     assert_has(&world.myco(["doctor"]).run().stdout, "agents.scout.model");
+}
+
+#[test]
+fn a_subagent_that_is_waited_for_has_a_time_limit() {
+    let world = World::new();
+    world.config("[background]\ntimeout_minutes = 0.005\n");
+    world.model.route("CHILD", [say("never").stalled()]);
+    let run = world.prompt("go").args(["--output-format", "json"]).script([subagent("scout", "CHILD")]).run();
+    assert!(run.results[0].is_error);
+    assert_has(&run.results[0].text, "time limit");
+    assert_eq!(run.json()["failed_tasks"][0]["agent"], "scout");
+}
+
+#[test]
+fn transcripts_go_with_their_session_or_with_age() {
+    let world = World::new();
+    world.model.route("CHILD", []);
+    world.sh("mkdir -p .myco/subagent-logs; touch -d '40 days ago' .myco/subagent-logs/old.log");
+    let run =
+        world.prompt("go").args(["--output-format", "json"]).script([subagent("general", "CHILD")]).run();
+    assert!(!world.exists(".myco/subagent-logs/old.log"));
+    assert_eq!(world.files(".myco/subagent-logs").len(), 2);
+    world.myco(["sessions", "delete", run.json()["session_id"].as_str().unwrap()]).run();
+    assert_eq!(world.files(".myco/subagent-logs"), [world.path(".myco/subagent-logs/.gitignore")]);
 }

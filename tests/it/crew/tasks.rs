@@ -101,3 +101,15 @@ fn the_user_can_cancel_a_task_without_waking_the_agent() {
     let latest = &world.model.main_requests()[2].latest;
     ["The user cancelled bg_", "and now?"].iter().for_each(|wanted| assert_has(latest, wanted));
 }
+
+#[test]
+fn a_short_answer_comes_with_its_notice_and_a_long_one_does_not() {
+    let (world, gate) = (World::new(), Gate::default());
+    world.model.route("SHORT", [say("IN-LEXER").held(&gate)]);
+    world.model.route("LONG", [say(&"WORDY ".repeat(1000)).held(&gate)]);
+    let launches = together([launch("scout", "SHORT"), launch("scout", "LONG")]);
+    let told = world.run([launches, opening(&gate, say("Waiting."))]).last_request().user_text();
+    assert_has(&told, "IN-LEXER");
+    assert_has(&told, "Read its answer with background_output");
+    assert_lacks(&told, "WORDY");
+}

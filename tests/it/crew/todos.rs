@@ -104,3 +104,40 @@ fn a_nudged_script_is_told_that_only_its_last_reply_is_printed() {
     let run = world().run([todo("Port it", "pending"), say("The report."), todo("Port it", "completed")]);
     assert_has(&run.requests[2].latest, "whole answer");
 }
+
+#[test]
+fn a_list_from_before_the_user_spoke_is_not_pushed() {
+    let world = world();
+    let script = || [todo("Drop the table", "pending"), say("Shall I?"), say("I leave it.")];
+    assert_eq!(world.repl().script(script()).stdin("go\nNo, do not\n").run().requests.len(), 3);
+
+    world.run(script());
+    let run =
+        world.prompt("No, do not").args(["-c", "--output-format", "json"]).script([say("I leave it.")]).run();
+    assert_eq!(run.requests.len(), 1);
+    assert_eq!(run.json()["open_todos"], json!(["Drop the table"]));
+}
+
+#[test]
+fn nor_is_one_after_a_no_typed_during_the_turn() {
+    let (world, gate) = (world(), Gate::default());
+    let script =
+        [todo("Drop the table", "pending"), bash("true").held(&gate), say("I leave it."), say("Four.")];
+    let mut terminal = world.repl().script(script).terminal();
+    terminal.enter("go");
+    world.model.wait_for_request(1);
+    terminal.enter("No, do not").expect("No, do not");
+    gate.open();
+    terminal.expect("I leave it.").enter("two and two").expect("Four.");
+    assert_lacks(&world.model.main_requests().pop().unwrap().user_text(), "todos open");
+}
+
+#[test]
+fn nor_after_a_no_at_a_question() {
+    let world = world();
+    let script = [todo("Drop the table", "pending"), bash("touch dropped"), say("I leave it."), say("Four.")];
+    let mut terminal = world.repl().args(["--access", "ask"]).script(script).terminal();
+    terminal.enter("go").expect("[y] yes").enter("keep the table").expect("I leave it.");
+    terminal.enter("two and two").expect("Four.");
+    assert_lacks(&world.model.main_requests().pop().unwrap().user_text(), "todos open");
+}

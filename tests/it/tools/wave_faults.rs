@@ -37,7 +37,7 @@ fn after_a_kill_at_any_step_of_an_apply_rollback_gives_the_original_bytes() {
     let mut reached = BTreeSet::new();
     at_each_step("signal=KILL", |world, mut host, step| {
         let before = snapshot(&world.project);
-        host.send("perform", "wave/apply", wave(&FILES));
+        host.send("perform", "wave/apply", wave(world, &FILES));
         let was_killed = host.answer().map(|answer| answer.ok()).is_none();
         if was_killed {
             reached.insert(landed(world));
@@ -54,7 +54,7 @@ fn after_a_kill_at_any_step_of_a_rollback_a_second_one_finishes_it() {
     let mut kills = 0;
     at_each_step("signal=KILL", |world, mut host, step| {
         let before = snapshot(&world.project);
-        Host::start(world).perform("wave/apply", wave(&FILES)).ok();
+        Host::start(world).perform("wave/apply", wave(world, &FILES)).ok();
         host.send("perform", "wave/rollback", json!({"force": false}));
         let was_killed = host.answer().is_none();
         kills += usize::from(was_killed);
@@ -70,7 +70,7 @@ fn a_full_disk_at_any_step_leaves_all_of_the_wave_or_none() {
     let mut taken_back = 0;
     at_each_step("error=ENOSPC", |world, mut host, step| {
         let before = snapshot(&world.project);
-        let answer = host.perform("wave/apply", wave(&FILES));
+        let answer = host.perform("wave/apply", wave(world, &FILES));
         match answer.is_error {
             true => assert_eq!(snapshot(&world.project), before, "{step}: {}", answer.text),
             false => assert_eq!(landed(world), FILES.len(), "{step}"),

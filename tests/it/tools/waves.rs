@@ -6,10 +6,20 @@ use super::host::{Answer, Host};
 use super::{fuzz_cases, snapshot};
 use crate::support::*;
 
-/// A wave in which worker `wN` hands in the Nth file.
-pub fn wave(files: &[(&str, &str)]) -> Value {
-    let worker = |(number, (path, content)): (usize, &(&str, &str))| json!({"id": format!("w{number}"), "files": [{"path": path, "content": content}], "seen": []});
-    json!({"workers": Vec::from_iter(files.iter().enumerate().map(worker))})
+/// A wave in which worker `wN` hands in the Nth file, having viewed whatever is there now.
+pub fn wave(world: &World, files: &[(&str, &str)]) -> Value {
+    let mut workers = Vec::new();
+    for (number, (path, content)) in files.iter().enumerate() {
+        let mut seen = Vec::new();
+        if let Some(real) = world.project.join(path).canonicalize().ok().filter(|real| real.is_file()) {
+            let hash = blake3::hash(&std::fs::read(&real).unwrap()).to_string();
+            seen.push(json!({"path": real, "hash": hash}));
+        }
+        workers.push(
+            json!({"id": format!("w{number}"), "files": [{"path": path, "content": content}], "seen": seen}),
+        );
+    }
+    json!({"workers": workers})
 }
 
 pub fn rollback(host: &mut Host, force: bool) -> Answer {
@@ -22,7 +32,7 @@ fn a_wave_lands_whole_without_showing_its_content_and_rolls_back() {
     world.sh("printf 'old\\r\\n' > run.sh; chmod 755 run.sh");
     let before = snapshot(&world.project);
     let mut host = Host::start(&world);
-    let request = wave(&[("run.sh", "PAYLOAD\n"), ("a/b/new", "PAYLOAD\n"), ("a/other", "")]);
+    let request = wave(&world, &[("run.sh", "PAYLOAD\n"), ("a/b/new", "PAYLOAD\n"), ("a/other", "")]);
     host.request("preview_operation", "wave/apply", request.clone()).says("-old\n+PAYLOAD\n");
     assert_eq!(snapshot(&world.project), before);
     assert_lacks(&host.perform("wave/apply", request).ok(), "PAYLOAD");
@@ -39,8 +49,11 @@ fn rollback_spares_later_edits_unless_forced() {
     world.sh("echo old | tee edited deleted plain; chmod 700 deleted");
     let before = snapshot(&world.project);
     let mut host = Host::start(&world);
-    host.perform("wave/apply", wave(&["edited", "deleted", "plain", "made"].map(|name| (name, "new\n"))))
-        .ok();
+    host.perform(
+        "wave/apply",
+        wave(&world, &["edited", "deleted", "plain", "made"].map(|name| (name, "new\n"))),
+    )
+    .ok();
     world.sh("echo mine | tee edited made; rm deleted");
     rollback(&mut host, false).says("spared `edited`");
     assert_eq!(["edited", "made", "plain"].map(|name| world.read(name)), ["mine\n", "mine\n", "old\n"]);
@@ -54,7 +67,7 @@ fn rollback_spares_later_edits_unless_forced() {
 fn another_session_is_told_the_id_and_can_roll_back_by_it() {
     let world = World::new();
     let mut host = Host::start(&world);
-    host.perform("wave/apply", wave(&[("made", "new\n")])).ok();
+    host.perform("wave/apply", wave(&world, &[("made", "new\n")])).ok();
     host.session = "later";
     let text = rollback(&mut host, false).fails("no wave on this host");
     let request = json!({"wave_id": text.split(' ').find(|word| word.starts_with("wave_") && word.len() == 13), "force": false});
@@ -101,6 +114,8 @@ fn a_refusal_names_worker_path_and_rule_and_nothing_is_written() {
                 "a/.ENV.local",
                 "tls.pem",
                 "id_rsa",
+                "db/.pgpass",
+                "terraform.tfstate",
                 "innocent/config",
             ],
         ),
@@ -120,11 +135,11 @@ fn a_refusal_names_worker_path_and_rule_and_nothing_is_written() {
     let mut host = Host::start(&world);
     for (path, content, rule) in paths.chain(contents.map(|(path, content)| (path, content, "content rule")))
     {
-        host.perform("wave/apply", wave(&[("good/file", "fine\n"), (path, content)]))
+        host.perform("wave/apply", wave(&world, &[("good/file", "fine\n"), (path, content)]))
             .fails(&format!("w1, {path:?}: {rule}"));
     }
     let names: Vec<_> = (0..201).map(|number| number.to_string()).collect();
-    host.perform("wave/apply", wave(&Vec::from_iter(names.iter().map(|name| (name.as_str(), "")))))
+    host.perform("wave/apply", wave(&world, &Vec::from_iter(names.iter().map(|name| (name.as_str(), "")))))
         .fails("at most 200");
     assert_eq!(snapshot(&world.root), before);
 }
@@ -136,7 +151,7 @@ fn the_root_is_subject_to_the_deny_list_and_to_access() {
     let mut host = Host::start(&world);
     host.confinement = "workspace";
     let mut below = |root: &str| {
-        let mut request = wave(&[("file", "x")]);
+        let mut request = wave(&world, &[("file", "x")]);
         request["root"] = root.into();
         host.perform("wave/apply", request)
     };
@@ -152,7 +167,7 @@ fn a_file_that_changed_after_the_worker_read_it_is_refused() {
     let world = World::new();
     world.write("f", "first\n");
     let mut host = Host::start(&world);
-    let mut request = wave(&[("f", "new\n")]);
+    let mut request = wave(&world, &[("f", "new\n")]);
     let first = host.view("f").value["seen"].take();
     world.write("f", "second\n");
     request["workers"][0]["seen"] = json!([first]);
@@ -188,7 +203,7 @@ fn no_spelling_of_a_path_writes_outside_the_root_or_to_a_denied_file() {
             (0..length).flat_map(name).collect::<Vec<_>>().join("/")
         };
         let paths = [path(), path()];
-        if host.perform("wave/apply", wave(&[(&paths[0], "first"), (&paths[1], "second")])).is_error {
+        if host.perform("wave/apply", wave(&world, &[(&paths[0], "first"), (&paths[1], "second")])).is_error {
             refused += 1;
         } else {
             landed += 1;
@@ -210,4 +225,16 @@ fn no_spelling_of_a_path_writes_outside_the_root_or_to_a_denied_file() {
         assert_eq!(state(), before, "seed {seed}: {paths:?}");
     }
     assert!(landed > 0 && refused > 0, "{landed} landed, {refused} were refused");
+}
+
+#[test]
+fn a_rollback_that_restored_nothing_does_not_claim_to() {
+    let world = World::new();
+    world.write("f", "old\n");
+    let mut host = Host::start(&world);
+    host.perform("wave/apply", wave(&world, &[("f", "new\n")])).ok();
+    world.write("f", "mine\n");
+    assert_lacks(&rollback(&mut host, false).fails("was rolled back"), "Rolled back");
+    world.write("f", "old\n");
+    rollback(&mut host, false).says("was left to roll back");
 }
