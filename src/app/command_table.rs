@@ -44,11 +44,11 @@ const BUILT_IN: &[BuiltIn] = &[
     command("cost", "", "Show tokens and dollars", Answers),
     command("context", "", "Show what fills the window", Answers),
     command("undo", "", "Take back the last turn's file edits", Waits),
-    command("rewind", "", "Take your last message out of the conversation", Waits),
+    command("rewind", "", "Go back to an earlier message", Waits),
     command("diff", "", "Show this session's file edits", Answers),
     command("copy", "", "Copy the last answer", Answers),
     command("tasks", "[cancel [ID]]", "List background tasks, or stop them", AnswersIfBare),
-    command("jobs", "", "List jobs on every host", Answers),
+    command("jobs", "[log ID | kill ID]", "List jobs on every host, show a log, or kill one", Answers),
     command("todos", "", "Show the todo list", Answers),
     command("memory", "", "Show what myco remembers", Answers),
     command("mcp", "", "List MCP servers", AnswersIfBare),
@@ -133,7 +133,9 @@ impl App {
     }
 
     pub(super) fn help(&self) -> String {
-        let row = |usage: &str, about: &str| format!("| `/{}` | {} |\n", usage.trim(), text::cell(about, 70));
+        let row = |usage: &str, about: &str| {
+            format!("| `/{}` | {} |\n", text::cell(usage, 70), text::cell(about, 70))
+        };
         let mut table = String::from("| Command | What it does |\n|---|---|\n");
         for command in BUILT_IN {
             table += &row(&format!("{} {}", command.name, command.arguments), command.about);

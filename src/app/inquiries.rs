@@ -47,7 +47,7 @@ impl App {
             "diff" => commons.harness.diff(call)?,
             "copy" => self.copy(),
             "tasks" => conversation.crew.tasks.list(),
-            "jobs" => commons.harness.jobs_report(call),
+            "jobs" => self.jobs_command(command.arguments, call)?,
             "todos" => conversation.todos.describe().unwrap_or_else(|| "There are no todos.".into()),
             "memory" => memory::memory_report(&commons.config),
             "mcp" => self.servers.report(),
@@ -68,7 +68,20 @@ impl App {
     pub(super) fn call_outside_turn(&self, cancel: &Cancel) -> Call {
         let agent = AgentRef { id: self.current().session.id().into(), role: None };
         let turn = TurnRef { session: agent.id.clone(), number: 0 };
-        Call::new(agent, turn, cancel.clone())
+        Call { attended: self.options.attended, ..Call::new(agent, turn, cancel.clone()) }
+    }
+
+    /// `/jobs [log ID | kill ID]`.
+    fn jobs_command(&self, arguments: &str, call: &Call) -> Result<String> {
+        let harness = &self.commons.harness;
+        let answer = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
+            [] | ["list"] => return Ok(harness.jobs_report(call)),
+            ["log", name] => harness.job_log(name, call)?,
+            ["kill", name] => harness.kill_job(name, call)?,
+            _ => bail!("/jobs takes `log ID`, `kill ID` or nothing"),
+        };
+        lock(&self.current().notes).extend(answer.for_agent);
+        Ok(answer.report)
     }
 
     fn title(&self, title: &str) -> String {
