@@ -108,7 +108,7 @@ impl Capture {
         format!(
             "{}\n[… {left_out} bytes left out; {} …]\n{}",
             text::head(&readable(head), HEAD_BYTES),
-            self.copy.describe(self.total),
+            self.copy.describe(self.total, &self.site),
             text::tail(&readable(tail), TAIL_BYTES)
         )
     }
@@ -170,12 +170,14 @@ impl SavedCopy {
     }
 
     /// Tells the model where to find an output of `total` bytes.
-    fn describe(&self, total: u64) -> String {
+    fn describe(&self, total: u64, site: &Site) -> String {
+        // The copy is on the machine that this process runs on.
+        let host = if site.plain_sh().is_some() { " on `local`" } else { "" };
         match self {
             Self::Open { path, bytes, .. } if *bytes < total => {
-                format!("the first {} are in {}", text::size(*bytes), path.display())
+                format!("the first {} are in {}{host}", text::size(*bytes), path.display())
             }
-            Self::Open { path, .. } => format!("the whole output is in {}", path.display()),
+            Self::Open { path, .. } => format!("the whole output is in {}{host}", path.display()),
             Self::Failed(error) => format!("no copy could be saved: {error}"),
             Self::NotNeeded => String::new(),
         }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use crate::base::posix::quote;
 use crate::base::{Site, files, text};
 
 /// The time between TERM and KILL.
@@ -44,6 +45,28 @@ pub fn lacks_bash() -> bool {
 
 /// Runs `script` in `dir`.
 pub fn command(script: &str, dir: &Path) -> Result<Command> {
+    check(script)?;
+    let mut command = bare(dir);
+    command.args(["-c", "--", script]);
+    Ok(command)
+}
+
+/// [`command`] as lines for `sh`, for where myco cannot start the shell itself.
+pub fn script(site: &Site, script: &str, dir: &Path) -> Result<String> {
+    check(script)?;
+    Ok(format!("{} -c -- {}", bare_script(site, dir), quote(script)))
+}
+
+/// [`interactive`] as lines for `sh`.
+pub fn interactive_script(site: &Site, dir: &Path) -> String {
+    let options = if bash_of(site).is_some() { "--noediting +H +o history" } else { "" };
+    format!(
+        "export PS1= PS2= HISTFILE=; unset PROMPT_COMMAND ENV\n{} {options} -i +m",
+        bare_script(site, dir)
+    )
+}
+
+fn check(script: &str) -> Result<()> {
     ensure!(
         script.len() <= MAX_COMMAND_BYTES,
         "the command is over {}; create a script with the editor and run that",
@@ -53,9 +76,7 @@ pub fn command(script: &str, dir: &Path) -> Result<Command> {
         !script.contains('\0'),
         "the command holds a NUL character; write it as an escape, such as printf '\\0'"
     );
-    let mut command = bare(dir);
-    command.args(["-c", "--", script]);
-    Ok(command)
+    Ok(())
 }
 
 /// A shell that reads commands from a terminal, with no prompt, history or line editing.
@@ -75,8 +96,12 @@ pub fn interactive(dir: &Path) -> Command {
 /// Where a command is to run. A missing folder is an error: elsewhere, its paths would mean other files.
 pub fn directory(site: &Site, cwd: Option<&str>) -> Result<PathBuf> {
     let dir = site.resolve(cwd.unwrap_or("."));
+    // Asking would cost a round trip for every command. Its `cd` fails if the folder has gone since.
+    if cwd.is_none() && site.plain_sh().is_some() {
+        return Ok(dir);
+    }
     ensure!(
-        dir.is_dir(),
+        site.is_dir(&dir),
         "there is no directory {}, so nothing was run. Set `cwd` to one that exists",
         dir.display()
     );
@@ -116,4 +141,18 @@ fn bare(dir: &Path) -> Command {
     }
     command.current_dir(dir).env("PWD", dir).envs(UNATTENDED);
     command
+}
+
+/// [`bare`] as lines for `sh`, to the last of which arguments can be added.
+fn bare_script(site: &Site, dir: &Path) -> String {
+    let variables: Vec<String> = UNATTENDED.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let shell = bash_of(site).map_or("sh".into(), |bash| format!("{} --norc", quote(bash)));
+    format!("cd {} || exit 126\nexport {}\nexec {shell}", quote(dir), variables.join(" "))
+}
+
+fn bash_of(site: &Site) -> Option<&Path> {
+    match site.plain_sh() {
+        Some(sh) => sh.bash.as_deref(),
+        None => BASH.as_deref(),
+    }
 }

@@ -25,6 +25,8 @@ const DRAIN: Duration = Duration::from_millis(200);
 /// Ctrl-C must feel immediate, but git and the like should get to remove their lock files.
 const CANCEL_GRACE: Duration = Duration::from_millis(40);
 
+pub const INTERRUPTED: &str = "interrupted by the user, and killed";
+
 struct Running {
     child: Group,
     /// `None` after its end of file.
@@ -65,15 +67,13 @@ pub fn run(
     let end = running.watch(input, stdin.as_bytes(), timeout, call)?;
     Ok(match end {
         End::Exited(code) => running.conclude(code),
-        End::Cancelled => running.stop(CANCEL_GRACE, "interrupted by the user, and killed"),
-        End::TimedOut => {
-            let note = format!(
-                "timed out after {}, and killed. Raise timeout_ms, or run it as a job",
-                text::duration(timeout)
-            );
-            running.stop(shell::GRACE, &note)
-        }
+        End::Cancelled => running.stop(CANCEL_GRACE, INTERRUPTED),
+        End::TimedOut => running.stop(shell::GRACE, &timed_out(timeout)),
     })
+}
+
+pub fn timed_out(timeout: Duration) -> String {
+    format!("timed out after {}, and killed. Raise timeout_ms, or run it as a job", text::duration(timeout))
 }
 
 /// The command's end of its input, and ours. With nothing to send it is the null device, since

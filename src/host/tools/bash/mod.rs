@@ -1,6 +1,8 @@
 //! The `bash` tool: single commands, and named sessions that keep their state.
 
 mod exec;
+mod far_exec;
+mod far_session;
 mod leftovers;
 mod session;
 mod terminal;
@@ -17,6 +19,7 @@ use super::shell;
 use crate::base::{Site, lock, short_id, text};
 use crate::call::{AgentRef, Call, Effect, Plan, Shows, Subject, Title};
 use crate::tool::{self, BASH, Field, Tool, ToolOutput, ToolSpec};
+use far_session::FarSession;
 use session::{Patience, Session};
 
 const EXEC_TIMEOUT_MS: u64 = 120_000;
@@ -36,7 +39,7 @@ All but daemons end when myco does.";
 
 pub struct Bash {
     site: Arc<Site>,
-    sessions: Mutex<BTreeMap<SessionKey, Arc<Session>>>,
+    sessions: Mutex<BTreeMap<SessionKey, Arc<dyn OpenSession>>>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +47,19 @@ struct SessionKey {
     agent: Arc<str>,
     /// The name that the agent chose.
     id: String,
+}
+
+/// A program that lives from call to call.
+trait OpenSession: Send + Sync {
+    fn is_running(&self) -> bool;
+
+    fn describe(&self) -> String;
+
+    /// Types `typed`, then gathers output. The result has an exit code if the program has ended.
+    fn exchange(&self, typed: &str, patience: Patience, call: &Call) -> Result<ToolOutput>;
+
+    /// Ends the program and all that it started, and gives the output that was still unread.
+    fn close(&self) -> String;
 }
 
 #[derive(Deserialize)]
@@ -114,11 +130,11 @@ impl Tool for Bash {
             Action::Write => {
                 let (key, session) = self.find(&input, call)?;
                 let typed = input.typed().context("`write` needs `stdin`")?;
-                self.exchange(&key, &session, typed, &input, call)
+                self.exchange(&key, &*session, typed, &input, call)
             }
             Action::Read => {
                 let (key, session) = self.find(&input, call)?;
-                self.exchange(&key, &session, "", &input, call)
+                self.exchange(&key, &*session, "", &input, call)
             }
             Action::Close => {
                 let (key, session) = self.find(&input, call)?;
@@ -170,14 +186,14 @@ impl Bash {
         );
         let script = input.command.as_deref().context("`exec` needs a `command`")?;
         let dir = shell::directory(&self.site, input.cwd.as_deref())?;
-        let command = shell::command(script, &dir)?;
-        exec::run(
-            command,
-            input.stdin().unwrap_or_default(),
-            input.timeout(EXEC_TIMEOUT_MS),
-            &self.site,
-            call,
-        )
+        let stdin = input.stdin().unwrap_or_default();
+        let timeout = input.timeout(EXEC_TIMEOUT_MS);
+        match self.site.plain_sh() {
+            Some(sh) => {
+                far_exec::run(sh, &shell::script(&self.site, script, &dir)?, stdin, timeout, &self.site, call)
+            }
+            None => exec::run(shell::command(script, &dir)?, stdin, timeout, &self.site, call),
+        }
     }
 
     fn start(&self, input: &Input, call: &Call) -> Result<ToolOutput> {
@@ -191,11 +207,15 @@ impl Bash {
         ensure!(open.len() < MAX_SESSIONS, "{MAX_SESSIONS} sessions are open; close one first");
 
         let dir = shell::directory(&self.site, input.cwd.as_deref())?;
-        let session = Arc::new(Session::start(input.command.as_deref(), &dir, &self.site, call)?);
+        let script = input.command.as_deref();
+        let session: Arc<dyn OpenSession> = match self.site.plain_sh() {
+            Some(sh) => Arc::new(FarSession::start(script, &dir, sh, &self.site, call)?),
+            None => Arc::new(Session::start(script, &dir, &self.site, call)?),
+        };
         let key = SessionKey { agent: call.agent.id.clone(), id };
         // An ended session of the same name is dropped at the end of this call, and not under the lock.
         let _replaced = lock(&self.sessions).insert(key.clone(), session.clone());
-        let mut output = self.exchange(&key, &session, input.stdin().unwrap_or_default(), input, call)?;
+        let mut output = self.exchange(&key, &*session, input.stdin().unwrap_or_default(), input, call)?;
         output.text = format!("Started session {:?}.\n{}", key.id, output.text);
         Ok(output)
     }
@@ -204,7 +224,7 @@ impl Bash {
     fn exchange(
         &self,
         key: &SessionKey,
-        session: &Session,
+        session: &dyn OpenSession,
         typed: &str,
         input: &Input,
         call: &Call,
@@ -219,7 +239,7 @@ impl Bash {
         Ok(output)
     }
 
-    fn find(&self, input: &Input, call: &Call) -> Result<(SessionKey, Arc<Session>)> {
+    fn find(&self, input: &Input, call: &Call) -> Result<(SessionKey, Arc<dyn OpenSession>)> {
         let Some(id) = &input.session_id else {
             bail!("this action needs a `session_id`; to run a command, leave `action` out");
         };
@@ -244,7 +264,7 @@ impl Bash {
         if lines.is_empty() { None } else { Some(lines.join("\n")) }
     }
 
-    fn sessions_of(&self, agent: &AgentRef) -> BTreeMap<String, Arc<Session>> {
+    fn sessions_of(&self, agent: &AgentRef) -> BTreeMap<String, Arc<dyn OpenSession>> {
         let sessions = lock(&self.sessions);
         let own = sessions.iter().filter(|(key, _)| key.agent == agent.id);
         own.map(|(key, session)| (key.id.clone(), session.clone())).collect()

@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender, select};
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
-use super::terminal;
+use super::{OpenSession, terminal};
 use crate::base::child::{Group, Streams, poll_until};
 use crate::base::{Site, lock, text};
 use crate::call::{Call, Confinement};
@@ -80,12 +80,14 @@ impl Session {
             _keep_reading,
         })
     }
+}
 
-    pub fn is_running(&self) -> bool {
+impl OpenSession for Session {
+    fn is_running(&self) -> bool {
         self.child.status().is_none()
     }
 
-    pub fn describe(&self) -> String {
+    fn describe(&self) -> String {
         let state = match self.child.status() {
             Some(status) => shell::ending(shell::exit_code(status)),
             None => "running".into(),
@@ -97,15 +99,12 @@ impl Session {
         )
     }
 
-    /// Types `typed`, then gathers output. The result has an exit code if the program has ended.
-    pub fn exchange(&self, typed: &str, patience: Patience, call: &Call) -> Result<ToolOutput> {
+    fn exchange(&self, typed: &str, patience: Patience, call: &Call) -> Result<ToolOutput> {
         ensure!(
             typed.is_empty() || call.permit.confinement.covers(self.confinement),
             "this session was opened under wider access than applies now, so it takes no more input; start another"
         );
-        // Models often leave out the final newline. A control key such as Ctrl-C takes none.
-        let lacks_newline = typed.ends_with(|last: char| !last.is_control());
-        let line = if lacks_newline { format!("{typed}\n") } else { typed.into() };
+        let line = with_line_end(typed);
         let unsent = self.wait_for_quiet(line.as_bytes(), patience, call);
         if call.cancel.is_cancelled() {
             if !typed.is_empty() {
@@ -132,12 +131,13 @@ impl Session {
         Ok(ToolOutput { exit_code, ..text.into() })
     }
 
-    /// Ends the program and all that it started, and gives the output that was still unread.
-    pub fn close(&self) -> String {
+    fn close(&self) -> String {
         self.end();
         with_note(&lock(&self.capture).take(), "closed")
     }
+}
 
+impl Session {
     /// Sends `pending` and waits for the output to go quiet. Returns how many bytes the program never took.
     fn wait_for_quiet(&self, mut pending: &[u8], patience: Patience, call: &Call) -> usize {
         let deadline = Instant::now() + patience.limit;
@@ -184,6 +184,11 @@ impl Session {
         let deadline = Instant::now() + DRAIN;
         while Instant::now() < deadline && self.activity.recv_deadline(deadline).is_ok() {}
     }
+}
+
+/// Models often leave out the final newline. A control key such as Ctrl-C takes none.
+pub fn with_line_end(typed: &str) -> String {
+    if typed.ends_with(|last: char| !last.is_control()) { format!("{typed}\n") } else { typed.into() }
 }
 
 /// Moves the terminal's output into `capture`, until the terminal closes or `stop` does.

@@ -154,7 +154,7 @@ impl Editor {
     }
 
     fn prepare_at(&self, path: &Path, name: &str, change: &Change, call: &Call) -> Result<Prepared> {
-        let old = Existing::at(path)?;
+        let old = Existing::on(&self.site, path)?;
         let mut old_bytes = None;
         if let Some(old) = &old {
             old.check_writable(path)?;

@@ -1,6 +1,9 @@
 //! The `job` tool: long work that outlives the link and myco. All that is known of a job is on disk.
 
+mod any;
 mod log;
+mod sbatch;
+mod scripted;
 mod store;
 mod supervisor;
 
@@ -18,8 +21,9 @@ use super::capture::Ticker;
 use super::shell;
 use crate::base::{Site, lock, short_id, text};
 use crate::call::{AgentRef, Call, Effect, JobUse, Plan, Shows, Subject, Title};
+use crate::host::sandbox;
 use crate::tool::{self, Field, Operation, Services, Tool, ToolOutput, ToolSpec};
-use store::Job;
+use any::AnyJob;
 
 const WAIT_MS: u64 = 3_600_000;
 const MAX_WAIT_MS: u64 = 24 * WAIT_MS;
@@ -30,7 +34,7 @@ const NEWS_PERIOD: Duration = Duration::from_millis(500);
 
 const DESCRIPTION: &str = "Long work (a training run, a big build) that goes on after a dropped link or \
 myco's exit. `start` runs `command`, with no `&` or nohup. `wait` blocks until it ends or `timeout_ms` \
-(default 1 h): use it, do not poll. `status` gives the state and the log's tail.";
+(default 1 h): use it, do not poll. `status` gives the state and the log's tail. `sbatch` (options) submits it to Slurm.";
 
 /// Every job of this host, newest first.
 #[derive(Serialize, Deserialize)]
@@ -90,6 +94,7 @@ struct Input {
     command: Option<String>,
     cwd: Option<String>,
     timeout_ms: Option<u64>,
+    sbatch: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -119,7 +124,7 @@ pub(super) fn install(services: &mut Services, site: &Arc<Site>) {
     services.add_tool(JobTool(jobs.clone()));
     services.add_operation(move |request: AwaitNews, call| jobs.await_news(&request, call));
     let site = site.clone();
-    services.add_operation(move |List {}, _| Ok(Job::all(&site).iter().map(Job::summary).collect()));
+    services.add_operation(move |List {}, _| Ok(AnyJob::all(&site)?.iter().map(AnyJob::summary).collect()));
 }
 
 impl Tool for JobTool {
@@ -130,6 +135,7 @@ impl Tool for JobTool {
             .optional("command", Field::string())
             .optional("cwd", Field::string())
             .optional("timeout_ms", Field::integer())
+            .optional("sbatch", Field::list(Field::string()))
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
@@ -138,10 +144,11 @@ impl Tool for JobTool {
             !matches!(input.action, Action::Start) || input.timeout_ms().is_none(),
             "nothing was done: `timeout_ms` is how long `wait` blocks. To limit a job, put `timeout` in its command"
         );
+        let submission = input.sbatch().map(sbatch::words_of).transpose()?;
         let Input { action, job_id, command, cwd, .. } = input;
         ensure!(
-            matches!(action, Action::Start) || command.is_none(),
-            "nothing was done: only `start` takes a `command`. Start the job first, then wait for it"
+            matches!(action, Action::Start) || (command.is_none() && submission.is_none()),
+            "nothing was done: only `start` takes a `command` or `sbatch`. Start the job first, then wait for it"
         );
         let (effect, verb) = match action {
             Action::Start => (Effect::Run, "job start"),
@@ -153,6 +160,11 @@ impl Tool for JobTool {
         let mut plan = Plan::new(effect, verb, Title::join(&[&job_id, &command], ": ")).showing(Shows::Tail);
         if let (Action::Start, Some(line)) = (action, command) {
             plan = plan.about(Subject::Command { line, cwd, stdin: None });
+        }
+        if let Some(options) = submission {
+            plan.title.verb = format!("job sbatch {}", text::one_line(&text::plain(&options.join(" ")), 100));
+            plan.asks_to_leave_confinement =
+                Some("Slurm runs the command on a node, out of myco's reach".into());
         }
         Ok(Plan { job: Some(JobUse { id: job_id }), ..plan })
     }
@@ -170,7 +182,7 @@ impl Tool for JobTool {
             }
             Action::Kill => jobs.kill(id()?, call),
             Action::List => {
-                Ok(listing(&Job::all(&jobs.site)).unwrap_or("This host has no jobs.".into()).into())
+                Ok(listing(&AnyJob::all(&jobs.site)?).unwrap_or("This host has no jobs.".into()).into())
             }
         }
     }
@@ -180,20 +192,31 @@ impl Tool for JobTool {
         if let (Action::Kill, Some(id)) = (input.action, &input.job_id) {
             return Ok(format!(
                 "# kill job {id}, which runs:\n{}",
-                Job::open(&self.0.site, id)?.record.command
+                AnyJob::open(&self.0.site, id)?.summary().command
             ));
         }
         let command = shell::preview(input.command.as_deref().unwrap_or_default(), input.cwd.as_deref());
+        if let Some(options) = input.sbatch() {
+            return Ok(format!(
+                "# as a job in Slurm's queue, with the options {:?}\n{command}",
+                sbatch::words_of(options)?
+            ));
+        }
         Ok(format!("# as a job, which outlives myco\n{command}"))
     }
 
     fn carry_over(&self, call: &Call) -> Option<String> {
-        let list = listing(&self.0.untold(&[], call))?;
+        let list = listing(&self.0.untold(&[], call).ok()?)?;
         Some(format!("Jobs whose end you have not seen:\n{list}"))
     }
 }
 
 impl Input {
+    /// Models send an empty list for "not given".
+    fn sbatch(&self) -> Option<&[String]> {
+        self.sbatch.as_deref().filter(|options| !options.is_empty())
+    }
+
     /// Models send 0 for "not given".
     fn timeout_ms(&self) -> Option<u64> {
         self.timeout_ms.filter(|ms| *ms > 0)
@@ -206,15 +229,24 @@ impl Jobs {
         let script = input.command.as_deref().context("`start` needs a `command`")?;
         let dir = shell::directory(&self.site, input.cwd.as_deref())?;
         let _watch = Watch::new(self, &id);
-        supervisor::launch(&self.site, &id, script, &dir, call)?;
+        ensure!(
+            !AnyJob::find(&self.site, &id).is_ok_and(|job| job.is_some_and(|job| job.is_running())),
+            "job {id} is still running; wait for it, kill it, or choose another job_id"
+        );
+        if input.sbatch().is_some() || self.site.plain_sh().is_some() {
+            sandbox::require_unconfined(call.permit.confinement)?;
+            scripted::launch(&self.site, &id, script, &dir, input.sbatch(), call)?;
+        } else {
+            supervisor::launch(&self.site, &id, script, &dir, call)?;
+        }
         self.follow(&id, FIRST_LOOK, call)
     }
 
     fn kill(&self, id: &str, call: &Call) -> Result<ToolOutput> {
         let _watch = Watch::new(self, id);
-        let job = Job::open(&self.site, id)?;
+        let job = AnyJob::open(&self.site, id)?;
         ensure!(
-            call.permit.confinement.covers(job.record.confinement),
+            call.permit.confinement.covers(job.confinement()),
             "this job was started under wider access than applies now, so it was left alone"
         );
         job.ask_to_stop()?;
@@ -224,14 +256,15 @@ impl Jobs {
     /// Waits at most `limit` for the job to end, and reports on it.
     fn follow(&self, id: &str, limit: Duration, call: &Call) -> Result<ToolOutput> {
         let _watch = Watch::new(self, id);
-        let job = Job::open(&self.site, id)?;
+        let mut job = AnyJob::open(&self.site, id)?;
         let deadline = Instant::now() + limit;
         let mut ticker = Ticker::new(call);
         while job.is_running() && Instant::now() < deadline {
             if call.cancel.sleep(Ticker::PERIOD).is_err() {
                 return Ok(ToolOutput::error(format!("Interrupted by the user. Job {id} goes on.")));
             }
-            ticker.tick(|| log::tail(&job.dir).0);
+            job.refresh()?;
+            ticker.tick(|| job.tail().0);
         }
         if !job.is_running() {
             // If this fails, as on a full disk, the job's end is merely told once more.
@@ -241,35 +274,35 @@ impl Jobs {
     }
 
     fn await_news(&self, request: &AwaitNews, call: &Call) -> Result<Vec<News>> {
-        for job in self.untold(&[], call) {
-            if request.heard.contains(&job.id) && !job.is_running() {
+        for job in self.untold(&[], call)? {
+            if request.heard.iter().any(|id| id == job.id()) && !job.is_running() {
                 job.mark_told()?;
             }
         }
+        let mut pause = NEWS_PERIOD;
         loop {
-            let untold = self.untold(&request.unheard, call);
+            let untold = self.untold(&request.unheard, call)?;
             if untold.is_empty() {
                 return Ok(Vec::new());
             }
             let mut news = Vec::new();
-            for job in untold {
-                if !job.is_running() && !lock(&self.watched).contains_key(&job.id) {
-                    news.push(News { text: job.report(), id: job.id, agent: job.record.agent });
+            for job in &untold {
+                if !job.is_running() && !lock(&self.watched).contains_key(job.id()) {
+                    news.push(News { text: job.report(), id: job.id().into(), agent: job.agent().clone() });
                 }
             }
             if !news.is_empty() {
                 return Ok(news);
             }
-            call.cancel.sleep(NEWS_PERIOD)?;
+            call.cancel.sleep(pause)?;
+            if untold.iter().any(|job| matches!(job, AnyJob::Scripted(_))) {
+                pause = (pause * 3 / 2).min(scripted::LONGEST_PAUSE);
+            }
         }
     }
 
-    /// The calling session's jobs whose end has not been told, and those whose telling went `unheard`.
-    fn untold(&self, unheard: &[String], call: &Call) -> Vec<Job> {
-        let mut jobs = Job::all(&self.site);
-        jobs.retain(|job| job.record.session == call.turn.session);
-        jobs.retain(|job| !job.was_told() || unheard.contains(&job.id));
-        jobs
+    fn untold(&self, unheard: &[String], call: &Call) -> Result<Vec<AnyJob>> {
+        AnyJob::untold(&self.site, &call.turn.session, unheard)
     }
 }
 
@@ -293,7 +326,7 @@ impl Drop for Watch<'_> {
 }
 
 /// A line for each job, or `None` if there are none.
-fn listing(jobs: &[Job]) -> Option<String> {
+fn listing(jobs: &[AnyJob]) -> Option<String> {
     let mut lines = Vec::new();
     for job in jobs {
         let Summary { id, state, elapsed, command, .. } = job.summary();

@@ -11,16 +11,15 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Summary, log};
+use super::Summary;
 use crate::base::{Site, files, short_id, text};
 use crate::call::{AgentRef, Confinement};
 use crate::host::shelf::{self, Limits};
-use crate::host::tools::{capture, shell};
+use crate::host::tools::shell;
 
 pub const VERSION: u32 = 1;
 const MAX_RUNNING: usize = 64;
 const ENDED: Limits = Limits { items: 100, bytes: 256 << 20, age: Duration::from_secs(30 * 24 * 3600) };
-const REPORT_LINES: usize = 60;
 
 const RECORD: &str = "job.json";
 const END: &str = "end.json";
@@ -89,9 +88,8 @@ impl Job {
         Ok((Self { id: id.into(), dir, record }, lock))
     }
 
-    pub fn open(site: &Site, id: &str) -> Result<Self> {
-        Self::load(dir_of(site, id)?)?
-            .with_context(|| format!("this host has no job {id}; `list` shows those it has"))
+    pub fn find(site: &Site, id: &str) -> Result<Option<Self>> {
+        Self::load(dir_of(site, id)?)
     }
 
     pub fn load(dir: PathBuf) -> Result<Option<Self>> {
@@ -160,17 +158,6 @@ impl Job {
         }
     }
 
-    /// The job's state, where its log is, and the log's last lines.
-    pub fn report(&self) -> String {
-        let Summary { id, state, elapsed, .. } = self.summary();
-        let (tail, is_cut) = log::tail(&self.dir);
-        let whole_lines = if is_cut { capture::from_line_start(&tail) } else { &tail };
-        let output = capture::readable(whole_lines);
-        let shown = text::last_lines(&output, REPORT_LINES);
-        let gap = if is_cut || shown.len() < output.len() { "[…]\n" } else { "" };
-        format!("Job {id}: {state}, {elapsed}. Log: {}\n{gap}{shown}", log::location(&self.dir))
-    }
-
     /// How long the job had run at `moment`.
     fn time_until(&self, moment: Timestamp) -> String {
         text::duration(moment.duration_since(self.record.started).unsigned_abs())
@@ -182,11 +169,16 @@ fn root(site: &Site) -> PathBuf {
 }
 
 fn dir_of(site: &Site, id: &str) -> Result<PathBuf> {
+    check_id(id)?;
+    Ok(root(site).join(id))
+}
+
+pub fn check_id(id: &str) -> Result<()> {
     ensure!(
         shelf::is_plain_name(id),
         "a job_id is up to 64 letters, digits, dashes, underscores and inner dots"
     );
-    Ok(root(site).join(id))
+    Ok(())
 }
 
 /// Whether a supervisor holds the job's lock. If that cannot be found out the job counts as running,
