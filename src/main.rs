@@ -36,6 +36,9 @@ mod session;
 mod access;
 
 #[cfg(feature = "agent")]
+mod hooks;
+
+#[cfg(feature = "agent")]
 mod remote;
 
 #[cfg(feature = "agent")]

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::event::{Answer, Choice, Consent, Events, Form};
 
 /// Gives the whole command or diff of the call. It may have to ask a host.
-type Preview<'a> = &'a dyn Fn() -> Result<String>;
+pub(super) type Preview<'a> = &'a dyn Fn() -> Result<String>;
 
 /// Keeps one question open at a time, so that an "always" also answers those that wait behind it.
 pub struct Questions {
@@ -30,12 +30,6 @@ pub struct Asker<'a>(&'a Questions);
 /// The user's no, with their reason if they typed one.
 pub struct No(Option<String>);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Leave {
-    Once,
-    Always,
-}
-
 impl Gate {
     /// Puts the questions that the checked visits need, and refuses those that get no yes. A no to the
     /// call itself is an error, since it is meant for every host.
@@ -51,54 +45,11 @@ impl Gate {
             return Ok(());
         }
         // A question about running unconfined shows the whole call too, so it replaces that of `ask`.
-        let (unenforced, enforced): (Vec<_>, Vec<_>) =
+        let (unenforced, mut enforced): (Vec<_>, Vec<_>) =
             visits.iter_mut().partition(|visit| must_leave_confinement(plan, visit));
-        let mut asking: Vec<&mut Visit> = enforced.into_iter().filter(|visit| is_under_ask(visit)).collect();
-        let hosts: Vec<&str> = asking.iter().map(|visit| visit.host.as_str()).collect();
-        if call.attended {
-            self.ask_to_run(plan, &hosts, grants, call, preview)?;
-        } else if !grants.are_always_allowed(&hosts) {
-            let why = format!("access is `ask`, and there is nobody to ask about this {} call", plan.name);
-            let refusal = self.refuse_unasked(&hosts.join(", "), &why);
-            for visit in &mut asking {
-                visit.permit = Err(refusal.clone());
-            }
-        }
+        self.get_consent(plan, &mut enforced, grants, call, preview)?;
         for visit in unenforced {
             self.ask_to_run_unconfined(plan, visit, call, preview)?;
-        }
-        Ok(())
-    }
-
-    /// The question of `ask` access, once for all of `hosts`.
-    fn ask_to_run(
-        &self,
-        plan: &Plan,
-        hosts: &[&str],
-        grants: &Grants,
-        call: &Call,
-        preview: Preview,
-    ) -> Result<()> {
-        if grants.are_always_allowed(hosts) {
-            return Ok(());
-        }
-        let detail = preview()?;
-        let asker = self.questions.wait_for_turn(&call.cancel)?;
-        if grants.are_always_allowed(hosts) {
-            return Ok(());
-        }
-        let names = hosts.join(", ");
-        let title = format!("Allow {} on {names}{}?", plan.name, on_behalf_of(call));
-        let always = if hosts.len() == 1 { "always for this host" } else { "always for these hosts" };
-        let choices = [
-            (Choice::new('y', "yes", Consent::Once), Some(Leave::Once)),
-            (Choice::new('n', "no", Consent::No), None),
-            (Choice::new('a', always, Consent::Lasting), Some(Leave::Always)),
-        ];
-        match asker.ask(title, detail, plan.title.shows == Shows::Diff, &choices, call)? {
-            Ok(Leave::Once) => {}
-            Ok(Leave::Always) => grants.allow_always(hosts),
-            Err(no) => return Err(no.into_refusal(&names).into()),
         }
         Ok(())
     }
@@ -186,7 +137,11 @@ impl Drop for Asker<'_> {
 }
 
 impl No {
-    fn into_refusal(self, hosts: &str) -> Refusal {
+    pub(super) fn has_reason(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub(super) fn into_refusal(self, hosts: &str) -> Refusal {
         let next_step = match self.0 {
             Some(reason) => format!("They said: {reason}"),
             None => "Do not try another way; ask what they want".into(),
@@ -194,10 +149,6 @@ impl No {
         let message = format!("{hosts}: the user declined this call, so nothing was done. {next_step}");
         Refusal { fate: Fate::Declined, message }
     }
-}
-
-fn is_under_ask(visit: &Visit) -> bool {
-    visit.target.effect.needs_access() && visit.permit.as_ref().is_ok_and(|permit| permit.asks)
 }
 
 fn must_leave_confinement(plan: &Plan, visit: &Visit) -> bool {
@@ -209,7 +160,7 @@ fn must_leave_confinement(plan: &Plan, visit: &Visit) -> bool {
 }
 
 /// Names the subagent that makes the call, for the end of a question.
-fn on_behalf_of(call: &Call) -> String {
+pub(super) fn on_behalf_of(call: &Call) -> String {
     match &call.agent.role {
         Some(role) => format!(" (for {})", text::one_line(role, 40)),
         None => String::new(),

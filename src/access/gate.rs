@@ -1,5 +1,6 @@
 //! The gate's first half: what the levels make of a call, before any host is contacted.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -7,21 +8,26 @@ use anyhow::Result;
 use super::approval::Questions;
 use super::grants::{FirstUse, Grants};
 use super::policy::{Policy, combine};
-use crate::base::lock;
+use super::rules::Rules;
+use crate::base::{Site, lock};
 use crate::call::{
-    Access, Call, Confinement, Effect, Fate, LOCAL, Origin, Permit, Plan, Refusal, Subject, Target, Writes,
+    Access, Call, Confinement, DeniedPath, Effect, Fate, LOCAL, Origin, Permit, Place, Plan, Refusal,
+    Subject, Target, Writes,
 };
 use crate::config::Config;
 use crate::event::{Choice, Consent, Events};
 
 /// Every call passes here, whoever makes it: first [`Gate::check`], then [`Gate::approve`].
 pub struct Gate {
+    pub rules: Rules,
     pub(super) events: Events,
     pub(super) questions: Questions,
     /// Whether a person sits at a terminal, though perhaps not for every call.
     attended: bool,
     /// The session's own ceiling. It is read at each call, so it binds tasks that already run.
     ceiling: Mutex<Access>,
+    /// Plan mode, which is read at each call for the same reason.
+    is_planning: AtomicBool,
 }
 
 /// One target of a plan on one host, and what has been decided about it so far.
@@ -31,16 +37,26 @@ pub struct Visit<'a> {
     pub policy: Arc<Policy>,
     /// Whether the host's kernel can hold a command to the permit. Whoever attaches the host fills it in.
     pub confines: bool,
+    /// Whether it can keep a command from both writing and the network. It is filled in likewise.
+    pub can_hold_to_reading: bool,
+    /// The host's directories. Those of a remote are stand-ins until it is attached.
+    pub site: Site,
     pub permit: Result<Permit, Refusal>,
+    /// Why a rule or a hook wants the user asked, whatever the level.
+    pub doubt: Option<String>,
+    pub is_allowed_by_hook: bool,
+    pub denied: Arc<[DeniedPath]>,
 }
 
 impl Gate {
     pub fn new(config: Arc<Config>, events: Events, attended: bool) -> Self {
         Self {
+            rules: Rules::new(config.clone(), events.clone()),
             questions: Questions::new(config, events.clone()),
             events,
             attended,
             ceiling: Mutex::default(),
+            is_planning: AtomicBool::new(false),
         }
     }
 
@@ -50,6 +66,14 @@ impl Gate {
 
     pub fn set_ceiling(&self, ceiling: Access) {
         *lock(&self.ceiling) = ceiling;
+    }
+
+    pub fn is_planning(&self) -> bool {
+        self.is_planning.load(Ordering::Relaxed)
+    }
+
+    pub fn set_planning(&self, is_planning: bool) {
+        self.is_planning.store(is_planning, Ordering::Relaxed);
     }
 
     /// A host's setting under the session's ceiling.
@@ -65,6 +89,7 @@ impl Gate {
         }
         for visit in visits {
             visit.permit = self.permit_for(plan.origin, visit, grants, call);
+            self.apply_rules(plan, visit, call);
         }
         Ok(())
     }
@@ -76,6 +101,10 @@ impl Gate {
         grants: &Grants,
         call: &Call,
     ) -> Result<Permit, Refusal> {
+        // No level has a say in what only concerns myco itself, such as its todo list. Rules still do.
+        if visit.target.place == Place::Myco && !visit.target.effect.needs_access() {
+            return Ok(call.permit);
+        }
         let host = &visit.host;
         let level = self.level_of(&visit.policy);
         let mut permit = match origin {
@@ -93,6 +122,9 @@ impl Gate {
             )));
         }
         if origin == Origin::Model {
+            if self.is_planning() {
+                permit = permit.under(Access::ReadOnly);
+            }
             for remote in self.unconfigured(visit) {
                 permit = permit.under(self.first_use_level(remote, grants, call)?);
             }
@@ -152,11 +184,16 @@ impl Gate {
             (Choice::new('n', "no", Consent::No), None),
             (Choice::new('r', "read-only", Consent::Lasting), Some(Access::ReadOnly)),
         ];
-        let answer = match asker.ask(title, detail.into(), false, &choices, call)? {
-            Ok(level) => FirstUse::Allowed(level),
-            Err(_) => FirstUse::Declined { turn: call.turn.number },
-        };
-        grants.answer_first_use(&hosts, answer);
+        match asker.ask(title, detail.into(), false, &choices, call)? {
+            Ok(level) => grants.answer_first_use(&hosts, FirstUse::Allowed(level)),
+            Err(no) => {
+                grants.answer_first_use(&hosts, FirstUse::Declined { turn: call.turn.number });
+                // The user's own words are about the whole call, and the model must hear them.
+                if no.has_reason() {
+                    return Err(no.into_refusal(&hosts.join(", ")).into());
+                }
+            }
+        }
         Ok(())
     }
 
@@ -182,9 +219,26 @@ impl Gate {
 
 impl<'a> Visit<'a> {
     /// It stands refused until the gate has checked it.
-    pub fn new(target: &'a Target, host: &str, policy: Arc<Policy>) -> Self {
+    pub fn new(target: &'a Target, host: &str, policy: Arc<Policy>, local: &Site) -> Self {
+        let mut site = local.clone();
+        if host != LOCAL {
+            site.home = "/~".into();
+            site.cwd = site.home.clone();
+            site.cwd = site.resolve(policy.cwd.as_deref().unwrap_or("."));
+        }
         let permit = Err(Refusal::new(format!("{host}: the call has not passed the gate")));
-        Self { target, host: host.into(), policy, confines: false, permit }
+        Self {
+            target,
+            host: host.into(),
+            policy,
+            confines: false,
+            can_hold_to_reading: false,
+            site,
+            permit,
+            doubt: None,
+            is_allowed_by_hook: false,
+            denied: Arc::default(),
+        }
     }
 
     /// Whether it runs a command under a level that the host's kernel has to enforce.

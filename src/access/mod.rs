@@ -2,9 +2,16 @@
 //! no tool, and does not know how a host is reached.
 
 mod approval;
+mod consent;
 mod gate;
 mod grants;
 pub mod policy;
+mod rules;
+mod ruling;
+mod shell;
 
+pub use self::consent::EDITS_HERE;
 pub use self::gate::{Gate, Visit};
 pub use self::grants::Grants;
+pub use self::rules::{Case, Rule, Span, is_tool_name};
+pub use self::ruling::Hurdle;

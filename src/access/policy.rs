@@ -17,8 +17,11 @@ pub struct Pattern {
 pub struct Policies {
     entries: Vec<(Pattern, HostSettings)>,
     ceiling: Permit,
+    /// An untrusted project's levels, which override nothing and only tighten.
+    project_levels: Vec<(Pattern, Permit)>,
 }
 
+#[derive(Clone)]
 pub struct Policy {
     /// With the ceiling of `--access` applied.
     pub permit: Permit,
@@ -28,8 +31,11 @@ pub struct Policy {
     pub myco_path: Option<String>,
     /// The host that this one is reached from, as `gpu` is for `gpu/docker/web`.
     pub parent: Option<Parent>,
+    /// The other aliases of the same machine.
+    pub other_names: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct Parent {
     pub name: String,
     pub policy: Arc<Policy>,
@@ -39,6 +45,16 @@ impl Policy {
     /// Whoever controls a host controls those that are reached from it, so its level binds them too.
     pub fn reached_from(self, parent: Parent) -> Self {
         Self { permit: combine(self.permit, parent.policy.permit), parent: Some(parent), ..self }
+    }
+
+    /// Every name of the hosts in its [`Policy::lineage`].
+    pub fn all_names<'a>(&'a self, name: &'a str) -> Vec<&'a str> {
+        let mut names = Vec::new();
+        for (name, policy) in self.lineage(name) {
+            names.push(name);
+            names.extend(policy.other_names.iter().map(String::as_str));
+        }
+        names
     }
 
     /// The host called `name`, whose policy this is, and then each host that it is reached through.
@@ -77,6 +93,14 @@ impl Policies {
         Self {
             entries: entries.iter().map(|(key, entry)| (Pattern::new(key), entry.clone())).collect(),
             ceiling,
+            project_levels: Vec::new(),
+        }
+    }
+
+    pub fn with_project_levels(self, levels: &[(String, Permit)]) -> Self {
+        Self {
+            project_levels: levels.iter().map(|(key, level)| (Pattern::new(key), *level)).collect(),
+            ..self
         }
     }
 
@@ -90,12 +114,16 @@ impl Policies {
             let theirs = synonyms.iter().flat_map(|synonym| self.narrowest(synonym, access));
             levels.extend(theirs.filter(|(pattern, _)| !pattern.matches(name)));
         }
+        let covers = |pattern: &Pattern| [name].iter().chain(synonyms).any(|name| pattern.matches(name));
+        let of_project = self.project_levels.iter().filter(|(pattern, _)| covers(pattern));
+        let ceiling = of_project.map(|(_, level)| *level).fold(self.ceiling, combine);
         Policy {
-            permit: levels.into_iter().map(|(_, level)| *level).fold(self.ceiling, Permit::under),
+            permit: levels.into_iter().map(|(_, level)| *level).fold(ceiling, Permit::under),
             is_configured: self.patterns().any(|pattern| pattern.matches(name)),
             cwd: self.setting(name, synonyms, |entry| entry.cwd.as_ref()).cloned(),
             myco_path: self.setting(name, synonyms, |entry| entry.myco_path.as_ref()).cloned(),
             parent: None,
+            other_names: synonyms.iter().map(|name| name.to_string()).collect(),
         }
     }
 

@@ -20,6 +20,9 @@ impl Agent {
         for note in self.update_prefix() {
             self.tell(note);
         }
+        if let Some(why) = self.hooks_before_compaction("manual", focus, turn)? {
+            return Err(End::Failed(why));
+        }
         let before = self.context.gauge.tokens();
         if let Err(end) = self.compact(focus, turn) {
             self.take_back_cuts();
@@ -35,6 +38,11 @@ impl Agent {
         let before = self.context.gauge.tokens();
         let has_replied = self.messages_since_last_reply() > 0;
         if !self.is_full() || before < self.next_compaction_tokens || !has_replied {
+            return Ok(());
+        }
+        if let Some(why) = self.hooks_before_compaction("auto", "", turn)? {
+            self.warn(&format!("The window is nearly full, but {why}"));
+            self.next_compaction_tokens = before + self.window() / 20;
             return Ok(());
         }
         match self.compact("", turn) {
@@ -101,7 +109,7 @@ impl Agent {
         let kept = self.messages_to_keep(self.tokens_to_keep());
         self.record(Entry::Compaction { summary: self.carried_over(Some(&summary), turn), kept });
         self.renew_prefix();
-        Ok(())
+        self.hooks_after_compaction(turn)
     }
 
     fn tokens_to_keep(&self) -> u64 {

@@ -4,6 +4,7 @@ mod compact;
 mod context;
 mod cuts;
 mod dispatch;
+mod hooked;
 mod ledger;
 mod non_answer;
 mod prefix;

@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use crate::call::{Call, Effect, Plan, Refusal, Subject};
 use crate::config::Secrets;
+use crate::hooks::{Hooks, known_as};
 use crate::model::message::ToolCall;
-use crate::remote::Harness;
+use crate::remote::{Harness, Steps};
 use crate::tool::{self, Tool, ToolOutput, ToolSpec, Understood};
 
 /// An agent's allow-list: a call of any other tool is refused.
@@ -62,6 +63,9 @@ impl Toolbox {
     pub fn specs_for(&self, model: &str) -> Vec<ToolSpec> {
         let mut specs = Vec::new();
         for (tool, spec) in self.tools.iter().zip(&self.specs) {
+            if self.is_withdrawn(&spec.name) {
+                continue;
+            }
             if let Some(variant) = tool.variant()
                 && !model.to_lowercase().contains(variant.family)
                 && self.get(variant.of).is_some()
@@ -112,9 +116,27 @@ impl Toolbox {
             "this would write {} over a real key. Change only the text around it",
             Secrets::MASK
         );
-        let admission = self.harness.admit(plan, call)?;
-        let call = admission.approve(&|call| tool.preview(input, call))?;
-        tool.run(input, &call)
+        let steps = Steps {
+            plan: &|changed| {
+                let request = ToolCall { id: String::new(), name: plan.name.clone(), input: changed.clone() };
+                let plan = self.plan(&request)?;
+                self.check_limits(tool.as_ref(), &plan)?;
+                Ok((plan, self.understand(&request)?.input))
+            },
+            preview: &|input, call| tool.preview(input, call),
+            run: &|input, call| tool.run(input, call),
+        };
+        self.harness.carry_out(plan, input, call, &steps)
+    }
+
+    pub(super) fn hooks(&self) -> &Hooks {
+        self.harness.hooks()
+    }
+
+    /// Whether a rule denies every call of the tool, so that the model need not hear of it.
+    fn is_withdrawn(&self, name: &str) -> bool {
+        let names: Vec<&str> = [name].into_iter().chain(known_as::tool_name(name)).collect();
+        self.harness.gate().rules.withdraws(&names)
     }
 
     fn check_limits(&self, tool: &dyn Tool, plan: &Plan) -> Result<(), Refusal> {

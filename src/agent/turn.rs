@@ -49,6 +49,7 @@ impl Agent {
             self.fallback = None;
         }
         message.notes.extend(self.update_prefix().into_iter().map(Note::from));
+        message.notes.extend(self.hooks_at_start(turn)?.into_iter().map(Note::from));
         self.answer.clear();
         let end = self.converse(message, turn);
         self.take_back_cuts();
@@ -60,6 +61,7 @@ impl Agent {
 
     fn converse(&mut self, message: UserMessage, turn: &mut Turn) -> Result<(), End> {
         let mut streaks = Streaks::default();
+        let mut send_backs = 0;
         let mut queued = vec![message];
         queued.extend((turn.steering)());
         loop {
@@ -68,9 +70,13 @@ impl Agent {
             self.make_room(turn)?;
             let reply = self.ask(turn)?;
             let next = self.act_on(reply, &mut streaks, turn)?;
+            self.check_hooks_let_it_go_on()?;
             queued = (turn.steering)();
             match next {
-                Next::Stop if queued.is_empty() => return Ok(()),
+                Next::Stop if queued.is_empty() => match self.hooks_at_stop(&mut send_backs, turn)? {
+                    Some(objection) => queued.push(UserMessage::from_myco(vec![objection])),
+                    None => return Ok(()),
+                },
                 Next::Stop => {}
                 Next::GoOn(notes) => queued.push(UserMessage::from_myco(notes)),
             }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::lock;
 use super::secrets::{self, Secrets};
 
 static AT_START: OnceLock<Environment> = OnceLock::new();
@@ -15,12 +16,17 @@ static AT_START: OnceLock<Environment> = OnceLock::new();
 const KEY_SUFFIXES: [&str; 2] = ["_API_KEY", "_AUTH_TOKEN"];
 
 #[derive(Clone, Default)]
-pub struct Environment(Arc<BTreeMap<OsString, OsString>>);
+pub struct Environment {
+    variables: Arc<BTreeMap<OsString, OsString>>,
+    /// What has been added for later children. Clones share it.
+    exported: Arc<Mutex<BTreeMap<String, String>>>,
+}
 
 impl Environment {
     /// The variables that myco was started with.
     pub fn at_start() -> Self {
-        AT_START.get_or_init(|| std::env::vars_os().collect()).clone()
+        let at_start = AT_START.get_or_init(|| std::env::vars_os().collect());
+        Self { variables: at_start.variables.clone(), exported: Arc::default() }
     }
 
     /// Takes the copy that [`Environment::at_start`] gives, then hides the secrets in the original.
@@ -57,51 +63,58 @@ impl Environment {
 
     /// A value that is empty or not UTF-8 counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+        self.variables.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
     }
 
     /// The variables that are UTF-8.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)))
+        self.variables.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)))
     }
 
     pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
-        Arc::make_mut(&mut self.0).insert(name.into(), value.into());
+        Arc::make_mut(&mut self.variables).insert(name.into(), value.into());
     }
 
     pub fn remove(&mut self, name: &str) {
-        if self.0.contains_key(OsStr::new(name)) {
-            Arc::make_mut(&mut self.0).remove(OsStr::new(name));
+        if self.variables.contains_key(OsStr::new(name)) {
+            Arc::make_mut(&mut self.variables).remove(OsStr::new(name));
         }
+    }
+
+    /// Sets a variable for the later children of this environment and of all its clones.
+    pub fn export(&self, name: &str, value: &str) {
+        lock(&self.exported).insert(name.into(), value.into());
     }
 
     /// Makes these the variables of `command`. Those that the caller has set or removed stay as they are.
     pub fn give_to(&self, command: &mut Command) {
         let decided: BTreeSet<OsString> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
-        for name in Self::at_start().0.keys() {
-            if !self.0.contains_key(name) && !decided.contains(name) {
+        for name in Self::at_start().variables.keys() {
+            if !self.variables.contains_key(name) && !decided.contains(name) {
                 command.env_remove(name);
             }
         }
-        for (name, value) in self.0.iter() {
+        for (name, value) in self.variables.iter() {
             // A child cannot be given a name or value that holds a NUL.
             let has_nul = name.as_bytes().contains(&0) || value.as_bytes().contains(&0);
             if !decided.contains(name) && !has_nul {
                 command.env(name, value);
             }
         }
+        command.envs(lock(&self.exported).iter().filter(|(name, _)| !decided.contains(OsStr::new(name))));
     }
 }
 
 impl<S: Into<OsString>> FromIterator<(S, S)> for Environment {
     fn from_iter<I: IntoIterator<Item = (S, S)>>(pairs: I) -> Self {
-        Self(Arc::new(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
+        let variables = pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Self { variables: Arc::new(variables), exported: Arc::default() }
     }
 }
 
 /// Shows the names alone, since a value may be a secret.
 impl std::fmt::Debug for Environment {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.variables.keys()).finish()
     }
 }

@@ -20,7 +20,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use cancel::{Cancel, Cancelled, Hook};
 pub use environment::Environment;
 pub use prose::prose;
-pub use secrets::{MaskedStream, Secrets};
+pub use secrets::{MaskedStream, Secrets, is_secret_name};
 pub use site::Site;
 pub use spread::spread;
 

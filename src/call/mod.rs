@@ -1,6 +1,7 @@
 //! A call: who makes it, what it would do, and the access that it runs under.
 
 mod access;
+mod paths;
 mod plan;
 
 use std::fmt;
@@ -9,8 +10,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::access::{Access, Confinement, Permit, Writes};
-pub use self::plan::{Effect, JobUse, Origin, Place, Plan, Shows, Subject, Target, Title};
-use crate::base::Cancel;
+pub use self::paths::{DeniedPath, DeniedPaths, PathPattern, forms_of};
+pub use self::plan::{Effect, JobUse, KnownAs, Origin, Place, Plan, Shows, Subject, Target, Title};
+use crate::base::{Cancel, Site};
 
 /// The name of the machine that myco runs on.
 pub const LOCAL: &str = "local";
@@ -27,6 +29,8 @@ pub struct Call {
     /// The gate's decision for each host of the plan, in the plan's order. It is empty until the call
     /// has passed the gate, and a tool can reach no host without it.
     pub passes: Vec<Pass>,
+    /// On a host, the paths that deny rules keep this call from.
+    pub denied: Arc<[DeniedPath]>,
     /// Whether a person is there to answer a question about this call.
     pub attended: bool,
     pub cancel: Cancel,
@@ -39,6 +43,7 @@ pub struct Call {
 pub struct Pass {
     pub host: String,
     pub permit: Result<Permit, Refusal>,
+    pub denied: Arc<[DeniedPath]>,
 }
 
 /// Why the gate kept a call from running, worded for the model.
@@ -88,10 +93,15 @@ impl Call {
             turn,
             permit: Permit::default(),
             passes: Vec::new(),
+            denied: Arc::default(),
             attended: false,
             cancel,
             progress: Arc::new(|_| ()),
         }
+    }
+
+    pub fn denied_at<'a>(&'a self, site: &'a Site) -> DeniedPaths<'a> {
+        DeniedPaths::new(&self.denied, site)
     }
 
     /// The same call, with its progress thrown away.
@@ -111,6 +121,13 @@ impl Refusal {
     /// A refusal by a level, a rule or a role, as opposed to the user's own no.
     pub fn new(message: impl Into<String>) -> Self {
         Self { fate: Fate::Refused, message: message.into() }
+    }
+
+    /// `place` is the host or the path that `rule` bars.
+    pub fn by_rule(place: &str, rule: &str) -> Self {
+        Self::new(format!(
+            "{place}: refused by {rule}. Nothing was done. Do not try another way; tell the user"
+        ))
     }
 }
 

@@ -18,6 +18,15 @@ pub struct Plan {
     pub asks_to_leave_confinement: Option<String>,
     /// Set where the call concerns its host's jobs, which the agent process then watches.
     pub job: Option<JobUse>,
+    /// Filled in only where there are rules or hooks.
+    pub known_as: Option<std::sync::Arc<KnownAs>>,
+}
+
+/// A call in Claude Code's terms, which are those that rules and hooks are written in.
+#[derive(Debug, Clone)]
+pub struct KnownAs {
+    pub name: String,
+    pub input: serde_json::Value,
 }
 
 /// Who wants the call. Only the model's calls are ever asked about.
@@ -94,13 +103,23 @@ pub enum Subject {
     /// Nothing that a rule could name.
     None,
     /// A line of shell, whether it starts a process or is typed into an open shell.
-    Command { line: String, cwd: Option<String>, stdin: Option<String> },
+    Command {
+        line: String,
+        cwd: Option<String>,
+        stdin: Option<String>,
+    },
     /// Files and folders, as the caller wrote them.
     Paths(Vec<String>),
+    /// A file, or all that a search finds below a folder.
+    Tree(String),
+    Url(String),
     /// The role of a subagent.
     Agent(String),
     /// Without `tool`, the server is only asked what it offers.
-    Mcp { server: String, tool: Option<String> },
+    Mcp {
+        server: String,
+        tool: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -122,6 +141,7 @@ impl Plan {
             escapes_confinement: false,
             asks_to_leave_confinement: None,
             job: None,
+            known_as: None,
         }
     }
 
@@ -131,7 +151,7 @@ impl Plan {
             Some(path) => format!("{query} in {path}"),
             None => query.to_owned(),
         };
-        Self::new(effect, verb, detail).about(Subject::path(path.unwrap_or("."))).showing(Shows::Size)
+        Self::new(effect, verb, detail).about(Subject::Tree(path.unwrap_or(".").into())).showing(Shows::Size)
     }
 
     #[must_use]
@@ -195,5 +215,18 @@ impl Effect {
 impl Subject {
     pub fn path(path: &str) -> Self {
         Self::Paths(vec![path.to_owned()])
+    }
+
+    /// The files and folders that it names.
+    pub fn paths(&self) -> &[String] {
+        match self {
+            Self::Paths(paths) => paths,
+            Self::Tree(root) => std::slice::from_ref(root),
+            _ => &[],
+        }
+    }
+
+    pub fn is_command(&self) -> bool {
+        matches!(self, Self::Command { .. })
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::document::Setting;
-use super::{Settings, environment};
+use super::{Settings, environment, guards};
 
 /// Keeps every duration within what a clock can add.
 const MAX_NUMBER: f64 = 1e9;
@@ -26,6 +26,9 @@ pub struct Flaw {
 }
 
 pub fn check(setting: &Setting) -> Result<(), Flaw> {
+    if let Some(outcome) = guards::check(setting) {
+        return outcome;
+    }
     check_type(&setting.path, setting.value.clone())?;
     match objection(setting) {
         Some(cause) => Err(Flaw { depth: setting.path.len(), cause: cause.into() }),
@@ -62,6 +65,7 @@ fn objection(setting: &Setting) -> Option<&'static str> {
         (_, Value::Array(_)) if check_type(&setting.path, json!({})).is_ok() => {
             Some("expected a table, not a list")
         }
+        (["env", name], _) if !environment::is_name(name) => Some("not the name of a variable"),
         ([.., "api_key_env"], Value::String(name)) if !environment::is_name(name) => {
             Some("expected the name of a variable, not the key itself")
         }

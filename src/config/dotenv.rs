@@ -1,6 +1,7 @@
 //! The provider variables of `.env`. Other programs' lines are skipped, whatever their syntax.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::document::Problem;
@@ -61,7 +62,7 @@ impl DotEnv {
         };
         let urls = ENDPOINTS.iter().filter_map(|endpoint| offer(endpoint.url, false));
         let all: Vec<_> = urls.chain(key_names.iter().filter_map(|name| offer(name, true))).collect();
-        if all.is_empty() || may_be_tracked(site) {
+        if all.is_empty() || may_be_tracked(&site.cwd.join(FILE), site) {
             return all;
         }
         let borrowing = ENDPOINTS.iter().filter(|endpoint| !self.supplies_key_of(endpoint, &site.env));
@@ -151,15 +152,24 @@ fn value_of(statement: &str) -> Option<String> {
     Some(value)
 }
 
-/// Inside a repository, the file counts as tracked unless git itself says that it does not know it.
-fn may_be_tracked(site: &Site) -> bool {
-    if !site.project_root().join(".git").exists() {
+/// Inside a repository, a file counts as tracked unless git itself says that it does not know it.
+pub fn may_be_tracked(file: &Path, site: &Site) -> bool {
+    let root = site.project_root();
+    if !root.join(".git").exists() {
         return false;
+    }
+    // A clone can bring a file under this name by way of a link or a submodule, which git lists otherwise.
+    let is_link = |path: &Path| {
+        path.starts_with(root) && path != root && (path.is_symlink() || path.join(".git").exists())
+    };
+    let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else { return true };
+    if dir.ancestors().any(is_link) {
+        return true;
     }
     let mut git = Command::new("git");
     // A repository's own settings could otherwise have git start a program.
-    git.args(["-c", "core.fsmonitor=false", "ls-files", "--", &format!(":(icase){FILE}")]);
+    git.args(["-c", "core.fsmonitor=false", "ls-files", "--", &format!(":(icase){}", name.display())]);
     git.env_clear().envs(site.env.iter().filter(|(name, _)| matches!(*name, "PATH" | "HOME")));
-    let listed = git.current_dir(&site.cwd).stdin(Stdio::null()).output();
+    let listed = git.current_dir(dir).stdin(Stdio::null()).output();
     !listed.is_ok_and(|listed| listed.status.success() && listed.stdout.is_empty())
 }

@@ -18,6 +18,9 @@ pub fn is_harmless(setting: &Setting, has_private_model: bool) -> bool {
         | ["wave", "enabled"]
         | ["todo_enforcer", "enabled" | "cooldown_secs"]
         | ["auto_update", "show_startup_toast"] => true,
+        // These only tighten.
+        ["permissions", "ask" | "deny" | "defaultMode"] => true,
+        ["permissions", "allow"] | ["hooks", _] => setting.value.as_array().is_some_and(Vec::is_empty),
         // A table or list with nothing in it, such as the `"mcpServers": {}` of a new `.mcp.json`.
         [_] => matches!(setting.value.to_string().as_str(), "{}" | "[]"),
         _ => false,
@@ -27,4 +30,19 @@ pub fn is_harmless(setting: &Setting, has_private_model: bool) -> bool {
 /// Whether `setting` is the user's alone to make, however far they trust the project.
 pub fn is_users_alone(setting: &Setting) -> bool {
     setting.path == ["mask_secrets"]
+}
+
+/// Whether `setting` holds deny or ask rules for some hosts. They need no trust, but must not count as an
+/// entry under `[hosts]`, which spares a remote the question before its first use.
+pub fn is_hosts_rule(setting: &Setting) -> bool {
+    matches!(setting.names()[..], ["hosts", _, "ask" | "deny"])
+}
+
+/// Whether `setting` can be applied without trust on top of the user's own, so that it only tightens.
+pub fn can_only_tighten(setting: &Setting) -> bool {
+    match setting.names()[..] {
+        ["hosts", _, "access"] => setting.value != "full",
+        ["hosts", _, "network"] => setting.value == false,
+        _ => false,
+    }
 }

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 
 use super::check::{self, Flaw};
 use super::document::{Document, Problem, Setting, dotted};
-use super::foreign;
 use super::losses::Loss;
+use super::{foreign, foreign_guards};
 use crate::base::{Site, files, text};
 
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_WARNINGS: usize = 10;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Format {
     /// myco's `config.toml`.
+    #[default]
     Toml,
     /// `myrios.json`, which has myco's keys.
     Myrios,
@@ -24,15 +25,22 @@ pub enum Format {
     OpenCode,
     /// Codex's `config.toml`.
     Codex,
+    /// Claude Code's `settings.json`, or Codex's `hooks.json`.
+    ClaudeSettings,
 }
 
 #[derive(Default)]
 pub struct Layer {
     pub file: PathBuf,
+    pub format: Format,
+    /// What a rule's path that begins with one slash starts from, if not the project's root.
+    pub anchor: Option<PathBuf>,
     /// Each has passed [`check::check`].
     pub settings: Vec<Setting>,
     /// `hosts.NAME.access = "read-only"` for each host whose table has a bad key.
     pub fallbacks: Vec<Setting>,
+    /// A project's limits on hosts. They come on top of the user's settings, and override none of them.
+    pub host_limits: Vec<Setting>,
     /// The other settings of myco's own that could not be read.
     pub losses: Vec<Loss>,
     pub warnings: Vec<String>,
@@ -49,18 +57,18 @@ impl Layer {
 
     pub fn unreadable(file: &Path, format: Format, warning: String) -> Self {
         let losses = if format == Format::Toml { Loss::of_everything() } else { Vec::new() };
-        Self { file: file.into(), losses, warnings: vec![warning], ..Self::default() }
+        Self { file: file.into(), format, losses, warnings: vec![warning], ..Self::default() }
     }
 
     pub fn parse(file: &Path, source: &str, format: Format, site: &Site) -> Self {
         let is_toml = matches!(format, Format::Toml | Format::Codex);
         let document = if is_toml { Document::toml(source) } else { Document::json(source) };
-        let mut layer = Self { file: file.into(), ..Self::default() };
+        let mut layer = Self { file: file.into(), format, ..Self::default() };
         let mut problems = document.problems;
         layer.losses = document.losses;
 
         let mut reported = BTreeSet::new();
-        for setting in document.settings.into_iter().flat_map(|setting| format.translate(setting)) {
+        for setting in format.translate(document.settings, &mut problems) {
             let Err(Flaw { depth, cause }) = check::check(&setting) else {
                 layer.settings.push(setting);
                 continue;
@@ -71,7 +79,7 @@ impl Layer {
                 problems.push(flawed.problem(format!("{cause}; {outcome}")));
             }
         }
-        if !matches!(format, Format::Toml | Format::Myrios) {
+        if !format.has_own_keys() {
             // Another agent's file chooses neither myco's model nor a host's level.
             layer.losses.clear();
         }
@@ -101,15 +109,30 @@ impl Layer {
 }
 
 impl Format {
-    /// The settings of myco's that `setting` stands for.
-    fn translate(self, setting: Setting) -> Vec<Setting> {
-        match self {
-            Self::McpJson => foreign::from_mcp_json(setting),
-            Self::OpenCode => foreign::from_opencode(setting),
-            Self::Codex => foreign::from_codex(setting),
-            Self::Toml | Self::Myrios if setting.path[0] == "$schema" => Vec::new(),
-            Self::Toml | Self::Myrios => vec![setting],
+    pub fn has_own_keys(self) -> bool {
+        matches!(self, Self::Toml | Self::Myrios)
+    }
+
+    /// The settings of myco's that those of a file stand for.
+    fn translate(self, settings: Vec<Setting>, problems: &mut Vec<Problem>) -> Vec<Setting> {
+        let mut own = Vec::new();
+        if self == Self::OpenCode {
+            own = foreign_guards::from_opencode(&settings, problems);
         }
+        for setting in settings {
+            own.extend(match self {
+                Self::McpJson => foreign::from_mcp_json(setting),
+                Self::OpenCode => foreign::from_opencode(setting),
+                Self::Codex if setting.path[0] == "hooks" => {
+                    foreign_guards::from_claude_settings(setting, problems)
+                }
+                Self::Codex => foreign::from_codex(setting),
+                Self::ClaudeSettings => foreign_guards::from_claude_settings(setting, problems),
+                Self::Toml | Self::Myrios if setting.path[0] == "$schema" => Vec::new(),
+                Self::Toml | Self::Myrios => vec![setting],
+            });
+        }
+        own
     }
 }
 

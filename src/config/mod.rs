@@ -7,6 +7,8 @@ mod document;
 mod dotenv;
 mod environment;
 mod foreign;
+mod foreign_guards;
+mod guards;
 mod harmless;
 mod layer;
 mod losses;
@@ -25,6 +27,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+pub use self::foreign_guards::opencode_rules;
+pub use self::guards::{Guards, Verdict, WrittenHooks, WrittenRule};
 pub use self::plugins::{Plugin, PluginPlace, Plugins};
 pub use self::settings::*;
 pub use self::variables::Variables;
@@ -35,7 +39,7 @@ use self::disabled::DisabledName;
 use self::dotenv::DotEnv;
 use self::layer::Layer;
 use self::losses::Loss;
-use crate::base::{Site, text};
+use crate::base::{Site, is_secret_name, text};
 use crate::call::Access;
 
 pub struct Config {
@@ -61,6 +65,9 @@ pub struct Config {
     /// Whether the servers of `--mcp-config` are the only ones.
     pub only_named_servers: bool,
     pub plugins: Plugins,
+    pub guards: Guards,
+    /// Whether `--trust-project` was given.
+    pub is_trusted_by_flag: bool,
     /// What could not be read or was skipped, for the front end to show.
     pub warnings: Vec<String>,
     disabled_names: Vec<DisabledName>,
@@ -80,6 +87,11 @@ pub struct Flags {
     /// Each is a file or JSON.
     pub mcp_config: Vec<String>,
     pub strict_mcp_config: bool,
+    /// Each is a file or JSON, in the shape of Claude Code's settings.
+    pub settings: Vec<String>,
+    pub rules: Vec<WrittenRule>,
+    /// Whether the command line chooses an access level or plan mode.
+    pub names_access: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -115,6 +127,12 @@ impl Config {
             }
         }
 
+        if flags.bare {
+            for layer in layers.iter_mut().chain(&mut project) {
+                layer.settings.retain(|setting| setting.path[0] != "hooks");
+            }
+        }
+
         if !flags.trust_project {
             let key_names = &environment::key_names(&stack::merge(layers.iter().chain(&project))?);
             let has_private_model = stack::merge(&layers)?.may_be_private(flags.model.as_deref(), &site.env);
@@ -134,9 +152,15 @@ impl Config {
         for value in &flags.mcp_config {
             layers.push(servers::flag_layer(value, &site)?);
         }
+        for value in &flags.settings {
+            layers.push(stack::settings_layer(value, &site)?);
+        }
+        layers.extend(stack::managed_layer(&site));
 
         // The settings name the keys' variables, and the MCP servers' settings may then quote them.
-        let key_names = environment::key_names(&stack::merge(&layers)?);
+        let unfilled = stack::merge(&layers)?;
+        add_variables(&mut site, &unfilled);
+        let key_names = environment::key_names(&unfilled);
         let env = dotenv.added_to(&site.env, &key_names, &mut warnings);
         for layer in &mut layers {
             variables::fill_layer(layer, &env, &site);
@@ -149,6 +173,12 @@ impl Config {
 
         warnings.extend(layers.iter().flat_map(|layer| layer.warnings.clone()));
         warnings.extend(unstartable_servers(&settings));
+        let mut guards = Guards::collect(&layers, &site, &mut warnings);
+        guards.add_plugins(&plugins, &mut warnings);
+        guards.rules.extend(flags.rules.iter().cloned());
+        if !flags.names_access {
+            warnings.extend(guards::unapplied_mode(&layers, &settings, &site));
+        }
         let may_lack_restriction = layers.iter().flat_map(|layer| &layer.losses).any(Loss::may_restrict);
         if may_lack_restriction {
             warnings.push("every host is read-only until that is mended: access settings may be lost".into());
@@ -166,6 +196,8 @@ impl Config {
             bare: flags.bare,
             only_named_servers,
             plugins,
+            guards,
+            is_trusted_by_flag: flags.trust_project,
             secrets: site.secrets.clone(),
             site,
             settings,
@@ -185,6 +217,16 @@ impl ColorChoice {
             Self::Auto if env.get("NO_COLOR").is_some() => false,
             Self::Auto if env.get("CLICOLOR_FORCE").is_some_and(|value| value != "0") => true,
             Self::Auto => std::io::stdout().is_terminal() && env.get("TERM") != Some("dumb"),
+        }
+    }
+}
+
+/// Sets the variables of the `env` table.
+fn add_variables(site: &mut Site, settings: &Settings) {
+    for (name, value) in &settings.env {
+        site.env.set(name, value);
+        if settings.mask_secrets && is_secret_name(name) && value.parse::<f64>().is_err() {
+            site.secrets.add_key(value);
         }
     }
 }

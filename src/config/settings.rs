@@ -1,4 +1,5 @@
-//! Every config key, with its default. A project needs trust to set a key unless `harmless.rs` lists it.
+//! Every config key but those of `guards.rs`, with its default.
+//! A project needs trust to set a key unless `harmless.rs` lists it.
 
 use std::collections::BTreeMap;
 
@@ -24,6 +25,9 @@ pub struct Settings {
     pub pass_env: Vec<String>,
     /// False leaves only the providers' keys masked.
     pub mask_secrets: bool,
+    pub disable_hooks: bool,
+    /// Variables for myco and for its children on this machine.
+    pub env: BTreeMap<String, String>,
     pub providers: BTreeMap<String, ProviderSettings>,
     pub models: BTreeMap<String, ModelSettings>,
     /// By name or glob.
@@ -238,6 +242,8 @@ impl Default for Settings {
             disabled_skills: Vec::new(),
             pass_env: Vec::new(),
             mask_secrets: true,
+            disable_hooks: false,
+            env: BTreeMap::new(),
             providers: BTreeMap::new(),
             models: BTreeMap::new(),
             hosts: BTreeMap::new(),

@@ -3,13 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::layer::{self, Format, Layer};
 use super::{Settings, harmless, servers};
-use crate::base::Site;
+use crate::base::{Site, Usage};
 use crate::host::guidance::AgentHomes;
+
+/// Where Claude Code saves what its user allows in a project.
+pub const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+/// Where an administrator puts Claude Code's policy.
+const MANAGED_SETTINGS: &str = match cfg!(target_os = "macos") {
+    true => "/Library/Application Support/ClaudeCode/managed-settings.json",
+    false => "/etc/claude-code/managed-settings.json",
+};
 
 /// Below OpenCode's folder, weakest first.
 const OPENCODE_FILES: [(&str, Format); 3] = [
@@ -19,8 +27,11 @@ const OPENCODE_FILES: [(&str, Format); 3] = [
 ];
 
 /// In each folder of the project, weakest first.
-const PROJECT_FILES: [(&str, Format); 8] = [
+const PROJECT_FILES: [(&str, Format); 11] = [
     (".codex/config.toml", Format::Codex),
+    (".codex/hooks.json", Format::ClaudeSettings),
+    (".claude/settings.json", Format::ClaudeSettings),
+    (LOCAL_SETTINGS, Format::ClaudeSettings),
     ("opencode.json", Format::OpenCode),
     ("opencode.jsonc", Format::OpenCode),
     (".opencode/opencode.json", Format::OpenCode),
@@ -34,7 +45,10 @@ const PROJECT_FILES: [(&str, Format); 8] = [
 pub fn user_layers(file: &Path, is_named: bool, site: &Site) -> Vec<Layer> {
     let homes = AgentHomes::of(site);
     let mut layers = Vec::from_iter(Layer::read(&homes.codex.join("config.toml"), Format::Codex, site));
+    layers.extend(Layer::read(&homes.codex.join("hooks.json"), Format::ClaudeSettings, site));
     layers.extend(servers::claude_json_layer(site));
+    let claude_settings = Layer::read(&homes.claude.join("settings.json"), Format::ClaudeSettings, site);
+    layers.extend(claude_settings.map(|layer| Layer { anchor: Some(homes.claude.clone()), ..layer }));
     for (name, format) in OPENCODE_FILES {
         layers.extend(Layer::read(&homes.opencode.join(name), format, site));
     }
@@ -54,26 +68,56 @@ pub fn user_layers(file: &Path, is_named: bool, site: &Site) -> Vec<Layer> {
 
 /// The project's files from its root down to the working directory, weakest first.
 pub fn project_layers(user_file: &Path, site: &Site) -> Vec<Layer> {
-    // In the home directory, `.myco/config.toml` is the user's own file.
+    // In the home directory, `.myco/config.toml` and the like are the user's own files.
+    let homes = AgentHomes::of(site);
+    let users_files = [
+        user_file.to_owned(),
+        site.state_dir().join("config.toml"),
+        homes.claude.join("settings.json"),
+        homes.codex.join("config.toml"),
+        homes.codex.join("hooks.json"),
+    ];
     let is_users = |file: &Path| {
-        let Ok(file) = file.canonicalize() else { return false };
-        let own = [user_file, &site.state_dir().join("config.toml")].map(Path::canonicalize);
-        own.iter().flatten().any(|own| *own == file)
+        let real = file.canonicalize().ok();
+        real.is_some() && users_files.iter().any(|own| own.canonicalize().ok() == real)
     };
     let mut layers = Vec::new();
     for dir in site.project_dirs() {
         for (name, format) in PROJECT_FILES {
             let file = dir.join(name);
-            if format == Format::Toml && is_users(&file) || format == Format::Codex && dir == site.home {
+            let Some(mut layer) = Layer::read(&file, format, site).filter(|_| !is_users(&file)) else {
                 continue;
-            }
-            if let Some(mut layer) = Layer::read(&file, format, site) {
-                drop_users_settings(&mut layer, site);
-                layers.push(layer);
-            }
+            };
+            drop_users_settings(&mut layer, site);
+            layer
+                .host_limits
+                .extend(layer.settings.extract_if(.., |setting| harmless::is_hosts_rule(setting)));
+            layer.anchor = (dir != site.project_root()).then(|| dir.to_owned());
+            layers.push(layer);
         }
     }
     layers
+}
+
+/// The settings of `--settings`. A script must not run without the rules that it asked for, so any
+/// problem is an error.
+pub fn settings_layer(value: &str, site: &Site) -> Result<Layer> {
+    let layer = if value.trim_start().starts_with('{') {
+        Layer::parse(&site.cwd.join("--settings"), value, Format::ClaudeSettings, site)
+    } else {
+        let file = site.resolve(value);
+        let layer = Layer::read(&file, Format::ClaudeSettings, site);
+        layer.with_context(|| Usage(format!("--settings: there is no file {}", file.display())))?
+    };
+    ensure!(
+        layer.warnings.is_empty(),
+        Usage(format!("--settings cannot be used: {}", layer.warnings.join("; ")))
+    );
+    Ok(layer)
+}
+
+pub fn managed_layer(site: &Site) -> Option<Layer> {
+    Layer::read(Path::new(MANAGED_SETTINGS), Format::ClaudeSettings, site)
 }
 
 fn drop_users_settings(layer: &mut Layer, site: &Site) {

@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::document::{Setting, dotted};
 use super::dotenv::{self, DotEnv, Doubtful};
-use super::harmless::is_harmless;
+use super::harmless::{can_only_tighten, is_harmless};
 use super::layer::{Layer, MAX_FILE_BYTES};
+use super::stack::LOCAL_SETTINGS;
 use crate::base::{Site, files, text};
 
 const VERSION: u32 = 1;
@@ -51,6 +52,8 @@ struct Claim {
     value: String,
     /// The value is a provider's key, which is not shown.
     is_secret: bool,
+    /// Without trust it still applies, as far as it tightens.
+    only_tightens: bool,
 }
 
 enum Verdict {
@@ -74,16 +77,24 @@ impl Project<'_> {
             }
             Verdict::Unasked => "Start myco in a terminal to review that".to_owned(),
         };
-        warnings.push(format!(
-            "this project is not trusted, so myco skipped {}. {advice}, or pass --trust-project",
-            summary(&claims)
-        ));
+        let skipped: Vec<Claim> = claims.into_iter().filter(|claim| !claim.only_tightens).collect();
+        if !skipped.is_empty() {
+            warnings.push(format!(
+                "this project is not trusted, so myco skipped {}. {advice}, or pass --trust-project",
+                summary(&skipped)
+            ));
+        }
         for variable in &variables {
             self.dotenv.withhold(&variable.name);
         }
         for layer in self.layers {
-            layer.fallbacks.clear();
-            layer.settings.retain(|setting| is_harmless(setting, self.has_private_model));
+            let is_personal = is_personal(layer, self.site);
+            // A host with a bad key is read-only only where its table has no good level.
+            let settings = &layer.settings;
+            layer.fallbacks.retain(|fallback| settings.iter().all(|setting| setting.path != fallback.path));
+            layer.host_limits.append(&mut layer.fallbacks);
+            layer.host_limits.extend(layer.settings.extract_if(.., |setting| can_only_tighten(setting)));
+            layer.settings.retain(|setting| !needs_trust(setting, is_personal, self.has_private_model));
         }
     }
 
@@ -92,13 +103,15 @@ impl Project<'_> {
         let shown = |file: &Path| file.strip_prefix(root).unwrap_or(file).display().to_string();
         let mut claims = Vec::new();
         for layer in &*self.layers {
-            let needs_trust = |setting: &&Setting| !is_harmless(setting, self.has_private_model);
+            let is_personal = is_personal(layer, self.site);
+            let needs_trust = |setting: &&Setting| needs_trust(setting, is_personal, self.has_private_model);
             for setting in layer.fallbacks.iter().chain(&layer.settings).filter(needs_trust) {
                 claims.push(Claim {
                     file: shown(&layer.file),
                     key: dotted(&setting.path),
                     value: setting.value.to_string(),
                     is_secret: false,
+                    only_tightens: can_only_tighten(setting),
                 });
             }
         }
@@ -108,10 +121,24 @@ impl Project<'_> {
                 key: variable.name.clone(),
                 value: Value::from(variable.value.as_str()).to_string(),
                 is_secret: variable.is_key,
+                only_tightens: false,
             });
         }
         claims
     }
+}
+
+/// Whether `layer` holds the allow rules that the user gave Claude Code here, and not those of a clone.
+fn is_personal(layer: &Layer, site: &Site) -> bool {
+    layer.file.ends_with(LOCAL_SETTINGS)
+        && layer.sets(&["permissions", "allow"])
+        && !dotenv::may_be_tracked(&layer.file, site)
+}
+
+/// A confined command can write a personal file too, so of that only the allow rules, which never lift
+/// confinement, are taken on trust.
+fn needs_trust(setting: &Setting, is_personal: bool, has_private_model: bool) -> bool {
+    !(is_harmless(setting, has_private_model) || is_personal && setting.path == ["permissions", "allow"])
 }
 
 /// The answer that was given before to just these claims, or else a new one, which is then kept.

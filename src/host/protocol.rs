@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::call::{AgentRef, Call, Confinement, TurnRef};
+use crate::call::{AgentRef, Call, Confinement, DeniedPath, TurnRef};
 use crate::host::lsp::ServerSettings;
 use crate::tool::{self, EDITOR, Operation};
 
@@ -29,6 +29,8 @@ pub const CANCELLED: i64 = 2;
 pub const CONFINEMENT: &str = "confinement";
 /// The capability of a host whose kernel can keep commands off the network.
 pub const NO_NETWORK: &str = "no_network";
+/// The capability of a host that keeps its tools from a caller's `denied` paths.
+pub const DENIED_PATHS: &str = "denied_paths";
 /// The capability of a host that has `journal/status`, `journal/redo`, and the recording of commands.
 pub const REDO: &str = "redo";
 
@@ -80,6 +82,7 @@ pub struct Configure {
 #[serde(default)]
 pub struct Configured {
     pub cwd: PathBuf,
+    pub home: Option<PathBuf>,
     /// The working directory's instructions for agents, or why they cannot be read.
     pub guidance: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -123,6 +126,8 @@ pub struct Caller {
     pub agent: AgentRef,
     pub turn: TurnRef,
     pub confinement: Confinement,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<DeniedPath>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -194,6 +199,11 @@ impl Action {
 
 impl From<&Call> for Caller {
     fn from(call: &Call) -> Self {
-        Self { agent: call.agent.clone(), turn: call.turn.clone(), confinement: call.permit.confinement }
+        Self {
+            agent: call.agent.clone(),
+            turn: call.turn.clone(),
+            confinement: call.permit.confinement,
+            denied: call.denied.to_vec(),
+        }
     }
 }

@@ -138,7 +138,12 @@ impl Server {
             site.secrets.mask_keys_only();
         }
         let lacks_bash = super::tools::lacks_bash();
-        let configured = Configured { guidance: guidance(&site), cwd: site.cwd.clone(), lacks_bash };
+        let configured = Configured {
+            guidance: guidance(&site),
+            cwd: site.cwd.clone(),
+            home: site.home.to_str().map(Into::into),
+            lacks_bash,
+        };
         self.worker.get_or_init(|| HostWorker::new(&site, settings.lsp));
         if settings.heartbeat_ms > 0 {
             self.set_heartbeat.try_send(Duration::from_millis(settings.heartbeat_ms))?;
@@ -153,7 +158,7 @@ impl Server {
         params: TaskParams,
         payload: Vec<u8>,
     ) -> Result<(), Fault> {
-        let TaskParams { caller: Caller { agent, turn, confinement }, name, input } = params;
+        let TaskParams { caller: Caller { agent, turn, confinement, denied }, name, input } = params;
         if lock(&self.running).contains_key(id) {
             return Err(Fault::new(Fault::INVALID_REQUEST, "a task with this id is still running"));
         }
@@ -164,7 +169,7 @@ impl Server {
             server.mention(notification(PROGRESS, Progress { id: task_id.clone(), text: text.into() }));
         });
         let permit = Permit { confinement, ..Permit::default() };
-        let call = Call { permit, progress, ..Call::new(agent, turn, cancel) };
+        let call = Call { permit, progress, denied: denied.into(), ..Call::new(agent, turn, cancel) };
         let (server, task_id) = (self.clone(), id.clone());
         let worker = self.worker.get_or_init(|| HostWorker::new(&self.site, Default::default()));
         let started = worker.start(Task { action, name, input, payload }, call, move |outcome| {
@@ -217,6 +222,7 @@ fn write_all(mut output: File, unsent: &Receiver<Option<(Message, Vec<u8>)>>) {
 
 fn hello(site: &Site) -> Hello {
     let capabilities = [
+        (DENIED_PATHS, true),
         (CONFINEMENT, sandbox::enforces(Confinement::READ_ONLY)),
         (NO_NETWORK, sandbox::enforces(Confinement::NONE.without_network())),
         (REDO, true),

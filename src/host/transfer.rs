@@ -146,7 +146,7 @@ impl Transfers {
             targets: Mutex::default(),
         });
         let this = transfers.clone();
-        services.add_operation(move |request, _| this.open_source(request));
+        services.add_operation(move |request, call| this.open_source(request, call));
         let this = transfers.clone();
         services.add_operation(move |request, _| this.close_source(request));
         let this = transfers.clone();
@@ -195,8 +195,9 @@ impl Transfers {
         lock(&self.targets).clear();
     }
 
-    fn open_source(&self, OpenSource { path }: OpenSource) -> Result<SourceFile> {
+    fn open_source(&self, OpenSource { path }: OpenSource, call: &Call) -> Result<SourceFile> {
         let path = self.site.resolve(path);
+        call.denied_at(&self.site).check(&path, false)?;
         let open = || {
             ensure!(
                 fs::metadata(&path)?.is_file(),
@@ -277,6 +278,7 @@ impl Transfers {
             // The name comes from another machine, which must not choose the directory.
             path.push(Path::new(&request.name).file_name().context("give the new file's name in to_path")?);
         }
+        call.denied_at(&self.site).check(&path, true)?;
         sandbox::check_write(&path, call.permit.confinement, &self.site)
     }
 

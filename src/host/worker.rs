@@ -11,8 +11,8 @@ use serde_json::{Value, from_value, to_value};
 use super::pool::Pool;
 use super::protocol::{Action, Task};
 use super::transfer::Transfers;
-use crate::base::{Secrets, Site};
-use crate::call::Call;
+use crate::base::Site;
+use crate::call::{Call, Effect};
 use crate::host::lsp::{self, LanguageServers, ServerSettings};
 use crate::rpc::Reply;
 use crate::tool::{Services, Tool, ToolOutput};
@@ -30,8 +30,7 @@ struct Served {
     services: Services,
     transfers: Arc<Transfers>,
     tool_names: Vec<String>,
-    /// A remote's variables and `.env` are known only there, so each host masks what its tools give.
-    secrets: Secrets,
+    site: Site,
 }
 
 impl HostWorker {
@@ -46,7 +45,7 @@ impl HostWorker {
         let transfers = Transfers::install(&mut services, site);
         let tool_names = services.tools.iter().map(|tool| tool.spec().name).collect();
         Self {
-            served: Arc::new(Served { services, transfers, tool_names, secrets: site.secrets.clone() }),
+            served: Arc::new(Served { services, transfers, tool_names, site: site.clone() }),
             pool: Pool::new(),
             language_servers,
         }
@@ -83,10 +82,12 @@ impl Served {
         call.cancel.check()?;
         let Task { action, name, input, payload } = task;
         let result = match action {
-            Action::Run => to_value(self.masked(call, |call| self.tool(&name)?.run(&input, call))?)?,
+            Action::Run => {
+                to_value(self.masked(call, |call| self.permitted(&name, &input, call)?.run(&input, call))?)?
+            }
             Action::Preview => {
-                let mut preview = self.tool(&name)?.preview(&input, call)?;
-                self.secrets.mask(&mut preview);
+                let mut preview = self.permitted(&name, &input, call)?.preview(&input, call)?;
+                self.site.secrets.mask(&mut preview);
                 preview.into()
             }
             Action::CarryOver => self.tool(&name)?.carry_over(call).into(),
@@ -105,9 +106,24 @@ impl Served {
         Ok(Reply { result, payload: Vec::new() })
     }
 
-    /// Runs a tool, with the secrets masked in its progress, its output and its error.
+    /// The tool `name`, unless the call names a denied path. Only here can it be seen where links lead.
+    fn permitted(&self, name: &str, input: &Value, call: &Call) -> Result<&Arc<dyn Tool>> {
+        let tool = self.tool(name)?;
+        if !call.denied.is_empty() {
+            let denied = call.denied_at(&self.site);
+            for target in tool.plan(input)?.targets {
+                for path in target.subject.paths() {
+                    denied.check(path.as_ref(), target.effect == Effect::Write)?;
+                }
+            }
+        }
+        Ok(tool)
+    }
+
+    /// Runs a tool, with the secrets masked in its progress, its output and its error. A remote's variables
+    /// and `.env` are known only there, so each host does this for itself.
     fn masked(&self, call: &Call, run: impl FnOnce(&Call) -> Result<ToolOutput>) -> Result<ToolOutput> {
-        let secrets = self.secrets.clone();
+        let secrets = self.site.secrets.clone();
         let show = call.progress.clone();
         let progress = Arc::new(move |text: &str| {
             let mut text = text.to_owned();
@@ -116,13 +132,17 @@ impl Served {
         });
         match run(&Call { progress, ..call.clone() }) {
             Ok(mut output) => {
-                output.edit_texts(|text| self.secrets.mask(text));
+                // A view mends look-alike characters in its path, and may so have come to a denied file.
+                if let Some(seen) = &output.seen {
+                    call.denied_at(&self.site).check(&seen.path, false)?;
+                }
+                output.edit_texts(|text| self.site.secrets.mask(text));
                 Ok(output)
             }
             Err(error) => {
                 let original = format!("{error:#}");
                 let mut masked = original.clone();
-                self.secrets.mask(&mut masked);
+                self.site.secrets.mask(&mut masked);
                 // The error keeps its type where it can, since a cancellation is known by that.
                 Err(if masked == original { error } else { anyhow!(masked) })
             }

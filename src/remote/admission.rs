@@ -6,12 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::Harness;
 use super::controller::Host;
 use super::fan_out::at_once;
 use super::link::Link;
+use super::{Harness, Steps};
 use crate::access::Visit;
-use crate::call::{Call, Confinement, Effect, Fate, LOCAL, Origin, Pass, Place, Plan, Refusal, Target};
+use crate::call::{
+    Call, Confinement, Effect, Fate, LOCAL, Origin, Pass, Place, Plan, Refusal, Subject, Target,
+};
 use crate::host::protocol::{Action, Task};
 use crate::tool::{BASH, Operation, ToolOutput};
 
@@ -20,10 +22,10 @@ const OWN_COMMAND_MS: u64 = 30 * 60 * 1000;
 
 /// A call that the levels allow, and that may still need the user's yes.
 pub struct Admission<'a> {
-    harness: &'a Harness,
-    plan: &'a Plan,
-    call: &'a Call,
-    visits: Vec<Visit<'a>>,
+    pub(super) harness: &'a Harness,
+    pub(super) plan: &'a Plan,
+    pub(super) call: &'a Call,
+    pub(super) visits: Vec<Visit<'a>>,
 }
 
 /// An attached host, and the call with the confinement that the host is to apply.
@@ -40,12 +42,15 @@ impl Harness {
         let mut visits = Vec::new();
         for target in &plan.targets {
             for host in self.hosts_of(plan, target)? {
-                visits.push(Visit::new(target, &host.name, host.policy.clone()));
+                visits.push(Visit::new(target, &host.name, self.policy_with_twins(&host), &self.config.site));
                 hosts.push(host);
             }
         }
         let mut admission = Admission { harness: self, plan, call, visits };
         self.gate.check(plan, &mut admission.visits, &self.session(call).grants, call)?;
+        for visit in &mut admission.visits {
+            self.refuse_own_logins(plan, visit, call);
+        }
         admission.stop_if_refused()?;
         admission.attach(&hosts)?;
         Ok(admission)
@@ -95,14 +100,21 @@ impl Harness {
         call: &Call,
     ) -> Result<ToolOutput> {
         let (_, tool) = self.worker.tools().find(|(own, _)| *own == name).context("there is no such tool")?;
-        let plan = Plan { name: name.into(), origin, ..tool.plan(&input)?.at(Place::Host(host.into())) };
-        let task = Task::new(Action::Run, name, input);
-        let call = self.admit(&plan, call)?.approve(&|call| {
-            let Entered { link, call, .. } = self.enter_only_host(call)?;
-            link.run(task.preview(), &call)
-        })?;
-        let Entered { link, call, .. } = self.enter_only_host(&call)?;
-        let mut output: ToolOutput = link.run(task, &call)?;
+        let plan_of = |input: &Value| -> Result<Plan> {
+            Ok(Plan { name: name.into(), origin, ..tool.plan(input)?.at(Place::Host(host.into())) })
+        };
+        let steps = Steps {
+            plan: &|input| Ok((plan_of(input)?, input.clone())),
+            preview: &|input, call| {
+                let Entered { link, call, .. } = self.enter_only_host(call)?;
+                link.run(Task::new(Action::Preview, name, input.clone()), &call)
+            },
+            run: &|input, call| {
+                let Entered { link, call, .. } = self.enter_only_host(call)?;
+                link.run(Task::new(Action::Run, name, input.clone()), &call)
+            },
+        };
+        let mut output = self.carry_out(&plan_of(&input)?, &input, call, &steps)?;
         output.edit_texts(|text| self.config.secrets.mask(text));
         Ok(output)
     }
@@ -115,6 +127,7 @@ impl Harness {
         // The passes of a call to a thousand hosts are not copied for each of them.
         let call = Call {
             permit,
+            denied: pass.denied.clone(),
             attended: call.attended,
             progress: call.progress.clone(),
             ..Call::new(call.agent.clone(), call.turn.clone(), call.cancel.clone())
@@ -129,8 +142,7 @@ impl Harness {
 
     fn hosts_of(&self, plan: &Plan, target: &Target) -> Result<Vec<Arc<Host>>> {
         match &target.place {
-            Place::Myco if target.effect.needs_access() => Ok(vec![self.hosts.local.clone()]),
-            Place::Myco => Ok(Vec::new()),
+            Place::Myco => Ok(vec![self.hosts.local.clone()]),
             Place::Host(name) => Ok(vec![self.hosts.find(Some(name))?]),
             Place::Hosts(selection) if plan.fans_out => self.hosts.select(selection),
             Place::Hosts(_) => {
@@ -143,7 +155,7 @@ impl Harness {
 impl Admission<'_> {
     /// Puts the questions that the call needs, and returns it with its passes. `preview` gives the
     /// whole command or diff, and is called only if somebody is asked.
-    pub fn approve(mut self, preview: &dyn Fn(&Call) -> Result<String>) -> Result<Call> {
+    pub fn approve(&mut self, preview: &dyn Fn(&Call) -> Result<String>) -> Result<Call> {
         let harness = self.harness;
         let grants = &harness.session(self.call).grants;
         let provisional = self.call_with_passes();
@@ -161,7 +173,10 @@ impl Admission<'_> {
         let mut needed = Vec::new();
         for (index, visit) in self.visits.iter().enumerate().filter(|(_, visit)| visit.permit.is_ok()) {
             self.harness.warn_of_surprises(&hosts[index]);
-            if visit.needs_kernel() || visit.target.effect == Effect::Write {
+            // Hooks are given a file's absolute path.
+            let is_for_hooks = !visit.target.subject.paths().is_empty() && !self.harness.hooks.is_empty();
+            let is_for_rules = self.harness.gate.needs_facts(self.plan, visit, self.call);
+            if visit.needs_kernel() || visit.target.effect == Effect::Write || is_for_rules || is_for_hooks {
                 needed.push(index);
             }
         }
@@ -171,7 +186,14 @@ impl Admission<'_> {
         cancel.check()?;
         for (index, link) in needed.into_iter().zip(links) {
             match link {
-                Ok(link) => note_what_is_enforced(&mut self.visits[index], &link),
+                Ok(link) => {
+                    let visit = &mut self.visits[index];
+                    note_what_is_enforced(visit, &link);
+                    if link.put_directories(&mut visit.site) {
+                        self.harness.gate.apply_rules(self.plan, visit, self.call);
+                    }
+                    refuse_blind_search(visit, &link);
+                }
                 Err(error) => {
                     self.visits[index].permit =
                         Err(Refusal { fate: Fate::NotRun, message: format!("{error:#}") });
@@ -182,7 +204,7 @@ impl Admission<'_> {
     }
 
     /// One refusal stops the whole call, unless it is for one of several hosts.
-    fn stop_if_refused(&self) -> Result<()> {
+    pub(super) fn stop_if_refused(&self) -> Result<()> {
         for visit in &self.visits {
             if let Err(refusal) = &visit.permit
                 && !matches!(visit.target.place, Place::Hosts(_))
@@ -214,7 +236,11 @@ impl Admission<'_> {
             if let (Place::Myco, Ok(permit)) = (&visit.target.place, &visit.permit) {
                 call.permit = *permit;
             }
-            call.passes.push(Pass { host: visit.host.clone(), permit: visit.permit.clone() });
+            call.passes.push(Pass {
+                host: visit.host.clone(),
+                permit: visit.permit.clone(),
+                denied: visit.denied.clone(),
+            });
         }
         call
     }
@@ -224,11 +250,27 @@ impl Admission<'_> {
 fn note_what_is_enforced(visit: &mut Visit, link: &Link) {
     let Ok(permit) = &visit.permit else { return };
     visit.confines = link.enforces(permit.confinement);
+    visit.can_hold_to_reading = link.enforces(Confinement::READ_ONLY.without_network());
     if !permit.confinement.network && !link.enforces(Confinement::NONE.without_network()) {
         visit.permit = Err(Refusal::new(format!(
             "{}: commands there may not use the network, and this host cannot enforce that, so nothing was \
              run. The user can update myco there, or allow the network",
             visit.host
+        )));
+    }
+}
+
+/// A host that knows nothing of denied paths would search through them.
+fn refuse_blind_search(visit: &mut Visit, link: &Link) {
+    let is_search = matches!(visit.target.subject, Subject::Tree(_));
+    if let Some(denied) = visit.denied.iter().find(|denied| denied.bars_reading)
+        && is_search
+        && !link.honours_denied_paths()
+    {
+        visit.permit = Err(Refusal::new(format!(
+            "{0}: this host cannot keep a search away from the files of {1}, so nothing was searched. The user \
+             can mend that with: myco hosts install {0}",
+            visit.host, denied.rule
         )));
     }
 }

@@ -44,7 +44,8 @@ struct Remotes {
 
 impl Directory {
     pub fn new(config: Arc<Config>, events: Events, ceiling: Permit, worker: Arc<HostWorker>) -> Self {
-        let policies = Policies::new(&config.settings.hosts, ceiling);
+        let policies =
+            Policies::new(&config.settings.hosts, ceiling).with_project_levels(&config.guards.project_levels);
         let site = config.site.clone();
         Self {
             local: Arc::new(Host::local(policies.of(LOCAL, &[]), worker)),

@@ -7,10 +7,10 @@ use crossbeam_channel::Receiver;
 use serde::de::DeserializeOwned;
 
 use super::connection::{CANCEL_GRACE, Connection, Sent};
-use crate::base::{Cancel, Cancelled};
+use crate::base::{Cancel, Cancelled, Site};
 use crate::call::{Call, Confinement, Writes};
 use crate::host::HostWorker;
-use crate::host::protocol::{Action, CONFINEMENT, NO_NETWORK, Task};
+use crate::host::protocol::{Action, CONFINEMENT, DENIED_PATHS, NO_NETWORK, Task};
 use crate::host::sandbox;
 use crate::rpc::Reply;
 use crate::tool::Operation;
@@ -67,6 +67,22 @@ impl Link {
                 (confinement.writes == Writes::Anywhere || connection.hello.can(CONFINEMENT))
                     && (confinement.network || connection.hello.can(NO_NETWORK))
             }
+        }
+    }
+
+    /// Gives `site` a remote's working and home directories. Returns false for the local host.
+    pub fn put_directories(&self, site: &mut Site) -> bool {
+        let Self::Remote(connection) = self else { return false };
+        site.cwd.clone_from(&connection.site.cwd);
+        // An older host does not name its home, but ssh starts it there.
+        site.home.clone_from(connection.site.home.as_ref().unwrap_or(&connection.hello.cwd));
+        true
+    }
+
+    pub fn honours_denied_paths(&self) -> bool {
+        match self {
+            Self::Local(_) => true,
+            Self::Remote(connection) => connection.hello.can(DENIED_PATHS),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod admission;
 mod bootstrap;
+mod bypass;
 mod client;
 mod connection;
 mod controller;
@@ -9,6 +10,7 @@ mod copy;
 mod directory;
 mod failure;
 mod fan_out;
+mod hooked;
 mod install;
 mod jobs;
 mod ledger;
@@ -30,6 +32,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+pub use self::hooked::Steps;
 pub use self::platform::Platform;
 pub use self::small_hosts::SmallHosts;
 
@@ -43,6 +46,7 @@ use crate::base::{Cancel, Site, lock};
 use crate::call::{Access, Call, LOCAL, Permit, Place};
 use crate::config::Config;
 use crate::event::Events;
+use crate::hooks::Hooks;
 use crate::host::{HostWorker, journal};
 use crate::tool::{Field, Tool, ToolSpec};
 
@@ -52,6 +56,8 @@ pub struct Harness {
     worker: Arc<HostWorker>,
     hosts: Directory,
     gate: Gate,
+    hooks: Arc<Hooks>,
+    destinations: bypass::Destinations,
     session: Mutex<Option<Arc<Session>>>,
     warnings: Mutex<HashSet<String>>,
     stop: Cancel,
@@ -65,6 +71,8 @@ impl Harness {
         Arc::new(Self {
             hosts: Directory::new(config.clone(), events.clone(), ceiling, worker.clone()),
             gate: Gate::new(config.clone(), events.clone(), attended),
+            hooks: Arc::new(Hooks::new(config.clone(), events.clone())),
+            destinations: Default::default(),
             config,
             events,
             worker,
@@ -81,6 +89,10 @@ impl Harness {
         }
         let routed = self.worker.tools().map(|(name, tool)| Arc::new(Routed::new(self, name, tool)) as _);
         routed.chain([Arc::new(copy::CopyFile(self.clone())) as _]).collect()
+    }
+
+    pub fn hooks(&self) -> &Arc<Hooks> {
+        &self.hooks
     }
 
     pub fn gate(&self) -> &Gate {

@@ -7,6 +7,7 @@ mod config;
 mod crew;
 mod endurance;
 mod extensions;
+mod guards;
 mod layout;
 mod lsp;
 mod models;

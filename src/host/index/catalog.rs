@@ -172,6 +172,18 @@ impl Catalog {
         Some(self.site.show(self.text_files.get(&id)?))
     }
 
+    /// [`Catalog::scope`] without the files that deny rules keep `call` from.
+    pub fn permitted_scope(&mut self, path: Option<&str>, call: &crate::call::Call) -> Result<Scope> {
+        let mut scope = self.scope(path, &call.cancel)?;
+        let denied = call.denied_at(&self.site);
+        let all = scope.ids.len();
+        scope.ids.retain(|id| self.text_files.get(id).is_none_or(|file| !denied.hides(file)));
+        if scope.ids.len() < all {
+            scope.gaps.push("A deny rule of the user's left some files out.".into());
+        }
+        Ok(scope)
+    }
+
     pub fn text(&self, id: u64) -> Option<String> {
         scan::read(self.text_files.get(&id)?)
     }

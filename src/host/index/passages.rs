@@ -85,7 +85,7 @@ pub(super) fn install(services: &mut Services, catalog: &Arc<Mutex<Catalog>>) {
 }
 
 fn list(catalog: &mut Catalog, request: ListFiles, call: &Call) -> Result<FileList> {
-    let scope = catalog.scope(request.path.as_deref(), &call.cancel)?;
+    let scope = catalog.permitted_scope(request.path.as_deref(), call)?;
     let others = catalog.ids().difference(&scope.ids).copied().collect();
     Ok(FileList { ids: Vec::from_iter(scope.ids), others, description: scope.description, gaps: scope.gaps })
 }

@@ -88,7 +88,7 @@ impl Tool for ExactSearch {
         let query = Query::new(&request.query)?;
         let mut catalog = lock(&self.catalog);
         let mut index = lock(&self.index);
-        let scope = catalog.scope(request.path.as_deref(), &call.cancel)?;
+        let scope = catalog.permitted_scope(request.path.as_deref(), call)?;
         let load = |id| catalog.document(id);
         index.sync(&catalog.ids(), &load, call)?;
         let matches = index.search(&query, &scope.ids, request.limit(), &load)?;

@@ -22,7 +22,7 @@ const MAX_LINES_TO_NAME: usize = 200;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
-    path: PathBuf,
+    pub path: PathBuf,
     /// Counted from zero.
     line: usize,
 }

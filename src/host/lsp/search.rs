@@ -129,6 +129,8 @@ impl Search<'_> {
             }
             Err(error) => return Err(error),
         };
+        let denied = call.denied_at(&servers.site);
+        answer.hits.retain(|hit| !denied.hides(&hit.path));
         answer.hits.sort();
         answer.hits.dedup();
         if query.wants_references {
@@ -149,7 +151,11 @@ impl Search<'_> {
                 continue;
             }
             hit.details = match references::find(client, hit, self.query.name, self.call) {
-                Ok(found) => references::describe(&found, &self.servers.site),
+                Ok(mut found) => {
+                    let denied = self.call.denied_at(&self.servers.site);
+                    found.retain(|reference| !denied.hides(&reference.path));
+                    references::describe(&found, &self.servers.site)
+                }
                 Err(error) => vec![format!("  {error:#}")],
             };
         }

@@ -45,7 +45,7 @@ impl Tool for Glob {
             Some(path) if !folders.starts_with('~') => Path::new(path).join(folders),
             _ => folders.into(),
         };
-        Ok(plan.about(Subject::path(&folder.to_string_lossy())))
+        Ok(plan.about(Subject::Tree(folder.to_string_lossy().into())))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -61,6 +61,7 @@ impl Tool for Glob {
         }
 
         let mut findings = Findings::new(MAX_FILES, &call.cancel);
+        let denied = call.denied_at(site);
         for found in walk(&root) {
             if findings.is_over() {
                 break;
@@ -69,7 +70,9 @@ impl Tool for Glob {
                 findings.unreadable += 1;
                 continue;
             };
-            if filter.accepts(&root, path) {
+            if filter.accepts(&root, path) && denied.hides(path) {
+                findings.denied += 1;
+            } else if filter.accepts(&root, path) {
                 findings.add_result(site.show(path));
             } else if matches!(found, Found::Link(_)) && path.is_dir() {
                 findings.links.add(path);

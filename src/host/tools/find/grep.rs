@@ -103,12 +103,16 @@ impl Tool for Grep {
         let max_results = input.max_results.filter(|count| *count > 0).unwrap_or(USUAL_MAX_RESULTS);
 
         let mut findings = Findings::new(max_results, &call.cancel);
+        let denied = call.denied_at(site);
         let mut searched = 0;
         for found in walk(&scope.root) {
             if findings.is_over() {
                 break;
             }
             match found {
+                Found::File(path) if scope.includes(&path, site) && denied.hides(&path) => {
+                    findings.denied += 1
+                }
                 Found::File(path) if scope.includes(&path, site) => {
                     searched += 1;
                     let deadline = findings.deadline;

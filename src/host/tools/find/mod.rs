@@ -32,6 +32,8 @@ struct Findings<'a> {
     max_results: usize,
     is_cut: bool,
     unreadable: usize,
+    /// The files that a deny rule keeps from the search.
+    denied: usize,
     links: LeftOut,
     binary_files: LeftOut,
     deadline: Instant,
@@ -86,6 +88,7 @@ impl<'a> Findings<'a> {
             max_results,
             is_cut: false,
             unreadable: 0,
+            denied: 0,
             links: LeftOut::default(),
             binary_files: LeftOut::default(),
             deadline: Instant::now() + MAX_TIME,
@@ -129,6 +132,10 @@ impl<'a> Findings<'a> {
         } else if self.lines.is_empty() {
             let note = format!("[{nothing_found}{}]", self.what_was_left_out(root, site));
             self.lines.push(note);
+        }
+        if self.denied > 0 {
+            self.lines
+                .push(format!("[a deny rule of the user's left out {}]", text::count(self.denied, "file")));
         }
         if self.unreadable > 0 {
             self.lines.push(format!("[{} could not be read]", text::count(self.unreadable, "path")));

@@ -1,0 +1,172 @@
+//! Keeps a host's level from being passed by accident: through a second alias for the same machine, or by a
+//! local command that runs `ssh` itself.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::Harness;
+use super::controller::Host;
+use super::fan_out::at_once;
+use super::transport::{Ssh, Transport};
+use crate::access::policy::{Policy, combine};
+use crate::access::{Case, Visit};
+use crate::base::child::Child;
+use crate::base::lock;
+use crate::call::{Call, LOCAL, Origin, Plan, Refusal, Subject};
+
+/// `ssh -G` connects to nothing, but a config may have it look a name up or run a command.
+const QUERY_TIME: Duration = Duration::from_secs(5);
+/// A line without any of these is not worth parsing.
+const LOGIN_PROGRAMS: [&str; 5] = ["ssh", "scp", "rsync", "sftp", "mosh"];
+
+/// Where each alias leads, as far as it has been asked. `None` where ssh would not say.
+#[derive(Default)]
+pub struct Destinations(Mutex<HashMap<String, Option<Destination>>>);
+
+#[derive(Clone, PartialEq)]
+struct Destination {
+    hostname: String,
+    /// The port, the user and the proxy.
+    way_in: Vec<String>,
+}
+
+impl Harness {
+    /// The policy of `host`, bound by the levels and rules of the other aliases that lead to the same place.
+    pub(super) fn policy_with_twins(&self, host: &Host) -> Arc<Policy> {
+        let Some(ssh) = first_ssh(host) else { return host.policy.clone() };
+        // A level under the alias's own name is no accident.
+        let has_own_level =
+            self.config.settings.hosts.get(&ssh.alias).is_some_and(|entry| entry.access.is_some());
+        let rules = &self.gate.rules;
+        let own_rule = rules.own_restriction(&host.policy.all_names(&host.name));
+        let tighter = self.ssh_aliases(|other| {
+            let tightens =
+                !has_own_level && combine(host.policy.permit, other.policy.permit) != host.policy.permit;
+            let has_other_rules =
+                rules.own_restriction(&[&other.name]).is_some_and(|rule| Some(rule) != own_rule);
+            other.name != ssh.alias && (tightens || has_other_rules)
+        });
+        if tighter.is_empty() {
+            return host.policy.clone();
+        }
+        let Some(own) = self.destination(ssh) else { return host.policy.clone() };
+        let mut policy = Policy::clone(&host.policy);
+        for twin in self.leading_to(tighter, |destination| *destination == own) {
+            self.warn_once(format!(
+                "{} leads to the same machine as {1}, so the limits of {1} bind it too.",
+                ssh.alias, twin.name
+            ));
+            policy.other_names.push(twin.name.clone());
+            if !has_own_level {
+                policy.permit = combine(policy.permit, twin.policy.permit);
+            }
+        }
+        Arc::new(policy)
+    }
+
+    /// Refuses a local command of the model's that would log in to a restricted host by itself.
+    pub(super) fn refuse_own_logins(&self, plan: &Plan, visit: &mut Visit, call: &Call) {
+        let (Subject::Command { line, stdin, .. }, Ok(permit)) = (&visit.target.subject, &visit.permit)
+        else {
+            return;
+        };
+        let may_log_in = |text: &String| LOGIN_PROGRAMS.iter().any(|program| text.contains(program));
+        if plan.origin != Origin::Model
+            || visit.host != LOCAL
+            || ![line].into_iter().chain(stdin).any(may_log_in)
+        {
+            return;
+        }
+        let mut machines = Case::new(plan, visit, call).machines();
+        machines.sort();
+        machines.dedup();
+        let grants = &self.session(call).grants;
+        for host in machines.iter().flat_map(|machine| self.aliases_of(machine)) {
+            let name = &host.name;
+            let policy = self.policy_with_twins(&host);
+            let Some(limit) = self.gate.passed_by(*permit, name, &policy, grants, call) else { continue };
+            let way = match self.gate.level_of(&policy).off {
+                true => "Leave that host alone".to_owned(),
+                false => {
+                    format!("Call the tool with \"host\": \"{name}\" instead, or `copy_file` to move files")
+                }
+            };
+            visit.permit = Err(Refusal::new(format!(
+                "nothing was run: this command logs in to {name} by itself, and would so pass by {limit}. {way}"
+            )));
+            return;
+        }
+    }
+
+    /// The alias that `machine` is, or else those whose `HostName` it is.
+    fn aliases_of(&self, machine: &str) -> Vec<Arc<Host>> {
+        self.hosts.refresh();
+        let named = self.ssh_aliases(|host| host.name == machine);
+        // A variable or a pattern names no machine that could be looked up.
+        let is_plain = machine.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
+        if !named.is_empty() || !is_plain {
+            return named;
+        }
+        let is_limited = |host: &Host| {
+            host.policy.permit != Default::default()
+                || self.gate.rules.own_restriction(&[&host.name]).is_some()
+        };
+        self.leading_to(self.ssh_aliases(is_limited), |it| it.hostname.eq_ignore_ascii_case(machine))
+    }
+
+    fn ssh_aliases(&self, is_wanted: impl Fn(&Host) -> bool) -> Vec<Arc<Host>> {
+        let mut hosts = self.hosts.all();
+        hosts.retain(|host| host.policy.parent.is_none() && first_ssh(host).is_some() && is_wanted(host));
+        hosts
+    }
+
+    fn leading_to(&self, hosts: Vec<Arc<Host>>, is_wanted: impl Fn(&Destination) -> bool) -> Vec<Arc<Host>> {
+        let is_unknown = |ssh: &&Ssh| !lock(&self.destinations.0).contains_key(&ssh.alias);
+        let unknown: Vec<&Ssh> = hosts.iter().filter_map(|host| first_ssh(host)).filter(is_unknown).collect();
+        at_once(&unknown, |ssh| self.destination(ssh));
+        let leads_there = |host: &Arc<Host>| {
+            first_ssh(host).and_then(|ssh| self.destination(ssh)).is_some_and(|it| is_wanted(&it))
+        };
+        hosts.into_iter().filter(leads_there).collect()
+    }
+
+    fn destination(&self, ssh: &Ssh) -> Option<Destination> {
+        if let Some(known) = lock(&self.destinations.0).get(&ssh.alias) {
+            return known.clone();
+        }
+        let destination = self.ask_ssh(ssh);
+        lock(&self.destinations.0).insert(ssh.alias.clone(), destination.clone());
+        destination
+    }
+
+    fn ask_ssh(&self, ssh: &Ssh) -> Option<Destination> {
+        let query = ssh.query();
+        let mut command = self.config.site.command(&query[0]);
+        command.args(&query[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = Child::spawn(&mut command).ok()?;
+        let mut output = child.process.stdout.take()?;
+        // The settings are a few kilobytes, which the pipe holds.
+        child.wait(QUERY_TIME).filter(|status| status.success())?;
+        drop(child);
+        let mut settings = String::new();
+        output.read_to_string(&mut settings).ok()?;
+        let value_of =
+            |option: &str| settings.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix(' '));
+        let way_in =
+            ["port", "user", "proxycommand", "proxyjump"].map(|option| value_of(option).unwrap_or_default());
+        // `%n` stands for the alias, so the same proxy command then leads to different places.
+        let way_in = way_in.map(|value| value.replace("%n", &ssh.alias)).into();
+        Some(Destination { hostname: value_of("hostname")?.to_lowercase(), way_in })
+    }
+}
+
+/// The ssh alias that the way to `host` begins with.
+fn first_ssh(host: &Host) -> Option<&Ssh> {
+    match host.route()?.transports.first()? {
+        Transport::Ssh(ssh) => Some(ssh),
+        _ => None,
+    }
+}

@@ -1,0 +1,59 @@
+//! A host's level cannot be passed by accident.
+
+use super::*;
+
+/// Adds `twin`, under a `Host` line of its own, for the machine that `alias` leads to.
+fn add_twin(world: &World, alias: &str, twin: &str, more: &str) {
+    let config = world.read("~/.ssh/config");
+    let options = config.split("Host ").find_map(|block| block.strip_prefix(&format!("{alias}\n"))).unwrap();
+    world.write("~/.ssh/config", format!("{config}\nHost {twin}\n  HostName {alias}\n  {more}\n{options}"));
+}
+
+#[test]
+fn a_local_login_to_a_restricted_host_is_refused_with_the_way_to_do_it() {
+    let world = World::new();
+    let (prod, dev) = (world.remote("prod"), world.remote("dev"));
+    prod.ssh_options("HostName prod.invalid");
+    world.config("[hosts.prod]\naccess = 'read-only'");
+    let lines = [
+        "ssh prod touch made",
+        "true && timeout 9 ssh -o BatchMode=yes -p 22 me@prod 'touch made'",
+        "scp notes prod:made",
+        "rsync -a notes me@prod:made",
+        "sh -c 'ssh prod touch made'",
+        "ssh prod.invalid touch made",
+    ];
+    let run = world.run(lines.map(bash).into_iter().chain([bash("echo ssh prod; ssh dev touch made")]));
+    for result in &run.results[..lines.len()] {
+        assert_has(&result.text, "read-only");
+        assert_has(&result.text, r#""host": "prod""#);
+    }
+    assert!(!world.exists(prod.path("made")) && world.exists(dev.path("made")));
+}
+
+#[test]
+fn a_second_alias_for_the_same_login_is_bound_by_the_tighter_level_and_its_rules() {
+    let world = World::new();
+    let prod = world.remote("prod");
+    for (twin, more) in [("again", ""), ("named", ""), ("other-port", "Port 2222")] {
+        add_twin(&world, "prod", twin, more);
+    }
+    world.config(
+        "[hosts.prod]\naccess = 'read-only'\ndeny = ['Bash(uptime)']\n[hosts.named]\naccess = 'full'",
+    );
+    let write = |host: &str| create(host, "x").on(host);
+    let run = world.run([
+        write("again"),
+        bash("uptime").on("again"),
+        bash("ssh again true"),
+        write("named"),
+        write("other-port"),
+    ]);
+    assert_has(&run.stderr, "again leads to the same machine as prod");
+    assert_eq!(outcome_of(&run.results[1]), Outcome::Denied);
+    assert_has(&run.results[2].text, "nothing was run");
+    assert_eq!(
+        ["again", "named", "other-port"].map(|name| world.exists(prod.path(name))),
+        [false, true, true]
+    );
+}
