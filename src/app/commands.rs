@@ -40,7 +40,7 @@ impl Turns<'_> {
                 app.commons.events.info(self.set_plan(true)?);
                 return self.send(arguments.into(), arguments, piped);
             }
-            "model" => self.switch_model(arguments)?,
+            "model" => self.choose_model(arguments)?,
             "effort" => self.set_effort(arguments)?,
             "undo" => self.undo()?,
             "rewind" => self.rewind(),
@@ -92,16 +92,45 @@ impl Turns<'_> {
         Ok(End::Handled)
     }
 
-    fn switch_model(&mut self, id: &str) -> Result<String> {
-        let (models, current) = (&self.app.commons.models, self.agent.profile.model.clone());
-        if id.is_empty() {
-            let known = models.known_ids().join("`, `");
-            return Ok(format!(
-                "Model: `{}`\n\nSwitch with `/model ID`. Known ids: `{known}`.",
-                current.info().id
-            ));
+    /// `wanted` is an id, a word to look for in the ids, or empty.
+    fn choose_model(&mut self, wanted: &str) -> Result<String> {
+        let models = &self.app.commons.models;
+        if models.is_id(wanted) {
+            return self.switch_model(wanted);
         }
-        let model = models.open(id)?;
+        let current = self.agent.profile.model.info().id.clone();
+        let events = &self.app.commons.events;
+        let mut offers = models.offers(&current, &self.turn.cancel);
+        self.turn.cancel.check()?;
+        let word = wanted.to_lowercase();
+        for offer in &mut offers {
+            if let Some(problem) = &offer.problem {
+                events.warn(format!("{} gave no list of its models: {problem}", offer.provider));
+            }
+            offer.ids.retain(|id| id.to_lowercase().contains(&word));
+        }
+        offers.retain(|offer| !offer.ids.is_empty());
+        if offers.is_empty() && !wanted.is_empty() {
+            // This fails, with the forms that an id can have.
+            return self.switch_model(wanted);
+        }
+        if !self.turn.attended || offers.is_empty() {
+            return Ok(reports::models(&current, &offers));
+        }
+
+        let ids: Vec<_> = offers.into_iter().flat_map(|offer| offer.ids).collect();
+        let title = format!("Choose a model (now {current})");
+        match events
+            .choose(title, Form::Pick(ids.clone()), &self.turn.cancel)?
+            .and_then(|index| ids.get(index))
+        {
+            Some(id) => self.switch_model(id),
+            None => Ok(format!("Model: `{current}`")),
+        }
+    }
+
+    fn switch_model(&mut self, id: &str) -> Result<String> {
+        let model = self.app.commons.models.open(id)?;
         self.app.budget.admit(model.info())?;
         self.conversation.crew.set_main_model(model.clone());
         self.conversation.session.update(|meta| meta.model = model.info().id.clone());

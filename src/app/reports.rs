@@ -1,10 +1,13 @@
-//! The Markdown of `/session`, `/effort`, `/cost` and `/context`.
+//! The Markdown of `/session`, `/model`, `/effort`, `/cost` and `/context`.
 
 use crate::agent::{Ledger, Share};
+use crate::base::text;
 use crate::config::Effort;
-use crate::model::ModelInfo;
+use crate::model::{ModelInfo, Offer};
 use crate::session::{Session, Spend};
 
+/// A router lists hundreds, which would bury the other providers.
+const MAX_LISTED_OF_A_PROVIDER: usize = 40;
 const BAR_CELLS: u64 = 40;
 const SHADES: [char; 5] = ['█', '▓', '▒', '▚', '░'];
 const FREE: char = '·';
@@ -71,4 +74,18 @@ pub fn context(shares: &[Share; 5], window: u64) -> String {
     format!(
         "{bar}\n\n| Part | Tokens | Share |\n|---|--:|--:|\n{rows}\nAbout {used} of {window} tokens; myco compacts at 80%."
     )
+}
+
+pub fn models(current: &str, offers: &[Offer]) -> String {
+    let mut report =
+        format!("Model: `{current}`\n\nSwitch with `/model ID`, or look for one with `/model WORD`.\n");
+    for offer in offers {
+        let shown: Vec<_> =
+            offer.ids.iter().take(MAX_LISTED_OF_A_PROVIDER).map(|id| text::literal(id)).collect();
+        report += &format!("\n- **{}**: {}", text::literal(&offer.provider), shown.join(", "));
+        if offer.ids.len() > shown.len() {
+            report += &format!(", and {} more", offer.ids.len() - shown.len());
+        }
+    }
+    report
 }

@@ -131,8 +131,8 @@ impl Models {
     }
 
     /// The models that the user's keys can reach, by provider. It asks the servers, all at once.
-    pub fn offers(&self, current: &ModelInfo, cancel: &Cancel) -> Vec<Offer> {
-        let current = self.parse(&current.id).ok();
+    pub fn offers(&self, current_id: &str, cancel: &Cancel) -> Vec<Offer> {
+        let current = self.parse(current_id).ok();
         let mut usable = Vec::new();
         for provider in self.providers() {
             let Ok(endpoint) = self.usable_endpoint(provider) else { continue };
@@ -173,15 +173,15 @@ impl Models {
         }
     }
 
-    /// The ids in the table and the config whose provider has a key, or needs none.
+    /// The table's and the config's ids whose provider has a key, or needs none. It asks no server.
     pub fn known_ids(&self) -> Vec<String> {
-        let providers =
-            self.providers().into_iter().filter(|provider| self.usable_endpoint(provider).is_ok());
-        let names =
-            providers.flat_map(|provider| table::names_at(provider).map(move |name| (provider, name)));
-        names
-            .map(|(provider, name)| ModelName { provider: provider.into(), name: name.into() }.id())
-            .collect()
+        let usable = self.providers().into_iter().filter(|provider| self.usable_endpoint(provider).is_ok());
+        usable.flat_map(|provider| self.ids_with_configured(provider, built_in_names(provider))).collect()
+    }
+
+    /// Whether `text` names a model and its provider, whether or not that model exists.
+    pub fn is_id(&self, text: &str) -> bool {
+        self.parse(text).is_ok()
     }
 
     /// What a user who stores `key` for `provider` should know. It is an error if the key would never be sent.
@@ -342,15 +342,16 @@ impl Models {
             }
         }
         if names.is_empty() {
-            let rows = BUILT_IN.iter().filter(|row| row.name == provider);
-            names.extend(
-                rows.filter_map(|row| row.default_model).chain(table::names_at(&provider)).map(String::from),
-            );
+            names.extend(built_in_names(&provider));
         }
+        Offer { ids: self.ids_with_configured(&provider, names), provider, problem }
+    }
+
+    /// The ids of `names` at `provider`, and of its models that the config names.
+    fn ids_with_configured(&self, provider: &str, mut names: BTreeSet<String>) -> Vec<String> {
         let configured = self.config.settings.models.keys().filter_map(|id| self.parse(id).ok());
         names.extend(configured.filter(|model| model.provider == provider).map(|model| model.name));
-        let ids = names.into_iter().map(|name| ModelName { provider: provider.clone(), name }.id()).collect();
-        Offer { provider, ids, problem }
+        names.into_iter().map(|name| ModelName { provider: provider.into(), name }.id()).collect()
     }
 
     fn link(&self, endpoint: Endpoint) -> Result<Link> {
@@ -423,6 +424,11 @@ impl ModelName {
         }
         format!("{}/{}", self.provider, self.name)
     }
+}
+
+fn built_in_names(provider: &str) -> BTreeSet<String> {
+    let defaults = BUILT_IN.iter().filter(|row| row.name == provider).filter_map(|row| row.default_model);
+    defaults.chain(table::names_at(provider)).map(String::from).collect()
 }
 
 fn first_line(error: &anyhow::Error) -> String {

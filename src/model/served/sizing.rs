@@ -24,9 +24,14 @@ impl Served {
         let counted = reply.usage.prompt_tokens();
         let was_cut = endpoint.vendor().is_none() && window::was_cut(request, request_bytes, counted);
         if let Some(server) = endpoint.row.and_then(|row| row.silent_window.as_ref()) {
+            let assumed = self.info.window.limit();
             self.learn_silent_window(server, was_cut, counted, cancel, watch);
+            let limit = self.info.window.limit();
             // A low count of a request that fits means only that cached tokens were not counted.
-            if was_cut && window::least_tokens(request) > self.info.window.limit() {
+            let is_over = was_cut && window::least_tokens(request) > limit;
+            // A prompt that was sent for a larger window, and just fills this one, was cut to fit.
+            let is_brimful = limit < assumed && counted >= limit - limit / 50;
+            if is_over || is_brimful {
                 let message = format!("{} dropped part of the prompt. {}", endpoint.url, server.remedy);
                 return Err(Failure { error: ModelError::Overflow(message), usage: reply.usage });
             }

@@ -1,5 +1,6 @@
 //! Talking to models: three protocols and their dialects, keys, failures, TLS and replays.
 
+mod choice;
 mod dialects;
 mod failures;
 mod fallbacks;

@@ -70,7 +70,8 @@ fn a_first_request_that_a_small_server_refuses_is_sent_with_fewer_tools() {
 fn ollamas_own_word_on_its_window_is_taken() {
     let world = with_ollama();
     world.model.page("/api/ps", json!({"models": [{"name": "qwen3:latest", "context_length": 4096}]}));
-    let run = world.prompt("go").model("ollama/qwen3").script([bash("true")]).run();
+    let run = world.prompt("go").model("ollama/qwen3").script([counted(say("Hm?"), 4096)]).run();
+    assert_eq!(run.stdout, "DONE\n");
     assert_has(&run.stderr, "only 4096 tokens");
     assert_has(&run.stderr, "OLLAMA_CONTEXT_LENGTH");
     assert!(!run.last_request().offers("subagent"));
