@@ -82,7 +82,10 @@ impl Conversation {
         budget.admit(model.info())?;
         let chosen = options.effort.or(earlier.and_then(|meta| meta.effort));
         let effort = chosen.or(primary.effort).or(commons.config.settings.effort);
-        let session = open_session(commons, id.as_deref(), options.fork, options.no_session)?;
+        let session = match (&id, &options.session_id) {
+            (None, Some(new_id)) => new_session_named(commons, new_id, options.no_session),
+            _ => open_session(commons, id.as_deref(), options.fork, options.no_session)?,
+        };
         if chosen != session.meta().effort {
             session.update(|meta| meta.effort = chosen);
         }
@@ -176,6 +179,12 @@ fn last_answer(messages: &[Message]) -> String {
         _ => None,
     });
     answers.find(|text| !text.trim().is_empty()).unwrap_or_default()
+}
+
+fn new_session_named(commons: &Commons, id: &str, unsaved: bool) -> Session {
+    let site = &commons.config.site;
+    let store = if unsaved { None } else { Some(Store::new(site)) };
+    Session::new(store, Meta { id: id.into(), ..Meta::new(&site.cwd, None) }, commons.events.clone())
 }
 
 /// A saved session or a new one. With `unsaved`, nothing more is written to the store.

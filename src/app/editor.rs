@@ -4,6 +4,7 @@
 use super::{App, Input, Outcome};
 use crate::base::Cancel;
 use crate::config::Effort;
+use crate::event::Todo;
 use crate::model::message::UserMessage;
 
 impl App {
@@ -33,6 +34,10 @@ impl App {
     /// The effort that the user chose for this session.
     pub fn effort(&self) -> Option<Effort> {
         self.current().session.meta().effort
+    }
+
+    pub fn todos(&self) -> Vec<Todo> {
+        self.current().todos.list()
     }
 
     pub fn running_tasks(&self) -> usize {

@@ -51,6 +51,8 @@ pub struct Options {
     pub model: Option<String>,
     pub effort: Option<Effort>,
     pub resume: Option<Resume>,
+    /// The id for a new session, where the caller must know it beforehand.
+    pub session_id: Option<String>,
     pub fork: bool,
     pub no_session: bool,
     pub access: Option<Access>,

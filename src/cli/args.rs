@@ -29,6 +29,7 @@ pub enum Action {
     #[default]
     Converse,
     Host,
+    Editor,
     Help(Option<String>),
     Version,
     Subcommand(String, Vec<String>),
@@ -136,8 +137,11 @@ impl Args {
             Long("stdin") => self.wait_for_stdin = true,
             Short('C') => self.directory = Some(parser.value()?.into()),
             Long("mode") => {
-                self.action =
-                    choose("mode", parser, [("interactive", Action::Converse), ("host", Action::Host)])?
+                self.action = choose(
+                    "mode",
+                    parser,
+                    [("interactive", Action::Converse), ("host", Action::Host), ("acp", Action::Editor)],
+                )?
             }
             Short('h') | Long("help") => {
                 let article = optional_value(parser, |_| true)?;

@@ -38,6 +38,7 @@ fn act(args: Args, format: Format) -> Result<u8> {
     match &args.action {
         Action::Version => Ok(print_version()),
         Action::Help(article) => help(article.as_deref()),
+        Action::Editor => ui::serve_editor(Site::current()?, args.flags, args.options),
         Action::Host => host::serve().map(|()| 0),
         Action::Subcommand(name, words) => subcommand(name, words, resolve_config(&args)?).map(|()| 0),
         Action::Converse => converse(args, format),

@@ -1,5 +1,6 @@
-//! The front ends: the REPL, and the runs that scripts make. All are views of the same events.
+//! The front ends: the REPL, the runs that scripts make, and editors. All are views of the same events.
 
+mod acp;
 mod ending;
 mod print;
 mod render;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use acp::serve as serve_editor;
 pub use print::{confirm, print_markdown};
 pub use script::{Format, OneShot, one_shot, report_failure};
 

@@ -13,7 +13,7 @@ macro_rules! pages {
 }
 
 const PAGES: &[(&str, &str)] = pages!(
-    "install" "usage" "repl" "config" "models" "sessions" "tools" "hosts" "access" "undo" "search" "memory"
+    "install" "usage" "repl" "editors" "config" "models" "sessions" "tools" "hosts" "access" "undo" "search" "memory"
     "crew" "waves" "skills" "mcp" "lsp" "performance" "protocol" "architecture" "development" "changelog"
 );
 
