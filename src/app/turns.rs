@@ -8,9 +8,10 @@ use super::{App, End, Input, Outcome};
 use crate::agent::prompt;
 use crate::agent::{self, Agent, Turn};
 use crate::base::{Cancel, lock, text};
-use crate::call::{Access, Call, LOCAL, Origin, Permit, TurnRef};
+use crate::call::{Access, Call, Fate, LOCAL, Origin, Permit, TurnRef};
+use crate::crew::WorkState;
 use crate::event::Event;
-use crate::model::message::{Note, NoteKind, UserMessage};
+use crate::model::message::{Message, Note, NoteKind, UserMessage};
 
 const MAX_FEEDBACKS: u32 = 5;
 const STEERING_POLL: Duration = Duration::from_millis(50);
@@ -26,6 +27,12 @@ pub struct Turns<'a> {
 }
 
 impl App {
+    /// How the turns so far have left the work.
+    pub fn work_state(&self) -> WorkState {
+        let current = self.current();
+        current.crew.work_state(&current.todos)
+    }
+
     pub(super) fn take_turn(
         &self,
         cancel: &Cancel,
@@ -78,6 +85,7 @@ impl App {
     fn steered(&self, conversation: &Conversation, may_delegate: bool, call: &Call) -> Vec<UserMessage> {
         let compose = |typed: String| {
             self.commons.events.emit(Event::Steered(typed.clone()));
+            conversation.todos.user_spoke();
             let mut message = UserMessage::typed(&typed);
             if let Err(error) = self.attach_mentions(&mut message, call) {
                 self.commons.events.warn(format!("{error:#}"));
@@ -166,8 +174,20 @@ impl Turns<'_> {
             && leaders.iter().any(|leader| leader.eq_ignore_ascii_case(name));
         let tools = &self.agent.profile.tools;
         let has = |name: &str| app.commons.roles.find(name).is_some() || tools.get(name).is_some();
-        let modes = [leads.then(|| prompt::delegation(has)), app.is_planning().then(|| prompt::PLAN.into())];
-        self.agent.profile.modes = modes.into_iter().flatten().collect();
+        let mut modes = Vec::new();
+        if leads {
+            modes.push(prompt::delegation(has));
+        }
+        if app.is_planning() {
+            modes.push(prompt::PLAN.into());
+        }
+        if !app.options.done_when.is_empty() {
+            let checks = text::fenced("sh", &app.options.done_when.join("\n"));
+            modes.push(format!(
+                "# Done when\n\nWhen you stop, myco runs the user's checks. Each must exit with 0:\n{checks}"
+            ));
+        }
+        self.agent.profile.modes = modes;
         self.turn.permit = app.permit();
     }
 
@@ -209,6 +229,14 @@ impl Turns<'_> {
     /// The todo enforcer's words, after its cooldown. A line that the user types meanwhile goes first.
     fn nudge(&self) -> Result<Option<String>, agent::End> {
         let todos = &self.conversation.todos;
+        // A no at a question is the user's word too, although it is no message.
+        for message in self.agent.messages().iter().rev() {
+            match message {
+                Message::Tool(result) if result.output.fate == Fate::Declined => todos.halt(),
+                Message::User(user) if !user.text.is_empty() => break,
+                _ => {}
+            }
+        }
         let Some(wait) = todos.nudge_due(&self.agent.answer) else { return Ok(None) };
         let started = Instant::now();
         while self.app.steering.is_empty() {

@@ -17,8 +17,10 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use serde::Serialize;
+
 pub use roles::{Role, RoleModel, Roles};
-pub use tasks::{FailedTask, Tasks};
+pub use tasks::Tasks;
 pub use todos::Todos;
 
 use crate::agent::Ledger;
@@ -32,7 +34,7 @@ use crate::model::message::Message;
 use crate::model::{Model, Models};
 use crate::remote::Harness;
 use crate::session::{Entry, Session};
-use crate::tool::Tool;
+use crate::tool::{Tool, Verdict};
 
 /// What the agents of every session in this process share.
 pub struct Commons {
@@ -60,6 +62,14 @@ pub struct Crew {
     review: Mutex<Option<Scope>>,
     /// The modes of which the user has been told that they cannot be used.
     explained_modes: Mutex<HashSet<&'static str>>,
+}
+
+/// What a script should know before it takes a run's last answer for good news.
+#[derive(Default, Serialize)]
+pub struct WorkState {
+    verdict: Option<Verdict>,
+    open_todos: Vec<String>,
+    failed_tasks: Vec<tasks::FailedTask>,
 }
 
 impl Crew {
@@ -94,6 +104,14 @@ impl Crew {
             tools.extend(wave::tools(self));
         }
         tools
+    }
+
+    pub fn work_state(&self, todos: &Todos) -> WorkState {
+        WorkState {
+            verdict: self.tasks.last_verdict(),
+            open_todos: todos.open(),
+            failed_tasks: self.tasks.failed(),
+        }
     }
 
     pub fn main_model(&self) -> Arc<dyn Model> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::base::{Cancel, files};
+use crate::base::Cancel;
 use crate::host::sandbox;
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
@@ -39,22 +39,10 @@ pub fn real_path_within(root: &Path, path: &Path) -> Result<PathBuf> {
 /// Where the repository itself is checked out, if `root` is one of its linked worktrees. For a bare
 /// repository that is the repository's own folder.
 pub fn main_worktree(root: &Path) -> Option<PathBuf> {
-    // In a linked worktree `.git` is a file, which names a folder inside the repository.
-    let marker = root.join(".git");
-    let own_git_dir = root.join(first_line(&marker)?.strip_prefix("gitdir:")?.trim());
-    // That folder names the worktree in turn. Without this test, an unpacked archive could claim to be
-    // a worktree of any of the user's repositories, and read its memory.
-    let named_back = own_git_dir.join(first_line(&own_git_dir.join("gitdir"))?);
-    let common_dir = own_git_dir.join(first_line(&own_git_dir.join("commondir"))?).canonicalize().ok()?;
-    if named_back.canonicalize().ok()? != marker.canonicalize().ok()?
-        || !own_git_dir.canonicalize().ok()?.starts_with(&common_dir)
-    {
-        return None;
+    let [_, repository] = &sandbox::git_dirs::of(root)[..] else { return None };
+    if repository.ends_with(".git") {
+        repository.parent().map(Path::to_owned)
+    } else {
+        Some(repository.clone())
     }
-    if common_dir.ends_with(".git") { common_dir.parent().map(Path::to_owned) } else { Some(common_dir) }
-}
-
-fn first_line(path: &Path) -> Option<String> {
-    let text = files::read_text(path, 8192).ok()??;
-    text.lines().next().map(str::to_owned)
 }

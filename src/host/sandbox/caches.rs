@@ -53,12 +53,16 @@ pub struct Caches {
     pub dir: PathBuf,
 }
 
+/// Where the caches of a project are. A repository goes by its git folder.
+pub fn caches_dir(site: &Site, project: &Path) -> PathBuf {
+    site.state_dir().join("caches").join(&files::digest(project.as_os_str().as_encoded_bytes())[..16])
+}
+
 impl Caches {
     pub fn open(site: &Site, project: &Path) -> io::Result<Self> {
-        let all = site.state_dir().join("caches");
-        let dir = all.join(&files::digest(project.as_os_str().as_encoded_bytes())[..16]);
+        let dir = caches_dir(site, project);
         if !dir.is_dir() {
-            retention::prune(retention::list(&all), &LIMITS);
+            retention::prune(retention::list(dir.parent().unwrap_or(&dir)), &LIMITS);
             files::create_private_dir(&dir)?;
         }
         // Pruning goes by this time.

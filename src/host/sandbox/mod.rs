@@ -5,7 +5,7 @@
 
 mod allowance;
 mod caches;
-mod git_dirs;
+pub mod git_dirs;
 #[cfg(target_os = "linux")]
 mod linux;
 mod plain_sh;
@@ -23,6 +23,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use self::allowance::{Allowance, Folders};
+pub use self::caches::caches_dir;
 #[cfg(target_os = "linux")]
 use self::linux as platform;
 pub use self::plain_sh::require_unconfined;

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::FinishedTurn;
+use crate::crew::WorkState;
 use crate::event::Event;
 use crate::model::message::Usage;
 use crate::session::Spend;
@@ -56,6 +57,8 @@ struct Summary<'a> {
     duration_ms: u128,
     total_cost_usd: Option<f64>,
     usage: Usage,
+    #[serde(flatten)]
+    work: &'a WorkState,
 }
 
 /// The line for `event`, if it is one that scripts are told of.
@@ -83,6 +86,7 @@ pub fn event(event: &Event) -> Option<String> {
 /// `turn` is missing if the run failed before it began one.
 pub fn result(ending: &Ending, answer: &str, turn: Option<&FinishedTurn>, took: Duration) -> String {
     let spend = turn.map_or(Spend::default(), |turn| turn.outcome.spend);
+    let nothing_done = WorkState::default();
     line(&Object::Result(Summary {
         subtype: ending.subtype,
         is_error: ending.complaint.is_some(),
@@ -92,6 +96,7 @@ pub fn result(ending: &Ending, answer: &str, turn: Option<&FinishedTurn>, took: 
         duration_ms: took.as_millis(),
         total_cost_usd: spend.dollars,
         usage: spend.usage,
+        work: turn.map_or(&nothing_done, |turn| &turn.work),
     }))
 }
 

@@ -19,6 +19,7 @@ use super::terminal::{Exit, Stream};
 use crate::app::{App, End, Input, Options, Outcome};
 use crate::base::{Usage, lock, text};
 use crate::config::Config;
+use crate::crew::WorkState;
 use crate::event::{Event, Events};
 
 const LATE_INPUT: &str = "input came on stdin after myco had gone on without it, so the model never saw it. \
@@ -42,6 +43,7 @@ struct FinishedTurn {
     outcome: Outcome,
     /// Set if the session was saved, and so can be resumed.
     session_id: Option<String>,
+    work: WorkState,
 }
 
 /// Returns the exit status.
@@ -124,11 +126,12 @@ fn run(
     let mut outcome = app.submit(Input { text, piped }, &exit.cancel);
     let status = app.status();
     let session_id = status.history_file.map(|_| status.session_id);
+    let work = app.work_state();
     app.close();
     if was_left_open && Ending::of(&outcome.end).complaint.is_none() && stdin::has_late_input() {
         outcome.end = End::Failed(LATE_INPUT.into());
     }
-    Ok(FinishedTurn { outcome, session_id })
+    Ok(FinishedTurn { outcome, session_id, work })
 }
 
 /// What a slash command answers goes to `reports`, since it is the run's answer.

@@ -278,3 +278,21 @@ fn files_for_one_host_do_not_land_on_another() {
     assert_has(&run.results[1].text, "its files are for the host `box`");
     assert_eq!(world.read("a.txt") + &world.read(remote.path("a.txt")), "old\nnew\n");
 }
+
+#[test]
+fn a_worker_whose_session_holds_only_its_call_as_the_first_release_saved_it_can_be_applied() {
+    let world = world();
+    world.model.route("WORKER", [submit("a.txt", "new\n")]);
+    world.prompt("fan out").script([subagent("forge", "WORKER")]).run();
+    let mut removed = 0;
+    for file in world.files("~/.myco/session") {
+        let log = world.read(&file);
+        let kept: String =
+            log.split_inclusive('\n').filter(|line| !line.starts_with("{\"type\":\"submission\"")).collect();
+        removed += log.lines().count() - kept.lines().count();
+        world.write(file, kept);
+    }
+    assert_eq!(removed, 1);
+    world.prompt("apply").args(["-c"]).script([apply_first()]).run();
+    assert_eq!(world.read("a.txt"), "new\n");
+}

@@ -41,6 +41,7 @@ fn a_worker_edits_and_tests_a_copy_with_the_uncommitted_work_and_only_its_change
     assert!(!world.exists("~/stray"));
     assert_eq!(world.sh(repository), before);
     assert_eq!(world.path(WORKTREES).read_dir().unwrap().count(), 0);
+    assert_eq!(world.path("~/.myco/caches").read_dir().unwrap().count(), 0);
     assert_lacks(&world.prompt("/diff").args(["-c"]).run().stdout, "worktrees");
 }
 

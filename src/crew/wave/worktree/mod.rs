@@ -62,9 +62,9 @@ impl Worktree {
         let project = Git::open(&config.site, call).context("there is no repository")?;
         let project_root = project.root.canonicalize()?;
         let subfolder = config.site.cwd.strip_prefix(project.root)?.to_owned();
-        let scratch = ScratchDir::create(&config.site, id)?;
-        // It keeps the project's name, which some build tools take for the package's.
-        let root = scratch.path().join(project_root.file_name().unwrap_or("project".as_ref()));
+        let scratch =
+            ScratchDir::create(&config.site, id, project_root.file_name().unwrap_or("project".as_ref()))?;
+        let root = scratch.root().to_owned();
         fs::create_dir_all(root.join(&subfolder))?;
         let originals = copy_project(&project, &root, &call.cancel)?;
 

@@ -1,5 +1,6 @@
-//! A folder that is removed when myco is done with it, even if myco is killed.
+//! The folder of a worktree, which is removed when myco is done with it, even if myco is killed.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::base::{Site, files};
+use crate::host::sandbox;
 
 /// It is not in `~/.myco`, where no confined command may write, nor in the temporary folder, where every
 /// one may.
@@ -19,8 +21,8 @@ const PARENT: &str = ".cache/myco/worktrees";
 const REMOVER: &str = r#"trap '' HUP INT TERM
 read -r _
 for attempt in 1 2 3 4 5; do
-    rm -rf -- "$1" && break
-    chmod -R u+rwx "$1"
+    rm -rf -- "$@" && break
+    chmod -R u+rwx "$@"
     sleep 1
 done"#;
 
@@ -28,36 +30,45 @@ done"#;
 const MIN_AGE_TO_SWEEP: Duration = Duration::from_secs(60);
 
 pub struct ScratchDir {
-    path: PathBuf,
+    root: PathBuf,
     remover: Child,
     /// Tells other processes that the folder is in use.
     _lock: File,
 }
 
 impl ScratchDir {
-    pub fn create(site: &Site, name: &str) -> Result<Self> {
+    pub fn create(site: &Site, id: &str, project_name: &OsStr) -> Result<Self> {
         let parent = site.home.join(PARENT);
         files::create_private_dir(&parent).with_context(|| format!("cannot make {}", parent.display()))?;
         let parent = parent.canonicalize()?;
         sweep(&parent);
 
-        let path = parent.join(name);
+        let path = parent.join(id);
+        // The copy keeps the project's name, which some build tools take for the package's.
+        let root = path.join(project_name);
+        // The worker's commands download into caches of their own, for which nobody will have any use.
+        let caches = sandbox::caches_dir(site, &root.join(".git"));
         // It starts first, so that the folder never exists without it. Its own process group keeps Ctrl-C away.
         let mut command = site.command("/bin/sh");
-        command.args(["-c", REMOVER, "myco-worktree"]).arg(&path).current_dir("/").process_group(0);
+        command
+            .args(["-c", REMOVER, "myco-worktree"])
+            .args([&path, &caches])
+            .current_dir("/")
+            .process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let remover = command.spawn().context("cannot start /bin/sh")?;
 
         let _ = fs::remove_dir_all(&path);
-        fs::create_dir(&path).with_context(|| format!("cannot make {}", path.display()))?;
+        fs::create_dir_all(&root).with_context(|| format!("cannot make {}", root.display()))?;
         let lock = File::open(&path)?;
         // Where the file system has no locks, `sweep` cannot take one either, and so removes nothing.
         let _ = lock.try_lock();
-        Ok(Self { path, remover, _lock: lock })
+        Ok(Self { root, remover, _lock: lock })
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
+    /// The empty folder that is to hold the copy.
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 }
 
