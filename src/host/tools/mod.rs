@@ -5,7 +5,7 @@ mod capture;
 pub mod editor;
 pub(super) mod find;
 pub mod job;
-mod look_alike;
+pub mod look_alike;
 pub mod manual;
 mod patch;
 mod pipe;

@@ -1,5 +1,7 @@
 //! `@path` and `@host:path` in a message: the files, folders and images that go along with it.
 
+mod dragged;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
@@ -7,6 +9,7 @@ use super::App;
 use crate::agent::prompt;
 use crate::base::text;
 use crate::call::{Call, LOCAL, Origin};
+use crate::host::tools::look_alike;
 use crate::model::message::{Note, NoteKind, UserMessage};
 use crate::tool::{EDITOR, ToolOutput};
 
@@ -17,8 +20,11 @@ impl App {
     /// Attaches what the message mentions. A mention that names no file, such as a decorator, is just text.
     pub(super) fn attach_mentions(&self, message: &mut UserMessage, call: &Call) -> Result<()> {
         let mentions = mentions(&message.text);
+        let mut dragged = dragged::image_paths(&message.text);
+        dragged.retain(|path| self.is_file(path));
+        let mentioned = mentions.iter().filter_map(|mention| self.locate(mention));
         let mut files = Vec::new();
-        for file in mentions.iter().filter_map(|mention| self.locate(mention)) {
+        for file in mentioned.chain(dragged.iter().map(|path| (None, path.as_str()))) {
             if !files.contains(&file) {
                 files.push(file);
             }
@@ -32,10 +38,10 @@ impl App {
             let viewed = self
                 .view(host.unwrap_or(LOCAL), path, call)
                 .with_context(|| format!("cannot attach @{name}"))?;
-            let note = if viewed.images.is_empty() {
-                format!("The user attached {name}:\n{}", text::fenced("", &viewed.text))
-            } else {
-                format!("The user attached the image {name}.")
+            let note = match viewed.images.first() {
+                None => format!("The user attached {name}:\n{}", text::fenced("", &viewed.text)),
+                Some(file) if file.is_pdf() => format!("The user attached the PDF {name}."),
+                Some(_) => format!("The user attached the image {name}."),
             };
             message.notes.push(Note::new(NoteKind::Attachment, note));
             message.images.extend(viewed.images);
@@ -59,6 +65,12 @@ impl App {
         Ok(viewed)
     }
 
+    /// Whether `view` would find a local file at `path`.
+    fn is_file(&self, path: &str) -> bool {
+        let path = self.commons.config.site.resolve(path);
+        look_alike::real_spelling(&path).unwrap_or(path).is_file()
+    }
+
     /// The host and path that a mention stands for.
     fn locate<'a>(&self, mention: &'a str) -> Option<(Option<&'a str>, &'a str)> {
         let bare = mention.trim_end_matches(PUNCTUATION);
@@ -72,7 +84,7 @@ impl App {
         let without_line = Some(without_line).filter(|path| bare[path.len()..].starts_with(':'));
         // A folder needs a slash, since `@test` or `@app` is more likely a decorator.
         let is_there =
-            |path: &&str| site.resolve(path).is_file() || (path.contains('/') && site.resolve(path).is_dir());
+            |path: &&str| self.is_file(path) || (path.contains('/') && site.resolve(path).is_dir());
         // With its full stop, `@src/.` would name the folder too, but not as the user did.
         let as_written = Some(mention).filter(|mention| !mention.ends_with("/."));
         let found = as_written.into_iter().chain([bare]).chain(without_line).find(is_there);
@@ -87,7 +99,7 @@ impl App {
     }
 }
 
-/// What follows each `@` that starts a word outside code; it may hold spaces in double quotes, or each
+/// What follows each `@` that starts a word outside code; it may hold spaces in quotes, or each
 /// after a backslash.
 fn mentions(text: &str) -> Vec<String> {
     let mut found = Vec::new();
@@ -97,9 +109,11 @@ fn mentions(text: &str) -> Vec<String> {
                 prose[..at].chars().next_back().is_none_or(|mark| mark.is_whitespace() || mark == '(');
             let rest = &prose[at + 1..];
             let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"')).map(|(path, _)| path);
-            let end = word_gaps(rest).next();
-            let mention = quoted.unwrap_or(&rest[..end.map_or(rest.len(), |(at, _)| at)]);
-            found.extend((starts_word && !mention.is_empty()).then(|| mention.replace("\\ ", " ")));
+            let quoted = quoted.or_else(|| Some(rest.strip_prefix('\'')?.split_once('\'')?.0));
+            let mention = quoted.map_or_else(|| dragged::first_word(rest), String::from);
+            if starts_word && !mention.is_empty() {
+                found.push(mention);
+            }
         }
     }
     found
@@ -107,7 +121,7 @@ fn mentions(text: &str) -> Vec<String> {
 
 /// The white space that parts words, with its place. One after a backslash belongs to its word.
 pub fn word_gaps(text: &str) -> impl DoubleEndedIterator<Item = (usize, &str)> {
-    text.match_indices(char::is_whitespace).filter(|(at, _)| !text[..*at].ends_with('\\'))
+    text.match_indices(|mark: char| mark.is_ascii_whitespace()).filter(|(at, _)| !text[..*at].ends_with('\\'))
 }
 
 #[cfg(test)]
