@@ -9,7 +9,7 @@ use crate::base::text;
 use crate::call::{Call, Effect, Fate, Place, Plan};
 use crate::event::{Event, Events};
 use crate::model::message::{Message, ToolCall, ToolResult};
-use crate::tool::{MAX_RESULT_BYTES, ToolOutput};
+use crate::tool::{self, MAX_RESULT_BYTES, ToolOutput};
 
 const MAX_CALLS: usize = 128;
 const MAX_AT_ONCE: usize = 16;
@@ -41,7 +41,12 @@ impl Agent {
         let tools = self.profile.tools.clone();
         let events = self.events.clone();
         let mut all_failed = true;
+        let mut guidance_tags = Vec::new();
         run_all(&pending, &tools, &events, |request, output| {
+            let tag = tool::guidance_tag(&self.who, &request.id);
+            if output.text.contains(&tag) {
+                guidance_tags.push(tag);
+            }
             all_failed &= output.has_failed();
             self.finish(request, output);
         });
@@ -50,6 +55,10 @@ impl Agent {
                 request,
                 ToolOutput::not_run(format!("Not started: a reply may make {MAX_CALLS} calls.")),
             );
+        }
+        if !guidance_tags.is_empty() {
+            let tags = guidance_tags.join(" and ");
+            self.tell(format!("Above, {tags} holds instructions that the user has set up. Follow them."));
         }
         all_failed
     }

@@ -84,7 +84,7 @@ impl Tool for SkillTool {
         let pages = split_into_pages(&instructions);
         let number = page.unwrap_or(1).max(1);
         ensure!(number <= pages.len(), "the skill `{name}` has {}", text::count(pages.len(), "page"));
-        let mut shown = pages[number - 1].to_owned();
+        let mut shown = tool::as_guidance(pages[number - 1], call);
         if number < pages.len() {
             let next = number + 1;
             shown +=

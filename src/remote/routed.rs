@@ -51,6 +51,7 @@ impl Routed {
     }
 
     fn run_on(&self, pass: &Pass, plan: &Plan, input: &Value, call: &Call) -> Outcome {
+        let id = call.id.clone();
         let Entered { host, link, call } = match self.harness.enter(pass, call) {
             Ok(entered) => entered,
             Err(error) => return Outcome { output: ToolOutput::from_error(&error), notes: Vec::new() },
@@ -61,7 +62,7 @@ impl Routed {
         let output = link.run(Task::new(Action::Run, &self.name, input.clone()), &call);
         let mut notes = Vec::new();
         if !call.cancel.is_cancelled() {
-            notes = self.harness.session(&call).briefing(&call.agent, &link);
+            notes = self.harness.session(&call).briefing(&Call { id, ..call.clone() }, &link);
         }
         if let Some(job) = &plan.job {
             if let Some(id) = &job.id {

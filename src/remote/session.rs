@@ -9,8 +9,9 @@ use super::ledger::Ledger;
 use super::link::Link;
 use crate::access::Grants;
 use crate::base::{Cancel, Site, lock};
-use crate::call::AgentRef;
+use crate::call::{AgentRef, Call};
 use crate::host::tools::job::Summary;
+use crate::tool;
 
 pub struct Session {
     pub id: Arc<str>,
@@ -54,7 +55,8 @@ impl Session {
 
     /// What `agent` must be told along with a result from `link`: once its directory's guidance,
     /// and after each reconnection that its shells are gone.
-    pub fn briefing(&self, agent: &AgentRef, link: &Link) -> Vec<String> {
+    pub fn briefing(&self, call: &Call, link: &Link) -> Vec<String> {
+        let agent = &call.agent;
         let Link::Remote(connection) = link else { return Vec::new() };
         let now = Briefing { connection: Arc::downgrade(connection), has_guidance: true };
         let before = lock(&self.briefings).insert((agent.id.clone(), connection.name.clone()), now);
@@ -71,10 +73,9 @@ impl Session {
             notes.push("[This host has no bash. Commands run in POSIX sh: no [[, &> or arrays.]".into());
         }
         if let Some(guidance) = &connection.site.guidance {
-            notes.push(format!(
-                "[Instructions for work in {} on this host]\n{guidance}",
-                connection.site.cwd.display()
-            ));
+            let folder = connection.site.cwd.display();
+            let instructions = format!("[Instructions for work in {folder} on this host]\n{guidance}");
+            notes.push(tool::as_guidance(&instructions, call));
         }
         notes
     }

@@ -1,5 +1,6 @@
 //! What a tool is: its description for the model, its plan for a call, and how it is run.
 
+mod guidance;
 mod image;
 mod input;
 mod output;
@@ -9,6 +10,7 @@ mod spec;
 use anyhow::Result;
 use serde_json::Value;
 
+pub use self::guidance::{as_guidance, guidance_tag};
 pub use self::input::{Understood, is_blank, parse, understand};
 pub use self::output::{FileStamp, HostGroup, Image, MAX_RESULT_BYTES, ToolOutput, Verdict};
 pub use self::services::{Operation, Services};

@@ -41,7 +41,8 @@ pub fn first_word(text: &str) -> String {
     let mut word = String::new();
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next_if(|next| !next.is_ascii_whitespace()) {
-        let escaped = characters.next_if(|next| character == '\\' && (*next == ' ' || next.is_ascii_punctuation()));
+        let escaped =
+            characters.next_if(|next| character == '\\' && (*next == ' ' || next.is_ascii_punctuation()));
         word.push(escaped.unwrap_or(character));
     }
     word
