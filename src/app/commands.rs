@@ -43,6 +43,7 @@ impl Turns<'_> {
             "model" => self.choose_model(arguments)?,
             "effort" => self.set_effort(arguments)?,
             "undo" => self.undo()?,
+            "redo" => self.redo()?,
             "rewind" => self.rewind(),
             "tasks" => self.stop_tasks(arguments)?,
             "export" => self.export(arguments)?,
@@ -150,6 +151,14 @@ impl Turns<'_> {
         *lock(&self.conversation.effort) = effort;
         self.conversation.session.update(|meta| meta.effort = effort);
         Ok(format!("Effort: {}", effort.map_or("default", Effort::name)))
+    }
+
+    fn redo(&mut self) -> Result<String> {
+        let redone = self.app.commons.harness.redo(&self.call())?;
+        if redone.found_turn {
+            self.agent.tell(format!("The user brought back undone changes with /redo:\n{}", redone.report));
+        }
+        Ok(redone.report)
     }
 
     fn undo(&mut self) -> Result<String> {
