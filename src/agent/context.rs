@@ -33,6 +33,8 @@ pub struct ModelContext {
     pub goals: Goals,
     /// As they stood before each of the user's messages, for a rewind.
     earlier_goals: Vec<Goals>,
+    /// The number of the turn that each of the user's messages began, by which undo finds its edits.
+    request_turns: Vec<u32>,
     pub gauge: Gauge,
     /// How many of the messages were there when the last summary was written.
     pub summarised: usize,
@@ -51,6 +53,16 @@ pub struct Goals {
 /// The size of the next request in tokens: the provider's last count, and a guess for what came since.
 #[derive(Clone, Default)]
 pub struct Gauge(Arc<AtomicU64>);
+
+/// A message of the user's that can be taken back.
+pub struct Request {
+    /// As it was typed.
+    pub text: String,
+    /// Every turn from this number on came after it.
+    pub turn: u32,
+    /// Whether a compaction came after it.
+    pub is_summarised: bool,
+}
 
 /// One kind of thing in the window.
 pub struct Share {
@@ -113,6 +125,20 @@ impl ModelContext {
             .rposition(|message| matches!(message, Message::User(user) if !user.text.is_empty()))
     }
 
+    /// The user's messages that no summary has replaced.
+    pub fn requests_newest_first(&self) -> Vec<Request> {
+        let typed = self.messages.iter().enumerate().rev().filter_map(|(index, message)| match message {
+            Message::User(user) if !user.text.is_empty() => Some((index, user)),
+            _ => None,
+        });
+        let requests = typed.zip(self.request_turns.iter().rev()).map(|((index, user), turn)| Request {
+            text: user.as_typed().into(),
+            turn: *turn,
+            is_summarised: index < self.summarised,
+        });
+        requests.collect()
+    }
+
     /// What fills the window, scaled to the provider's count.
     pub fn shares(&self) -> [Share; 5] {
         let guesses = self.guesses();
@@ -126,6 +152,7 @@ impl ModelContext {
                 self.user_messages += 1;
                 if !user.text.is_empty() {
                     self.earlier_goals.push(self.goals.clone());
+                    self.request_turns.push(self.user_messages);
                     self.goals.add_request(user);
                 }
             }
@@ -145,6 +172,7 @@ impl ModelContext {
         self.messages.truncate(start);
         self.summarised = self.summarised.min(start);
         self.goals = self.earlier_goals.pop().unwrap_or_default();
+        self.request_turns.pop();
         // Notes on changed guidance may have gone with it, so every change is told again.
         self.guidance = self.prefix.guidance.clone();
         self.guess_anew();

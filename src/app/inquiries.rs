@@ -1,5 +1,7 @@
 //! The slash commands that do without the agent, and so can be answered while a turn holds it.
 
+mod jobs;
+
 use anyhow::{Result, bail};
 
 use super::command_table::Typed;
@@ -69,19 +71,6 @@ impl App {
         let agent = AgentRef { id: self.current().session.id().into(), role: None };
         let turn = TurnRef { session: agent.id.clone(), number: 0 };
         Call { attended: self.options.attended, ..Call::new(agent, turn, cancel.clone()) }
-    }
-
-    /// `/jobs [log ID | kill ID]`.
-    fn jobs_command(&self, arguments: &str, call: &Call) -> Result<String> {
-        let harness = &self.commons.harness;
-        let answer = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
-            [] | ["list"] => return Ok(harness.jobs_report(call)),
-            ["log", name] => harness.job_log(name, call)?,
-            ["kill", name] => harness.kill_job(name, call)?,
-            _ => bail!("/jobs takes `log ID`, `kill ID` or nothing"),
-        };
-        lock(&self.current().notes).extend(answer.for_agent);
-        Ok(answer.report)
     }
 
     fn title(&self, title: &str) -> String {

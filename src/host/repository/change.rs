@@ -36,9 +36,10 @@ pub enum Scope {
     /// What is uncommitted and the commits of this branch, or else the last commit.
     #[default]
     Latest,
-    /// What is uncommitted, and the commits since this branch left the one that is named.
-    Branch(String),
-    Commit(String),
+    Uncommitted,
+    /// A commit, a range such as `a..b`, or a branch since it left the trunk. A trunk such as `main`
+    /// stands for all that differs from it here, what is uncommitted included.
+    Named(String),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -68,19 +69,13 @@ impl ReadChange {
     pub(super) fn perform(&self, git: &Git) -> Result<Change> {
         let mut collector =
             Collector { git, change: Change::default(), room: self.max_bytes, only_named: Vec::new() };
-        let named =
-            |name: &str| git.commit(name).with_context(|| format!("git knows no branch or commit `{name}`"));
         match &self.scope {
-            Scope::Commit(name) => collector.add_commit(&named(name)?)?,
-            Scope::Branch(name) => {
-                let trunk = named(name)?;
-                collector.add_uncommitted()?;
-                collector.add_branch(name, &trunk)?;
-            }
+            Scope::Named(name) => collector.add_named(name)?,
+            Scope::Uncommitted => collector.add_uncommitted()?,
             Scope::Latest => {
                 collector.add_uncommitted()?;
-                if let Some((name, trunk)) = TRUNKS.iter().find_map(|name| Some((name, git.commit(name)?))) {
-                    collector.add_branch(name, &trunk)?;
+                if let Some((name, trunk)) = find_trunk(git) {
+                    collector.add_branch(name, &trunk, "HEAD")?;
                 }
                 if collector.is_empty()
                     && let Some(head) = git.commit("HEAD")
@@ -93,7 +88,37 @@ impl ReadChange {
     }
 }
 
+/// The trunk's name and its commit.
+fn find_trunk(git: &Git) -> Option<(&'static str, String)> {
+    TRUNKS.into_iter().find_map(|name| Some((name, git.commit(name)?)))
+}
+
 impl Collector<'_> {
+    fn add_named(&mut self, name: &str) -> Result<()> {
+        let git = self.git;
+        let commit_of =
+            |name: &str| git.commit(name).with_context(|| format!("git knows no branch or commit `{name}`"));
+        if let Some((base, tip)) = name.split_once("...").or(name.split_once("..")) {
+            let tip = if tip.is_empty() { "HEAD" } else { tip };
+            return self.add_branch(base, &commit_of(base)?, &commit_of(tip)?);
+        }
+        let commit = commit_of(name)?;
+        let is_branch = ["heads", "remotes"]
+            .iter()
+            .any(|kind| git.line(&["show-ref", "--verify", &format!("refs/{kind}/{name}")]).is_ok());
+        if TRUNKS.contains(&name) {
+            self.add_uncommitted()?;
+            self.add_branch(name, &commit, "HEAD")
+        } else if is_branch {
+            let (trunk_name, trunk) = find_trunk(git).with_context(|| {
+                format!("there is no main branch here, so say where `{name}` begins, as in BASE..{name}")
+            })?;
+            self.add_branch(trunk_name, &trunk, &commit)
+        } else {
+            self.add_commit(&commit)
+        }
+    }
+
     fn add_uncommitted(&mut self) -> Result<()> {
         self.add_diff("Uncommitted changes", &[&self.git.head_or_empty_tree()?])?;
 
@@ -116,14 +141,14 @@ impl Collector<'_> {
         Ok(())
     }
 
-    fn add_branch(&mut self, trunk_name: &str, trunk: &str) -> Result<()> {
+    fn add_branch(&mut self, trunk_name: &str, trunk: &str, tip: &str) -> Result<()> {
         // Branches with no history in common have no such commit.
-        let Ok(fork_point) = self.git.line(&["merge-base", trunk, "HEAD"]) else { return Ok(()) };
+        let Ok(fork_point) = self.git.line(&["merge-base", trunk, tip]) else { return Ok(()) };
         self.add_log(
             &format!("The commits since {trunk_name}"),
-            &[MAX_COMMITS, &format!("{fork_point}..HEAD")],
+            &[MAX_COMMITS, &format!("{fork_point}..{tip}")],
         )?;
-        self.add_diff("What those commits changed", &[&fork_point, "HEAD"])
+        self.add_diff("What those commits changed", &[&fork_point, tip])
     }
 
     fn add_commit(&mut self, commit: &str) -> Result<()> {

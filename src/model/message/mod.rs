@@ -28,6 +28,9 @@ pub enum Message {
 pub struct UserMessage {
     /// The user's own words; empty where myco alone speaks.
     pub text: String,
+    /// The slash command that the user typed, where `text` is the prompt that it stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// What myco adds after them: attached files, modes, news.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
@@ -88,6 +91,11 @@ pub struct Usage {
 impl UserMessage {
     pub fn typed(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+
+    /// What the user is shown as their own message.
+    pub fn as_typed(&self) -> &str {
+        self.command.as_deref().unwrap_or(&self.text)
     }
 
     pub fn from_myco(notes: Vec<impl Into<Note>>) -> Self {

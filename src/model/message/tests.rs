@@ -35,6 +35,7 @@ fn random_message(rng: &mut Rng) -> Message {
     match rng.usize(..5) {
         0 => Message::User(UserMessage {
             text: text(rng),
+            command: None,
             notes: vec![text(rng).into(); rng.usize(..2)],
             images: images(rng),
         }),

@@ -3,9 +3,10 @@
 use anstyle::Style;
 
 use crate::app::Status;
+use crate::base::text;
 use crate::call::LOCAL;
 use crate::event::{Todo, TodoStatus};
-use crate::ui::render::style::{DIM, REMOTE, WARNING};
+use crate::ui::render::style::{CODE, DIM, REMOTE, WARNING};
 use crate::ui::render::{Line, Page, message};
 
 /// From this share on, the context is shown as a warning, since a compaction is near.
@@ -13,10 +14,11 @@ const NEARLY_FULL_PERCENT: u64 = 70;
 const TODO_ROWS: usize = 6;
 const SEPARATOR: &str = " · ";
 
-/// Where the latest call went, and what the agent may do there.
 pub struct AtWork {
+    /// Where the latest call went, and what the agent may do there.
     pub host: String,
     pub access: String,
+    pub running_jobs: usize,
 }
 
 /// What does not fit on one row goes on to the next.
@@ -25,10 +27,13 @@ pub fn footer(status: &Status, at_work: &AtWork, has_folded: bool, page: Page) -
     if status.plan {
         fields.push((WARNING, "plan mode".into()));
     }
-    let AtWork { host, access } = at_work;
+    let AtWork { host, access, running_jobs } = at_work;
     // In plan mode the level is what applies once it is left.
     let level = if status.plan { format!("then {access}") } else { access.clone() };
     fields.push((if host == LOCAL { DIM } else { REMOTE }, format!("{level} access on {host}")));
+    if *running_jobs > 0 {
+        fields.push((CODE, text::count(*running_jobs, "job")));
+    }
     if status.spend.usage != Default::default() {
         let full = message::percent(status.context_tokens, status.context_window);
         fields.push((if full >= NEARLY_FULL_PERCENT { WARNING } else { DIM }, format!("context {full}%")));

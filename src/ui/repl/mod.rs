@@ -53,6 +53,8 @@ pub fn run(config: Arc<Config>, options: Options, first: Option<String>) -> Resu
     converse(&app, &mut console);
 
     let status = app.status();
+    let parting = app.parting_lines();
+    console.say(|page| parting.iter().flat_map(|line| message::notice(Level::Warning, line, page)).collect());
     app.close();
     if status.history_file.is_some() {
         let hint = format!("To go on: myco --resume {}", text::head(&status.session_id, 8));

@@ -105,7 +105,7 @@ impl View {
                 Message::User(user) if user.text.is_empty() => {}
                 Message::User(user) => {
                     self.folded.begin_turn();
-                    self.transcript.block(message::said(&user.text, page));
+                    self.transcript.block(message::said(user.as_typed(), page));
                 }
                 Message::Assistant(reply) => {
                     self.transcript.block(Answer::whole(&reply.text(), page));

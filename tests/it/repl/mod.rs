@@ -2,6 +2,7 @@
 
 mod commands;
 mod display;
+mod jobs;
 mod leaving;
 mod menus;
 mod modes;

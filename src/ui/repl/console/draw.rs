@@ -76,6 +76,7 @@ impl Console {
     }
 
     fn turn_rows(&self, elapsed: Duration, page: Page) -> Vec<Line> {
+        let keys = if self.can_stop_waiting() { "Ctrl-C stops · Ctrl-B moves on" } else { "Ctrl-C stops" };
         let view = self.shared.view();
         let current_todo = view.todos.iter().find(|todo| todo.status == TodoStatus::InProgress);
         let label = if view.is_stopping() {
@@ -83,7 +84,7 @@ impl Console {
         } else {
             current_todo.map(|todo| todo.content.as_str())
         };
-        view.activity.show_turn(&TurnState { elapsed, label, keys: "Ctrl-C stops" }, page)
+        view.activity.show_turn(&TurnState { elapsed, label, keys }, page)
     }
 
     fn waiting_rows(&self, page: Page) -> Vec<Line> {
@@ -104,7 +105,7 @@ impl Console {
         }
         let (Some(app), Some(status)) = (&self.app, status) else { return Vec::new() };
         let host = self.shared.view().activity.latest_host.clone().unwrap_or_else(|| LOCAL.into());
-        let at_work = AtWork { access: app.access_on(&host), host };
+        let at_work = AtWork { access: app.access_on(&host), host, running_jobs: app.running_job_count() };
         let view = self.shared.view();
         let mut rows = footer::footer(status, &at_work, view.folded.has_recent(), page);
         rows.extend(view.activity.show_subagents(page));

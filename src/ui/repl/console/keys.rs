@@ -60,6 +60,7 @@ impl Console {
             // This is what some terminals paste when the clipboard holds only an image.
             Key::Paste(text) if text.is_empty() => self.paste_image(),
             Key::Paste(text) => self.paste(text),
+            Key::Ctrl('b') if self.can_stop_waiting() => self.stop_waiting(),
             Key::ShiftTab => self.step_mode(),
             Key::Up if self.prompt.is_idle() && self.take_back_waiting() => {}
             _ => self.press_at_prompt(key),
@@ -122,6 +123,17 @@ impl Console {
             self.tip = Some("Nothing more was cut short");
         }
         view.transcript.interject(lines);
+    }
+
+    /// While a message is being written, Ctrl-B moves the cursor as it always does.
+    pub(super) fn can_stop_waiting(&self) -> bool {
+        self.prompt.is_idle() && self.app.as_ref().is_some_and(|app| app.is_waiting_for_command())
+    }
+
+    fn stop_waiting(&self) {
+        if let Some(app) = &self.app {
+            app.stop_waiting_for_commands();
+        }
     }
 
     fn step_mode(&mut self) {
