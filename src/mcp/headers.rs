@@ -62,7 +62,7 @@ fn collect(schema: &Value, pointer: &str, mirrors: &mut Vec<MirroredArgument>) -
             bail!("the {ANNOTATION} of `{name}` is not a header name");
         };
         let header = format!("Mcp-Param-{suffix}");
-        let is_simple = !matches!(property["type"].as_str(), Some("number" | "object" | "array"));
+        let is_simple = !matches!(property["type"].as_str(), Some("number" | "object" | "array" | "null"));
         ensure!(is_simple, "`{name}` has {ANNOTATION} but is not a string, an integer or a boolean");
         ensure!(
             !mirrors.iter().any(|other| other.header.eq_ignore_ascii_case(&header)),
@@ -118,6 +118,7 @@ mod tests {
         for properties in [
             json!({"a": field("string", "Two words")}),
             json!({"a": field("number", "A")}),
+            json!({"a": field("null", "A")}),
             json!({"a": field("string", "A"), "b": field("string", "a")}),
             json!({"a": {"type": "array", "items": field("string", "A")}}),
         ] {
