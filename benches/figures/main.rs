@@ -12,11 +12,13 @@ mod long;
 mod remote;
 mod report;
 mod search;
+mod set_ups;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 13] = [
+const GROUPS: [(&str, fn()); 14] = [
     ("start", local::start),
+    ("set-ups", set_ups::start),
     ("rounds", local::rounds),
     ("flood", local::flood),
     ("confinement", local::confinement),
