@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::base::front_matter::Fields;
 use crate::base::{files, text};
+use crate::model;
 
 pub const MAX_FILE_BYTES: u64 = 256 * 1024;
 const MAX_NAME_CHARS: usize = 64;
@@ -60,13 +61,6 @@ pub fn tidy_description(description: &str) -> String {
 /// The model that the front matter asks for, unless that is the one in use.
 pub fn model_in(fields: &Fields) -> Option<String> {
     let written = fields.text("model")?;
-    let id = match written.to_lowercase().trim_end_matches("[1m]") {
-        "inherit" | "default" => return None,
-        "haiku" => "claude-haiku-4-5",
-        "sonnet" => "claude-sonnet-5",
-        "opus" => "claude-opus-5",
-        "fable" => "claude-fable-5",
-        _ => &written,
-    };
-    Some(id.to_owned())
+    let is_inherited = ["inherit", "default"].iter().any(|word| written.eq_ignore_ascii_case(word));
+    (!is_inherited).then(|| model::full_name(&written).to_owned())
 }
