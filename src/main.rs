@@ -24,6 +24,9 @@ mod config;
 mod http;
 
 #[cfg(feature = "agent")]
+mod schema;
+
+#[cfg(feature = "agent")]
 mod auth;
 
 #[cfg(feature = "agent")]
