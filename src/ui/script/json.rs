@@ -6,6 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::FinishedTurn;
+use super::denials::Denial;
+use crate::call::AgentRef;
 use crate::crew::WorkState;
 use crate::event::Event;
 use crate::model::message::Usage;
@@ -16,25 +18,30 @@ use crate::ui::ending::Ending;
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Object<'a> {
     Text {
-        agent: &'a str,
+        #[serde(flatten)]
+        agent: Speaker<'a>,
         text: &'a str,
     },
     Thinking {
-        agent: &'a str,
+        #[serde(flatten)]
+        agent: Speaker<'a>,
         text: &'a str,
     },
     /// The deltas since that agent's last reply are void.
     Discard {
-        agent: &'a str,
+        #[serde(flatten)]
+        agent: Speaker<'a>,
     },
     ToolCall {
-        agent: &'a str,
+        #[serde(flatten)]
+        agent: Speaker<'a>,
         id: &'a str,
         name: &'a str,
         input: &'a Value,
     },
     ToolResult {
-        agent: &'a str,
+        #[serde(flatten)]
+        agent: Speaker<'a>,
         id: &'a str,
         output: &'a str,
         is_error: bool,
@@ -47,6 +54,14 @@ enum Object<'a> {
     Result(Summary<'a>),
 }
 
+/// The agent that a line is about.
+#[derive(Serialize)]
+struct Speaker<'a> {
+    agent: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    role: Option<&'a str>,
+}
+
 #[derive(Serialize)]
 struct Summary<'a> {
     subtype: &'a str,
@@ -57,6 +72,7 @@ struct Summary<'a> {
     duration_ms: u128,
     total_cost_usd: Option<f64>,
     usage: Usage,
+    permission_denials: &'a [Denial],
     #[serde(flatten)]
     work: &'a WorkState,
 }
@@ -64,14 +80,14 @@ struct Summary<'a> {
 /// The line for `event`, if it is one that scripts are told of.
 pub fn event(event: &Event) -> Option<String> {
     let object = match event {
-        Event::Text { agent, text } => Object::Text { agent: agent.label(), text },
-        Event::Thinking { agent, text } => Object::Thinking { agent: agent.label(), text },
-        Event::ReplyEnded { agent, kept: false } => Object::Discard { agent: agent.label() },
+        Event::Text { agent, text } => Object::Text { agent: agent.into(), text },
+        Event::Thinking { agent, text } => Object::Thinking { agent: agent.into(), text },
+        Event::ReplyEnded { agent, kept: false } => Object::Discard { agent: agent.into() },
         Event::ToolCall { agent, id, input, plan } => {
-            Object::ToolCall { agent: agent.label(), id, name: &plan.name, input }
+            Object::ToolCall { agent: agent.into(), id, name: &plan.name, input }
         }
         Event::ToolResult { agent, id, output } => Object::ToolResult {
-            agent: agent.label(),
+            agent: agent.into(),
             id,
             output: &output.text,
             is_error: output.is_error,
@@ -84,7 +100,7 @@ pub fn event(event: &Event) -> Option<String> {
 }
 
 /// `turn` is missing if the run failed before it began one.
-pub fn result(ending: &Ending, answer: &str, turn: Option<&FinishedTurn>, took: Duration) -> String {
+pub fn result(ending: &Ending, answer: &str, turn: Option<&FinishedTurn>, denials: &[Denial], took: Duration) -> String {
     let spend = turn.map_or(Spend::default(), |turn| turn.outcome.spend);
     let nothing_done = WorkState::default();
     line(&Object::Result(Summary {
@@ -96,8 +112,15 @@ pub fn result(ending: &Ending, answer: &str, turn: Option<&FinishedTurn>, took: 
         duration_ms: took.as_millis(),
         total_cost_usd: spend.dollars,
         usage: spend.usage,
+        permission_denials: denials,
         work: turn.map_or(&nothing_done, |turn| &turn.work),
     }))
+}
+
+impl<'a> From<&'a AgentRef> for Speaker<'a> {
+    fn from(agent: &'a AgentRef) -> Self {
+        Self { agent: agent.label(), role: agent.role.as_deref() }
+    }
 }
 
 fn line(object: &Object) -> String {

@@ -1,5 +1,6 @@
 //! Runs with nobody at the keys: one turn with `-p`, or a conversation of piped lines.
 
+mod denials;
 mod json;
 mod lines;
 mod log;
@@ -11,6 +12,7 @@ use std::time::Instant;
 
 pub use lines::converse;
 
+use self::denials::Denials;
 use self::log::Log;
 use self::stdin::{Need, Piped};
 use super::ending::Ending;
@@ -52,7 +54,8 @@ pub fn one_shot(config: Arc<Config>, options: Options, shot: OneShot) -> u8 {
     let exit = Exit::default();
     let format = shot.format;
     let reports = Arc::new(Mutex::new(Vec::new()));
-    let events = watch(&config, format, exit.clone(), reports.clone());
+    let denials = Arc::new(Mutex::new(Denials::default()));
+    let events = watch(&config, format, exit.clone(), reports.clone(), denials.clone());
     let (mut ending, turn) = match run(config.clone(), options, shot, events, &exit) {
         Ok(turn) => (Ending::of(&turn.outcome.end), Some(turn)),
         Err(ending) => (ending, None),
@@ -68,7 +71,7 @@ pub fn one_shot(config: Arc<Config>, options: Options, shot: OneShot) -> u8 {
     let answer = parts.join("\n\n");
     let output = match format {
         Format::Text => for_stdout(&answer, config.color),
-        _ => json::result(&ending, &answer, turn.as_ref(), began.elapsed()),
+        _ => json::result(&ending, &answer, turn.as_ref(), &lock(&denials).refused, began.elapsed()),
     };
     exit.on_write_error(Stream::Out.write(&output));
     if let Some(status) = exit.status() {
@@ -85,7 +88,7 @@ pub fn report_failure(error: &anyhow::Error, format: Format) {
     let reason = format!("{error:#}");
     complain(&reason);
     if format != Format::Text {
-        let _ = Stream::Out.write(&json::result(&Ending::failure(1, &reason), "", None, Default::default()));
+        let _ = Stream::Out.write(&json::result(&Ending::failure(1, &reason), "", None, &[], Default::default()));
     }
 }
 
@@ -135,9 +138,9 @@ fn run(
 }
 
 /// What a slash command answers goes to `reports`, since it is the run's answer.
-fn watch(config: &Config, format: Format, exit: Exit, reports: Arc<Mutex<Vec<String>>>) -> Events {
+fn watch(config: &Config, format: Format, exit: Exit, reports: Arc<Mutex<Vec<String>>>, denials: Arc<Mutex<Denials>>) -> Events {
     let log = Mutex::new(Log::new(config.color));
-    Events::new(move |event| match (event, format) {
+    let show = move |event| match (event, format) {
         (Event::Report(report), _) => lock(&reports).push(report),
         (event, Format::StreamJson) => {
             if let Some(line) = json::event(&event) {
@@ -146,6 +149,12 @@ fn watch(config: &Config, format: Format, exit: Exit, reports: Arc<Mutex<Vec<Str
         }
         (event @ Event::Notice { .. }, Format::Json) | (event, Format::Text) => lock(&log).show(event),
         (_, Format::Json) => {}
+    };
+    Events::new(move |event| {
+        if format != Format::Text {
+            lock(&denials).follow(&event);
+        }
+        show(event);
     })
 }
 
