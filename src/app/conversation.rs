@@ -12,10 +12,11 @@ use crate::call::{Access, AgentRef};
 use crate::config::Effort;
 use crate::crew::{Commons, Crew, Role, RoleModel, Todos};
 use crate::event::Form;
+use crate::extension::Toolset;
 use crate::model::message::Message;
 use crate::model::{Model, REPLAY};
 use crate::session::{Entry, Kind, Meta, Session, SessionMetaTool, Store};
-use crate::tool::Tool;
+use crate::tool::{Tool, foreign};
 
 const PICKER_LENGTH: usize = 30;
 const RESUMED: &str = "This session was resumed. Its shell sessions and background tasks are gone; jobs may still \
@@ -83,7 +84,9 @@ impl Conversation {
         let chosen = options.effort.or(earlier.and_then(|meta| meta.effort));
         let effort = chosen.or(primary.effort).or(commons.config.settings.effort);
         let session = match (&id, &options.session_id) {
-            (None, Some(new_id)) => new_session_named(commons, new_id, options.no_session),
+            (copied, Some(new_id)) if copied.is_none() || options.fork => {
+                new_session_named(commons, new_id, copied.as_deref(), options.no_session)?
+            }
             _ => open_session(commons, id.as_deref(), options.fork, options.no_session)?,
         };
         if chosen != session.meta().effort {
@@ -181,10 +184,18 @@ fn last_answer(messages: &[Message]) -> String {
     answers.find(|text| !text.trim().is_empty()).unwrap_or_default()
 }
 
-fn new_session_named(commons: &Commons, id: &str, unsaved: bool) -> Session {
+/// A session with the id `id`, which is empty or else a copy of the session `copied`.
+fn new_session_named(commons: &Commons, id: &str, copied: Option<&str>, unsaved: bool) -> Result<Session> {
     let site = &commons.config.site;
-    let store = if unsaved { None } else { Some(Store::new(site)) };
-    Session::new(store, Meta { id: id.into(), ..Meta::new(&site.cwd, None) }, commons.events.clone())
+    let store = Store::new(site);
+    ensure!(store.meta(id).is_err(), "there is a session {id} already; go on with it with --resume");
+    let target = if unsaved { None } else { Some(store.clone()) };
+    let events = commons.events.clone();
+    let Some(copied) = copied else {
+        return Ok(Session::new(target, Meta { id: id.into(), ..Meta::new(&site.cwd, None) }, events));
+    };
+    let meta = Meta { id: id.into(), cwd: site.cwd.display().to_string(), ..store.meta(copied)?.forked() };
+    Session::copy(&store, copied, meta, target, events)
 }
 
 /// A saved session or a new one. With `unsaved`, nothing more is written to the store.
@@ -275,7 +286,9 @@ fn first_model(
 
 fn check_offered(offered: &[String], tools: &[Arc<dyn Tool>]) -> Result<()> {
     let names: Vec<_> = tools.iter().map(|tool| tool.spec().name).collect();
-    if let Some(unknown) = offered.iter().find(|name| !names.contains(name)) {
+    let unknown_names = Toolset::of_names(offered).unknown_names;
+    let is_off = |name: &String| foreign::OWN_NAMES.contains(&name.as_str()) && !names.contains(name);
+    if let Some(unknown) = offered.iter().find(|name| unknown_names.contains(name) || is_off(name)) {
         bail!(Usage(format!(
             "--tools: there is no tool `{unknown}`, or it is off. Choose from: {}",
             names.join(", ")

@@ -8,7 +8,7 @@ use super::Commons;
 use crate::agent::{RoleLimits, Toolbox};
 use crate::call::Access;
 use crate::config::{Effort, Settings};
-use crate::extension::{MarkdownAgent, Post};
+use crate::extension::{MarkdownAgent, Post, Toolset};
 use crate::tool::{BASH, EDITOR, Tool};
 
 pub const GENERAL: &str = "general";
@@ -128,10 +128,7 @@ pub struct Role {
     pub access: Access,
     /// What the user is told when it starts work.
     pub caveat: Option<String>,
-    /// `None` is every tool. In both lists, `mcp/NAME` stands for one MCP server.
-    tools: Option<Vec<String>>,
-    denied: Vec<String>,
-    may_edit: bool,
+    tools: Toolset,
     pub(super) duty: Duty,
 }
 
@@ -152,8 +149,6 @@ impl Roles {
         let general = Role {
             about: "has your tools and model".into(),
             tools: primary.tools.clone(),
-            denied: primary.denied.clone(),
-            may_edit: primary.may_edit,
             ..Role::unrestricted(GENERAL)
         };
         let mut roles = vec![general];
@@ -207,9 +202,7 @@ impl Role {
             effort: None,
             access: Access::Full,
             caveat: None,
-            tools: None,
-            denied: Vec::new(),
-            may_edit: true,
+            tools: Toolset::everything(),
             duty: Duty::None,
         }
     }
@@ -230,8 +223,8 @@ impl Role {
     /// Lets a worker edit and run commands in its worktree. Tools that its file denies stay denied.
     pub(super) fn allow_work_in_worktree(&mut self) {
         self.access = Access::Workspace;
-        self.may_edit = true;
-        if let Some(tools) = &mut self.tools {
+        self.tools.may_edit = true;
+        if let Some(tools) = &mut self.tools.allowed {
             tools.extend([EDITOR.into(), BASH.into()]);
         }
     }
@@ -259,31 +252,17 @@ impl Role {
         commons: &Commons,
     ) -> Arc<Toolbox> {
         let needed_names: Vec<_> = needed.iter().map(|tool| tool.spec().name).collect();
+        let offered = commons.offered.as_deref().map_or_else(Toolset::everything, Toolset::of_names);
         let allows = |name: &str| {
-            let is_offered =
-                commons.offered.as_ref().is_none_or(|offered| offered.iter().any(|it| it == name));
-            (is_offered && self.may_call(name)) || needed_names.iter().any(|needed| needed == name)
+            offered.has_tool(name) && self.tools.has_tool(name)
+                || needed_names.iter().any(|needed| needed == name)
         };
-        let role = self.clone();
+        let both = [offered.clone(), self.tools.clone()];
         let limits = RoleLimits {
-            may_edit: self.may_edit,
-            may_use_server: Box::new(move |server| role.may_use_server(server)),
+            may_edit: offered.may_edit && self.tools.may_edit,
+            may_use_server: Box::new(move |server| both.iter().all(|toolset| toolset.has_server(server))),
         };
         Arc::new(Toolbox::new(tools.into_iter().chain(needed), allows, limits, commons.harness.clone()))
-    }
-
-    fn may_call(&self, tool: &str) -> bool {
-        // `mcp/NAME` grants the tool `mcp`, for that one server.
-        let grants = |listed: &String| listed.split('/').next() == Some(tool);
-        let is_granted = self.tools.as_ref().is_none_or(|tools| tools.iter().any(grants));
-        is_granted && !self.denied.iter().any(|denied| denied == tool)
-    }
-
-    fn may_use_server(&self, server: &str) -> bool {
-        let covers = |listed: &String| {
-            listed == "mcp" || listed.strip_prefix("mcp/").is_some_and(|it| it.eq_ignore_ascii_case(server))
-        };
-        self.tools.as_ref().is_none_or(|tools| tools.iter().any(covers)) && !self.denied.iter().any(covers)
     }
 }
 
@@ -294,8 +273,11 @@ impl From<&BuiltIn> for Role {
             prompt: role.prompt.into(),
             model: RoleModel::Preferred(role.model.into()),
             access: role.access,
-            tools: Some(READING.iter().chain(role.more_tools).map(|name| (*name).into()).collect()),
-            may_edit: role.may_edit,
+            tools: Toolset {
+                allowed: Some(READING.iter().chain(role.more_tools).map(|name| (*name).into()).collect()),
+                may_edit: role.may_edit,
+                ..Toolset::everything()
+            },
             duty: role.duty,
             ..Self::unrestricted(role.name)
         }
@@ -312,9 +294,7 @@ impl From<&MarkdownAgent> for Role {
             effort: None,
             access: agent.toolset.access,
             caveat: agent.caveat(),
-            tools: agent.toolset.allowed.clone(),
-            denied: agent.toolset.denied.clone(),
-            may_edit: agent.toolset.may_edit,
+            tools: agent.toolset.clone(),
             duty: Duty::None,
         }
     }

@@ -5,7 +5,6 @@ pub mod bundled;
 mod command;
 mod contents;
 mod folders;
-mod foreign;
 mod page;
 mod placeholders;
 mod skill;
@@ -23,6 +22,7 @@ pub use folders::Origin;
 pub use placeholders::split_words;
 use skill::Skill;
 use skill_tool::SkillTool;
+pub use toolset::Toolset;
 
 use crate::base::text;
 use crate::config::Config;

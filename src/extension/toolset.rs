@@ -5,11 +5,11 @@
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::foreign::{self, Purpose};
 use crate::base::front_matter::{Fields, Value, is_same_key};
 use crate::base::text;
 use crate::call::Access;
 use crate::tool::EDITOR;
+use crate::tool::foreign::{self, Purpose};
 
 const MAX_RULES: usize = 1000;
 const EVERY_TOOL: &str = "*";
@@ -28,7 +28,7 @@ const OTHER_WRITERS: [&str; 5] =
     ["apply_patch", "copy_file", "wave_apply", "wave_rollback", "save_project_guideline"];
 
 /// In both lists, `mcp/NAME` stands for one MCP server.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Toolset {
     /// `None` is every tool.
     pub allowed: Option<Vec<String>>,
@@ -90,7 +90,43 @@ impl Toolset {
         Ok(toolset)
     }
 
-    fn everything() -> Self {
+    /// The tools of `--tools`. There one of myco's own names stands for that tool alone.
+    pub fn of_names(names: &[String]) -> Self {
+        let mut toolset = Self { access: Access::Full, ..Self::nothing() };
+        for name in names {
+            let meaning = match name.as_str() {
+                "default" => return Self::everything(),
+                own if foreign::OWN_NAMES.contains(&own) => {
+                    let edits_files = matches!(own, EDITOR | "apply_patch");
+                    Some(Meaning { tools: vec![name.clone()], edits_files, has_effects: false })
+                }
+                other => Meaning::of(&other.to_lowercase(), &[]),
+            };
+            match meaning {
+                Some(meaning) => toolset.grant(name, meaning),
+                None => toolset.unknown_names.push(name.clone()),
+            }
+        }
+        toolset
+    }
+
+    pub fn has_tool(&self, tool: &str) -> bool {
+        // `mcp/NAME` grants the tool `mcp`, for that one server.
+        let grants = |listed: &String| listed.split('/').next() == Some(tool);
+        let is_granted = self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(grants));
+        is_granted && !self.denied.iter().any(|denied| denied == tool)
+    }
+
+    pub fn has_server(&self, server: &str) -> bool {
+        let covers = |listed: &String| {
+            listed == "mcp"
+                || listed.strip_prefix("mcp/").is_some_and(|name| name.eq_ignore_ascii_case(server))
+        };
+        self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(covers))
+            && !self.denied.iter().any(covers)
+    }
+
+    pub fn everything() -> Self {
         Self {
             allowed: None,
             denied: Vec::new(),

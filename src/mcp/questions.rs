@@ -86,7 +86,13 @@ impl Asker {
         Ok(answer.unwrap_or_else(|Dismissed| dismissed()))
     }
 
-    fn offer_address(&self, message: &str, address: &str, url: &Url, call: &Call) -> Result<Value, Dismissed> {
+    fn offer_address(
+        &self,
+        message: &str,
+        address: &str,
+        url: &Url,
+        call: &Call,
+    ) -> Result<Value, Dismissed> {
         let title = format!("The MCP server {} wants to open a page at {url}", self.server);
         if !self.approve(title, format!("{message}\n\n{address}"), "open it", call)? {
             return Ok(json!({"action": "decline"}));
@@ -98,8 +104,13 @@ impl Asker {
     }
 
     fn confirm(&self, message: &str, call: &Call) -> Result<Value, Dismissed> {
-        let is_accepted = self.approve(format!("The MCP server {} asks", self.server), message.into(), "yes", call)?;
-        Ok(if is_accepted { json!({"action": "accept", "content": {}}) } else { json!({"action": "decline"}) })
+        let is_accepted =
+            self.approve(format!("The MCP server {} asks", self.server), message.into(), "yes", call)?;
+        Ok(if is_accepted {
+            json!({"action": "accept", "content": {}})
+        } else {
+            json!({"action": "decline"})
+        })
     }
 
     fn approve(&self, title: String, detail: String, yes: &str, call: &Call) -> Result<bool, Dismissed> {
@@ -130,7 +141,8 @@ impl Asker {
                 multiple: field.takes_several(),
                 offered: field.offered(),
             };
-            let answer = self.put(format!("The MCP server {} asks: {}", self.server, field.label), form, call)?;
+            let answer =
+                self.put(format!("The MCP server {} asks: {}", self.server, field.label), form, call)?;
             match field.value_of(answer) {
                 Ok(value) => return Ok(value),
                 Err(problem) => detail = format!("That does not fit: {problem}."),
@@ -165,7 +177,8 @@ impl<'a> Field<'a> {
 
     /// The field's default, as an answer.
     fn offered(&self) -> Option<Answer> {
-        let position = |wanted: &Value| self.choices.iter().position(|(_, value)| value.as_ref() == Some(wanted));
+        let position =
+            |wanted: &Value| self.choices.iter().position(|(_, value)| value.as_ref() == Some(wanted));
         Some(match &self.schema["default"] {
             Value::Null => return None,
             Value::Array(values) => Answer::Choices(values.iter().filter_map(position).collect()),
@@ -181,21 +194,26 @@ impl<'a> Field<'a> {
             Answer::Choice(index) => chosen(index),
             Answer::Choices(indices) => Some(indices.into_iter().filter_map(chosen).collect()),
             Answer::Text(typed) if typed.trim().is_empty() => None,
-            Answer::Text(typed) if self.takes_several() => Some(typed.split(',').map(|it| self.read(it)).collect()),
+            Answer::Text(typed) if self.takes_several() => {
+                Some(typed.split(',').map(|it| self.read(it)).collect())
+            }
             Answer::Text(typed) => Some(self.read(&typed)),
         };
         let Some(value) = value else {
             return if self.is_required { Err("an answer is needed".into()) } else { Ok(None) };
         };
         // If myco cannot check the field, the server still will.
-        let misfits = Schema::new(self.schema.clone()).map(|schema| schema.misfits(&value)).unwrap_or_default();
+        let misfits =
+            Schema::new(self.schema.clone()).map(|schema| schema.misfits(&value)).unwrap_or_default();
         if misfits.is_empty() { Ok(Some(value)) } else { Err(misfits.join("; ")) }
     }
 
     /// The choice that the user spelt out, or else the number or text that they typed.
     fn read(&self, typed: &str) -> Value {
         let typed = typed.trim();
-        if let Some((_, Some(value))) = self.choices.iter().find(|(label, _)| label.eq_ignore_ascii_case(typed)) {
+        if let Some((_, Some(value))) =
+            self.choices.iter().find(|(label, _)| label.eq_ignore_ascii_case(typed))
+        {
             return value.clone();
         }
         let wants_number = self.schema["type"] == "number" || self.schema["type"] == "integer";
@@ -211,9 +229,14 @@ fn options_in(schema: &Value) -> Vec<(String, Value)> {
     if schema["type"] == "boolean" {
         return vec![("no".into(), false.into()), ("yes".into(), true.into())];
     }
-    let labelled = |label: &Value, value: &Value| (as_text(if label.is_null() { value } else { label }), value.clone());
+    let labelled =
+        |label: &Value, value: &Value| (as_text(if label.is_null() { value } else { label }), value.clone());
     if let Some(values) = schema["enum"].as_array() {
-        return values.iter().enumerate().map(|(index, value)| labelled(&schema["enumNames"][index], value)).collect();
+        return values
+            .iter()
+            .enumerate()
+            .map(|(index, value)| labelled(&schema["enumNames"][index], value))
+            .collect();
     }
     let titled = schema["oneOf"].as_array().or(schema["anyOf"].as_array()).into_iter().flatten();
     titled.filter_map(|option| Some(labelled(&option["title"], option.get("const")?))).collect()

@@ -144,7 +144,8 @@ impl Checker<'_> {
             let least = schema.get("minContains").cloned().unwrap_or(1.into());
             self.check_count(count, &least, &schema["maxContains"], "matching item");
         }
-        let is_repeated = |index: usize| items[..index].iter().any(|earlier| are_equal(earlier, &items[index]));
+        let is_repeated =
+            |index: usize| items[..index].iter().any(|earlier| are_equal(earlier, &items[index]));
         if schema["uniqueItems"] == true && (0..items.len()).any(is_repeated) {
             self.fail("must not hold an item twice");
         }
@@ -279,7 +280,11 @@ mod tests {
             (json!({"contains": {"const": 1}, "maxContains": 1}), json!([0, 1]), json!([1, 1])),
             (json!({"uniqueItems": true, "minItems": 1}), json!([1, 2]), json!([1, 1.0])),
             (json!({"required": ["a"]}), json!({"a": null}), json!({})),
-            (json!({"patternProperties": {"^x": true}, "additionalProperties": false}), json!({"xy": 1}), json!({"y": 1})),
+            (
+                json!({"patternProperties": {"^x": true}, "additionalProperties": false}),
+                json!({"xy": 1}),
+                json!({"y": 1}),
+            ),
             (json!({"propertyNames": {"maxLength": 1}}), json!({"a": 1}), json!({"ab": 1})),
             (json!({"dependentRequired": {"a": ["b"]}}), json!({"b": 1}), json!({"a": 1})),
             (json!({"anyOf": [{"type": "string"}, {"minimum": 1}]}), json!(1), json!(0)),

@@ -12,8 +12,14 @@ use regex::Regex;
 use serde_json::Value;
 
 const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
-const UNSUPPORTED: [&str; 6] =
-    ["unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef", "dependencies", "additionalItems"];
+const UNSUPPORTED: [&str; 6] = [
+    "unevaluatedProperties",
+    "unevaluatedItems",
+    "$dynamicRef",
+    "$recursiveRef",
+    "dependencies",
+    "additionalItems",
+];
 const NUMBERS: [&str; 13] = [
     "minimum",
     "maximum",

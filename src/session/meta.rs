@@ -69,7 +69,7 @@ impl Meta {
         }
     }
 
-    pub(super) fn forked(self) -> Self {
+    pub fn forked(self) -> Self {
         let Self { model, effort, access, chosen_access, title, links, scratchpad, cwd, .. } = self;
         Self {
             model,

@@ -67,7 +67,12 @@ impl Session {
 
     /// A copy of a saved session under a new id, kept in `target` if there is one.
     pub fn fork(source: &Store, id: &str, target: Option<Store>, events: Events) -> Result<Self> {
-        let fork = Self::new(target, source.meta(id)?.forked(), events);
+        Self::copy(source, id, source.meta(id)?.forked(), target, events)
+    }
+
+    /// A new session with `meta`, and with the log of the session `id`.
+    pub fn copy(source: &Store, id: &str, meta: Meta, target: Option<Store>, events: Events) -> Result<Self> {
+        let fork = Self::new(target, meta, events);
         fork.warn_of_damage(source.read_lines(id, |entry, line| fork.append_at(&entry, line.time()))?);
         Ok(fork)
     }

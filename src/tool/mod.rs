@@ -1,5 +1,6 @@
 //! What a tool is: its description for the model, its plan for a call, and how it is run.
 
+pub mod foreign;
 mod guidance;
 mod image;
 mod input;

@@ -28,7 +28,11 @@ impl Denials {
     pub fn follow(&mut self, event: &Event) {
         match event {
             Event::ToolCall { agent, id, input, plan } => {
-                let call = Denial { tool_name: plan.name.clone(), tool_use_id: id.clone(), tool_input: input.clone() };
+                let call = Denial {
+                    tool_name: plan.name.clone(),
+                    tool_use_id: id.clone(),
+                    tool_input: input.clone(),
+                };
                 self.running.insert((agent.clone(), id.clone()), call);
             }
             Event::ToolResult { agent, id, output } => {

@@ -100,7 +100,13 @@ pub fn event(event: &Event) -> Option<String> {
 }
 
 /// `turn` is missing if the run failed before it began one.
-pub fn result(ending: &Ending, answer: &str, turn: Option<&FinishedTurn>, denials: &[Denial], took: Duration) -> String {
+pub fn result(
+    ending: &Ending,
+    answer: &str,
+    turn: Option<&FinishedTurn>,
+    denials: &[Denial],
+    took: Duration,
+) -> String {
     let spend = turn.map_or(Spend::default(), |turn| turn.outcome.spend);
     let nothing_done = WorkState::default();
     line(&Object::Result(Summary {

@@ -88,7 +88,8 @@ pub fn report_failure(error: &anyhow::Error, format: Format) {
     let reason = format!("{error:#}");
     complain(&reason);
     if format != Format::Text {
-        let _ = Stream::Out.write(&json::result(&Ending::failure(1, &reason), "", None, &[], Default::default()));
+        let _ =
+            Stream::Out.write(&json::result(&Ending::failure(1, &reason), "", None, &[], Default::default()));
     }
 }
 
@@ -138,7 +139,13 @@ fn run(
 }
 
 /// What a slash command answers goes to `reports`, since it is the run's answer.
-fn watch(config: &Config, format: Format, exit: Exit, reports: Arc<Mutex<Vec<String>>>, denials: Arc<Mutex<Denials>>) -> Events {
+fn watch(
+    config: &Config,
+    format: Format,
+    exit: Exit,
+    reports: Arc<Mutex<Vec<String>>>,
+    denials: Arc<Mutex<Denials>>,
+) -> Events {
     let log = Mutex::new(Log::new(config.color));
     let show = move |event| match (event, format) {
         (Event::Report(report), _) => lock(&reports).push(report),

@@ -1,6 +1,6 @@
 //! Other agents' names for tools, as they stand in agent files, permission rules and command lines.
 
-use crate::tool::EDITOR;
+use super::EDITOR;
 
 /// What myco has for a tool of Claude Code, OpenCode, Codex, Copilot or Gemini.
 #[derive(Debug, PartialEq, Eq)]
