@@ -6,6 +6,7 @@ pub mod browser;
 mod key_command;
 pub mod keys;
 pub mod oauth;
+pub mod openrouter;
 
 use std::fs;
 

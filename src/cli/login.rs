@@ -4,10 +4,12 @@ use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use crossbeam_channel::Sender;
 
 use super::hidden_input;
-use crate::auth::{self, keys};
-use crate::base::{Cancelled, Usage, text};
+use crate::auth::openrouter::SignIn;
+use crate::auth::{self, browser, keys};
+use crate::base::{Cancel, Cancelled, Usage, text};
 use crate::config::Config;
 use crate::config::providers::BuiltIn;
 use crate::model::Models;
@@ -22,11 +24,18 @@ pub fn login(config: &Arc<Config>, provider: Option<&str>) -> Result<()> {
             Some(provider) => provider,
             None => choose_provider(&providers_with_keys(&models))?,
         };
-        let key =
-            hidden_input::read(&format!("Paste your key for {provider} (it stays hidden): "), MAX_KEY_BYTES)?;
+        let key = if has_browser_login(provider) {
+            key_from_browser(config, &models, provider)?
+        } else {
+            let prompt = format!("Paste your key for {provider} (it stays hidden): ");
+            hidden_input::read(&prompt, MAX_KEY_BYTES, &Cancel::new())?
+        };
         return store(config, &models, provider, &key);
     }
-    let key = read_piped_key()?;
+    let mut key = read_piped_key()?;
+    if let Some(provider) = named.filter(|provider| key.trim().is_empty() && has_browser_login(provider)) {
+        key = key_from_browser(config, &models, provider)?;
+    }
     let issuer = BuiltIn::issuer_of(key.trim()).map(|row| row.name);
     let Some(provider) = named.or(issuer) else {
         let providers = providers_with_keys(&models).join(", ");
@@ -97,6 +106,54 @@ fn choose_provider<'a>(providers: &[&'a str]) -> Result<&'a str> {
         if let Some(provider) = by_number.or(providers.iter().find(|name| name.eq_ignore_ascii_case(answer)))
         {
             return Ok(provider);
+        }
+    }
+}
+
+fn has_browser_login(provider: &str) -> bool {
+    BuiltIn::serving(provider, "").is_some_and(|row| row.has_browser_login)
+}
+
+/// At a terminal the user may instead paste a key, or the address on which a browser elsewhere ended.
+fn key_from_browser(config: &Config, models: &Models, provider: &str) -> Result<String> {
+    let (page_url, keys_url) = models.browser_login_urls(provider)?;
+    let sign_in = SignIn::begin(&page_url)?;
+    let has_opened = browser::open(&sign_in.address, &config.site);
+    let opening = if has_opened { "Your browser is opening this address:" } else { "Open this address in a browser:" };
+    say(&format!("{opening}\n\n{}\n", sign_in.address));
+
+    let (paste, pasted) = crossbeam_channel::unbounded();
+    let done = Cancel::new();
+    if !io::stdin().is_terminal() {
+        return sign_in.finish(&keys_url, &config.env, &pasted, &done);
+    }
+    say("A browser on another machine will end on a page at localhost that does not load.");
+    std::thread::scope(|scope| {
+        let typing = scope.spawn(|| {
+            let key = read_key_passing_addresses(&paste, &done);
+            done.cancel();
+            key
+        });
+        let issued = sign_in.finish(&keys_url, &config.env, &pasted, &done);
+        let was_ended_by_user = done.is_cancelled();
+        done.cancel();
+        let typed = typing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        if was_ended_by_user { typed } else { issued }
+    })
+}
+
+fn read_key_passing_addresses(addresses: &Sender<String>, done: &Cancel) -> Result<String> {
+    loop {
+        let prompt = "Paste that page's address here, or a key that you have (it stays hidden): ";
+        let line = hidden_input::read(prompt, MAX_KEY_BYTES, done)?;
+        if line.contains("://") {
+            addresses.send(line)?;
+            // Trading its code for the key ends the sign-in, one way or the other.
+            done.signal().recv().ok();
+            return Err(Cancelled.into());
+        }
+        if !line.trim().is_empty() {
+            return Ok(line);
         }
     }
 }

@@ -13,7 +13,7 @@ use super::replay::Replay;
 use super::served::Served;
 use super::table::{self, Traits};
 use super::{Model, ModelInfo, default_model};
-use crate::auth::{self, KeyCommand};
+use crate::auth::{self, KeyCommand, openrouter};
 use crate::base::{Cancel, files, lock, text};
 use crate::config::providers::{BUILT_IN, BuiltIn};
 use crate::config::{Config, ProviderSettings, Variables, is_vendor, vendor_of};
@@ -182,6 +182,12 @@ impl Models {
     /// Whether `text` names a model and its provider, whether or not that model exists.
     pub fn is_id(&self, text: &str) -> bool {
         self.parse(text).is_ok()
+    }
+
+    /// The page on which to sign in to `provider`, and the URL that then gives out the key.
+    pub fn browser_login_urls(&self, provider: &str) -> Result<(String, String)> {
+        let endpoint = self.endpoint_with_key(provider, "", None)?;
+        Ok((endpoint.url_from_root(openrouter::PAGE), endpoint.url_of(openrouter::KEYS_PATH)))
     }
 
     /// What a user who stores `key` for `provider` should know. It is an error if the key would never be sent.

@@ -2,11 +2,16 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
 use super::without_keys;
 use crate::support::*;
 
 const KEY: &str = "sk-ant-stored-for-tests-9b3e51aa";
 const FILE: &str = "~/.myco/auth/keys/anthropic.json";
+const ROUTER_KEY: &str = "sk-or-issued-for-tests-6e20d4";
+const ROUTER_FILE: &str = "~/.myco/auth/keys/openrouter.json";
 
 fn key_used(world: &World) -> String {
     world.myco(["-p", "go"]).run().last_request().key().unwrap().into()
@@ -106,4 +111,77 @@ fn ctrl_c_at_the_hidden_prompt_stores_nothing_and_restores_the_terminal() {
     terminal.expect("it stays hidden").press("half\x03");
     terminal.exits(1);
     assert!(terminal.is_cooked() && !world.exists(FILE));
+}
+
+/// An OpenRouter that gives out `ROUTER_KEY` once. The thread gives the body of the request for it.
+fn with_openrouter(world: &World) -> std::thread::JoinHandle<Value> {
+    use std::io::{BufRead, BufReader, Read, Write};
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    world.config(&format!("[providers.openrouter]\nbase_url = \"http://{}/api/v1\"", listener.local_addr().unwrap()));
+    std::thread::spawn(move || {
+        let mut stream = BufReader::new(listener.accept().unwrap().0);
+        let head: Vec<_> = stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        assert_eq!(head[0], "POST /api/v1/auth/keys HTTP/1.1");
+        let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+        let mut body = vec![0; length.parse().unwrap()];
+        stream.read_exact(&mut body).unwrap();
+        let answer = json!({"key": ROUTER_KEY}).to_string();
+        write!(stream.get_mut(), "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{answer}", answer.len()).unwrap();
+        serde_json::from_slice(&body).unwrap()
+    })
+}
+
+/// A field of the address that the world's browser was asked to open.
+fn opened(world: &World, field: &str) -> String {
+    wait_until("the browser", || world.exists("~/opened"));
+    let address = world.read("~/opened");
+    assert_has(&address, "/auth?");
+    let value = address.trim().split(['?', '&']).find_map(|pair| pair.strip_prefix(&format!("{field}=")));
+    percent_encoding::percent_decode_str(value.unwrap()).decode_utf8().unwrap().into()
+}
+
+fn with_browser() -> World {
+    let world = without_keys();
+    world.set_env("BROWSER", world.executable("browser", "echo \"$1\" > ~/opening && mv ~/opening ~/opened"));
+    world
+}
+
+#[test]
+fn openrouters_key_comes_through_the_browser_with_a_proof() {
+    use std::io::Write;
+
+    let world = with_browser();
+    let server = with_openrouter(&world);
+    let mut terminal = world.myco(["login", "openrouter"]).terminal();
+    let callback = opened(&world, "callback_url");
+    let port = callback.trim_end_matches("/callback").rsplit(':').next().unwrap();
+    let mut browser = std::net::TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
+    write!(browser, "GET /callback?code=THE-CODE HTTP/1.1\r\n\r\n").unwrap();
+    terminal.exits(0);
+
+    let trade = server.join().unwrap();
+    assert_eq!(trade["code"], "THE-CODE");
+    let digest = world.sh(&format!("printf %s {} | sha256sum", trade["code_verifier"]));
+    let challenge = URL_SAFE_NO_PAD.decode(opened(&world, "code_challenge")).unwrap();
+    assert_eq!(challenge.iter().map(|byte| format!("{byte:02x}")).collect::<String>(), digest[..64]);
+    assert_has(&world.read(ROUTER_FILE), ROUTER_KEY);
+    assert!(terminal.is_cooked() && !terminal.raw().contains(ROUTER_KEY));
+}
+
+#[test]
+fn while_the_browser_is_awaited_an_address_or_a_key_can_be_pasted() {
+    for (pasted, stored) in [("http://localhost:1/callback?code=X", ROUTER_KEY), ("sk-or-mine-1234", "sk-or-mine-1234")] {
+        let world = with_browser();
+        with_openrouter(&world);
+        let mut terminal = world.myco(["login", "openrouter"]).terminal();
+        terminal.expect("it stays hidden").press(&format!("{pasted}\r")).exits(0);
+        assert_has(&world.read(ROUTER_FILE), stored);
+    }
+    let world = with_browser();
+    with_openrouter(&world);
+    let mut terminal = world.myco(["login", "openrouter"]).terminal();
+    terminal.expect("it stays hidden").press("http://localhost:1/callback?error=access_denied\r");
+    terminal.expect("not approved: access_denied").exits(1);
+    assert!(!world.exists(ROUTER_FILE));
 }
