@@ -35,6 +35,8 @@ use crate::session::{CallPairs, Entry, Session, Spend};
 pub struct Agent {
     pub who: AgentRef,
     pub profile: Profile,
+    /// The prompt section on leading other agents. It is sent only while a tool for that is offered.
+    pub delegation_advice: Option<String>,
     /// The text of its newest reply that had any.
     pub answer: String,
     /// Its own requests since it was made.
@@ -81,6 +83,7 @@ impl Agent {
         Self {
             who: AgentRef { id: session.id().into(), role: role.map(Arc::from) },
             profile,
+            delegation_advice: None,
             answer: String::new(),
             spend: Spend::default(),
             session,

@@ -92,6 +92,11 @@ impl Agent {
         let tools = self.offered_tools();
         let mut sections: Vec<_> = tools.iter().filter_map(|tool| self.guidance_of(tool)).collect();
         sections.extend(prompt::project_guidance(&self.config.site, warn));
+        let delegates =
+            |tool: &ToolSpec| self.profile.tools.get(&tool.name).is_some_and(|tool| tool.delegates());
+        if tools.iter().any(delegates) {
+            sections.extend(self.delegation_advice.clone());
+        }
         sections.extend(self.profile.modes.iter().cloned());
         let mut guidance = Vec::new();
         for mut section in sections {
@@ -120,7 +125,7 @@ impl Agent {
             return all;
         }
         let room = (self.window() * PREFIX_BYTES_PER_100_TOKENS / 100) as usize;
-        if self.prefix_bytes(&all) <= room {
+        if self.prefix_bytes(&all) + self.delegation_advice.as_ref().map_or(0, String::len) <= room {
             return all;
         }
         let mut offered = Vec::new();

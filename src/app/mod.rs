@@ -201,7 +201,7 @@ impl App {
             model: model.info().id.clone(),
             plan: self.is_planning(),
             context_tokens: current.gauge.tokens(),
-            context_window: model.info().context_window,
+            context_window: model.info().window.tokens(),
             spend: current.ledger.total(),
             history_file: current.session.history_file(),
         }

@@ -174,10 +174,8 @@ impl Turns<'_> {
             && leaders.iter().any(|leader| leader.eq_ignore_ascii_case(name));
         let tools = &self.agent.profile.tools;
         let has = |name: &str| app.commons.roles.find(name).is_some() || tools.get(name).is_some();
+        self.agent.delegation_advice = leads.then(|| prompt::delegation(has));
         let mut modes = Vec::new();
-        if leads {
-            modes.push(prompt::delegation(has));
-        }
         if app.is_planning() {
             modes.push(prompt::PLAN.into());
         }

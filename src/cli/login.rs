@@ -119,7 +119,8 @@ fn key_from_browser(config: &Config, models: &Models, provider: &str) -> Result<
     let (page_url, keys_url) = models.browser_login_urls(provider)?;
     let sign_in = SignIn::begin(&page_url)?;
     let has_opened = browser::open(&sign_in.address, &config.site);
-    let opening = if has_opened { "Your browser is opening this address:" } else { "Open this address in a browser:" };
+    let opening =
+        if has_opened { "Your browser is opening this address:" } else { "Open this address in a browser:" };
     say(&format!("{opening}\n\n{}\n", sign_in.address));
 
     let (paste, pasted) = crossbeam_channel::unbounded();

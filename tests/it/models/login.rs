@@ -118,16 +118,21 @@ fn with_openrouter(world: &World) -> std::thread::JoinHandle<Value> {
     use std::io::{BufRead, BufReader, Read, Write};
 
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    world.config(&format!("[providers.openrouter]\nbase_url = \"http://{}/api/v1\"", listener.local_addr().unwrap()));
+    world.config(&format!(
+        "[providers.openrouter]\nbase_url = \"http://{}/api/v1\"",
+        listener.local_addr().unwrap()
+    ));
     std::thread::spawn(move || {
         let mut stream = BufReader::new(listener.accept().unwrap().0);
-        let head: Vec<_> = stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let head: Vec<_> =
+            stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
         assert_eq!(head[0], "POST /api/v1/auth/keys HTTP/1.1");
         let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
         let mut body = vec![0; length.parse().unwrap()];
         stream.read_exact(&mut body).unwrap();
         let answer = json!({"key": ROUTER_KEY}).to_string();
-        write!(stream.get_mut(), "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{answer}", answer.len()).unwrap();
+        write!(stream.get_mut(), "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{answer}", answer.len())
+            .unwrap();
         serde_json::from_slice(&body).unwrap()
     })
 }
@@ -171,7 +176,9 @@ fn openrouters_key_comes_through_the_browser_with_a_proof() {
 
 #[test]
 fn while_the_browser_is_awaited_an_address_or_a_key_can_be_pasted() {
-    for (pasted, stored) in [("http://localhost:1/callback?code=X", ROUTER_KEY), ("sk-or-mine-1234", "sk-or-mine-1234")] {
+    for (pasted, stored) in
+        [("http://localhost:1/callback?code=X", ROUTER_KEY), ("sk-or-mine-1234", "sk-or-mine-1234")]
+    {
         let world = with_browser();
         with_openrouter(&world);
         let mut terminal = world.myco(["login", "openrouter"]).terminal();

@@ -56,6 +56,7 @@ fn a_small_window_gets_a_small_prefix_and_says_so() {
     let request = run.last_request();
     assert!(request.raw.len() <= 6000, "{} bytes", request.raw.len());
     assert!(request.offers("bash") && request.offers(EDITOR) && !request.offers("subagent"));
+    assert_lacks(&request.system, "subagent");
     assert_has(&run.stderr, "only these tools: bash");
 }
 
