@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::prelude::*;
 
+use super::permissions::{self, PermissionMode};
 use crate::app::{Options, Resume};
 use crate::call::Access;
-use crate::config::{ColorChoice, Effort, Flags};
+use crate::config::{ColorChoice, Effort, Flags, Verdict};
 use crate::ui::Format;
 
 const SUBCOMMANDS: [&str; 7] = ["hosts", "sessions", "install", "mcp", "skills", "update", "doctor"];
@@ -22,6 +23,7 @@ pub struct Args {
     pub prompt: Option<String>,
     pub format: Option<Format>,
     pub wait_for_stdin: bool,
+    permission_mode: Option<PermissionMode>,
 }
 
 #[derive(Default)]
@@ -39,7 +41,8 @@ impl Args {
     /// Fills `self` as far as it gets, so that even an error is reported in the format asked for.
     pub fn read(&mut self, arguments: Vec<OsString>) -> Result<()> {
         let mut parser = lexopt::Parser::from_args(arguments);
-        let (mut words, mut first_error) = (Vec::new(), None);
+        let mut words = Vec::new();
+        let mut first_error = None;
         loop {
             match self.read_one(&mut parser, &mut words) {
                 Ok(true) => {}
@@ -58,10 +61,17 @@ impl Args {
             words.clear();
         }
         self.prompt = (!words.is_empty()).then(|| words.join(" "));
-        first_error.map_or_else(|| self.check(), Err)
+        if let Some(error) = first_error {
+            return Err(error);
+        }
+        if let Some(mode) = self.permission_mode {
+            mode.apply(&mut self.options, &mut self.flags)?;
+        }
+        self.flags.names_access = self.options.access.is_some() || self.options.plan;
+        self.check()
     }
 
-    /// Whether there may be more.
+    /// Reads one argument, with its value. `words` gathers the prompt. Returns false at the end.
     fn read_one(&mut self, parser: &mut lexopt::Parser, words: &mut Vec<String>) -> Result<bool> {
         if let Some(sentence) = parser.try_raw_args().and_then(|mut rest| rest.next_if(is_dashed_sentence)) {
             words.push(sentence.string()?);
@@ -99,6 +109,17 @@ impl Args {
             Long("access") => {
                 options.access = Some(choose("access", parser, Access::ALL.map(|it| (it.name(), it)))?)
             }
+            Long("permission-mode") => {
+                self.permission_mode = Some(choose("permission-mode", parser, PermissionMode::NAMES)?);
+            }
+            Long("dangerously-skip-permissions") => self.permission_mode = Some(PermissionMode::Bypass),
+            Long("allowedTools" | "allowed-tools") => {
+                self.flags.rules.extend(permissions::read_rules("--allowedTools", Verdict::Allow, parser)?);
+            }
+            Long("disallowedTools" | "disallowed-tools") => {
+                self.flags.rules.extend(permissions::read_rules("--disallowedTools", Verdict::Deny, parser)?);
+            }
+            Long("settings") => self.flags.settings.push(parser.value()?.string()?),
             Long("plan") => options.plan = true,
             Long("max-turns") => {
                 let count = parser.value()?.parse().ok().filter(|count| *count > 0);

@@ -9,6 +9,8 @@ mod hosts;
 #[cfg(feature = "agent")]
 mod login;
 #[cfg(feature = "agent")]
+mod permissions;
+#[cfg(feature = "agent")]
 mod run;
 #[cfg(feature = "agent")]
 mod sessions;
