@@ -3,7 +3,7 @@
 //! The server is shown the file as it was and as it is, and only the errors that are new are told.
 //! Otherwise an old error, or a project that the server has loaded badly, would follow every edit.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,7 @@ use super::activity::one_line;
 use super::client::Client;
 use super::documents::Version;
 use super::running::LanguageServers;
+use super::servers::extension;
 use super::{protocol, sources};
 use crate::base::{Cancel, lock, text};
 use crate::rpc;
@@ -36,9 +37,13 @@ pub struct EditedFile {
     pub before: Option<Vec<u8>>,
 }
 
-/// The newest report that a server has sent on each file.
+/// What a server has said of each file's errors.
 #[derive(Default)]
-pub struct Published(HashMap<PathBuf, Report>);
+pub struct Published {
+    newest: HashMap<PathBuf, Report>,
+    /// Edited files that the server was too slow to check, with the errors that they had before.
+    unchecked: HashMap<PathBuf, Vec<Diagnostic>>,
+}
 
 struct Report {
     /// Of the text that was checked. Not every server says.
@@ -54,28 +59,36 @@ struct Diagnostic {
     message: String,
 }
 
-/// A file's errors, or `None` if the server has not said.
-type Errors = Option<Vec<Diagnostic>>;
+/// What one server makes of an edit.
+#[derive(Default)]
+struct Outcome {
+    caused: Vec<(PathBuf, Diagnostic)>,
+    /// Whether it has yet to check some of the files.
+    is_behind: bool,
+}
 
 /// Text to add to the result of an edit, which is empty if there is nothing to tell. No server is
-/// started for this, and one that fails or is slow only makes the text shorter.
+/// started for this, and one that fails only makes the text shorter.
 pub fn errors_caused_by(edited: &[EditedFile], servers: &LanguageServers, cancel: &Cancel) -> String {
     let mut text = String::new();
     for client in servers.running() {
         let its_files = edited.iter().filter(|file| reads(&client, &file.path));
         let its_files: Vec<_> = its_files.take(MAX_FILES).collect();
-        if its_files.is_empty() || client.abilities().is_none() {
+        if its_files.is_empty() || !reports_errors(&client) {
             continue;
         }
-        let Ok(new_errors) = check(&client, &its_files, cancel) else { continue };
-        if !new_errors.is_empty() {
+        let Ok(Outcome { caused, is_behind }) = check(&client, &its_files, cancel) else { continue };
+        if !caused.is_empty() {
             text += &format!("\n{} now reports:", client.name);
         }
-        for (path, error) in new_errors.iter().take(MAX_SHOWN) {
+        for (path, error) in caused.iter().take(MAX_SHOWN) {
             text += &format!("\n{}:{}: {}", servers.site.show(path), error.line, error.message);
         }
-        if new_errors.len() > MAX_SHOWN {
-            text += &format!("\n… and {} more", new_errors.len() - MAX_SHOWN);
+        if caused.len() > MAX_SHOWN {
+            text += &format!("\n… and {} more", caused.len() - MAX_SHOWN);
+        }
+        if is_behind {
+            text += &format!("\n[{} is still checking; any errors come with a later edit]", client.name);
         }
     }
     text
@@ -86,7 +99,7 @@ impl Published {
     pub fn hear(&mut self, params: &Value) {
         if let Some(path) = params["uri"].as_str().and_then(protocol::path_of) {
             let errors = errors_among(&params["diagnostics"]);
-            self.0.insert(
+            self.newest.insert(
                 path,
                 Report { version: params["version"].as_i64(), received: Instant::now(), errors },
             );
@@ -104,52 +117,65 @@ impl Report {
 }
 
 fn reads(client: &Client, path: &Path) -> bool {
-    path.starts_with(&client.root) && client.extensions.contains(&super::servers::extension(path))
+    path.starts_with(&client.root) && client.extensions.contains(&extension(path))
 }
 
-/// The errors that `files` have now and did not have before.
-fn check<'a>(
-    client: &Client,
-    files: &[&'a EditedFile],
-    cancel: &Cancel,
-) -> Result<Vec<(&'a Path, Diagnostic)>, rpc::Error> {
+/// A server that has reported on none of the files that a search opened for it is not waited for.
+fn reports_errors(client: &Client) -> bool {
+    let Some(abilities) = client.abilities() else { return false };
+    abilities.answers_for_errors || !lock(&client.published).newest.is_empty()
+}
+
+/// The errors that `files` have now and did not have before, and those of earlier edits that came late.
+fn check(client: &Client, files: &[&EditedFile], cancel: &Cancel) -> Result<Outcome, rpc::Error> {
+    let mut before = std::mem::take(&mut lock(&client.published).unchecked);
     let mut old_texts = Vec::new();
-    for file in files {
+    for file in files.iter().filter(|file| !before.contains_key(&file.path)) {
         if let Some(bytes) =
             file.before.as_ref().filter(|bytes| bytes.len() as u64 <= sources::MAX_FILE_BYTES)
         {
-            old_texts.push((file.path.as_path(), String::from(text::decode(bytes))));
+            old_texts.push((file.path.clone(), String::from(text::decode(bytes))));
         }
     }
     let old_errors = errors_with(client, &old_texts, cancel);
 
     // This comes before any early return, so that the server is never left with the old texts.
+    let paths: BTreeSet<PathBuf> =
+        files.iter().map(|file| &file.path).chain(before.keys()).cloned().collect();
     let mut new_texts = Vec::new();
-    for file in files {
-        if let Ok(text) = sources::read(&file.path) {
-            lock(&client.documents).show(&client.peer, &file.path, &text)?;
-            new_texts.push((file.path.as_path(), text));
+    for path in paths {
+        if let Ok(text) = sources::read(&path) {
+            lock(&client.documents).show(&client.peer, &path, &text)?;
+            new_texts.push((path, text));
         }
     }
-    let mut old_errors = old_errors?;
+    before.extend(old_errors?);
     tell_of_other_changes(client, cancel)?;
-    let mut new_errors = errors_with(client, &new_texts, cancel)?;
+    let mut now = errors_with(client, &new_texts, cancel)?;
 
-    let mut caused = Vec::new();
-    for file in files {
-        let path = file.path.as_path();
-        let mut old = old_errors.remove(path).flatten().unwrap_or_default();
-        for error in new_errors.remove(path).flatten().unwrap_or_default() {
+    let mut outcome = Outcome::default();
+    for (path, _) in new_texts {
+        let mut old = before.remove(&path).unwrap_or_default();
+        let Some(errors) = now.remove(&path) else {
+            // A file that the server never reports on must not put this note on every later edit.
+            outcome.is_behind |= files.iter().any(|file| file.path == path);
+            let unchecked = &mut lock(&client.published).unchecked;
+            if unchecked.len() < MAX_FILES {
+                unchecked.insert(path, old);
+            }
+            continue;
+        };
+        for error in errors {
             // Lines move, so an old error is known by its message.
             match old.iter().position(|known| known.message == error.message) {
                 Some(position) => {
                     old.remove(position);
                 }
-                None => caused.push((path, error)),
+                None => outcome.caused.push((path.clone(), error)),
             }
         }
     }
-    Ok(caused)
+    Ok(outcome)
 }
 
 /// A command may have made or changed a file that the edit relies on.
@@ -167,15 +193,15 @@ fn tell_of_other_changes(client: &Client, cancel: &Cancel) -> Result<(), rpc::Er
     Ok(())
 }
 
-/// Shows the server these texts, and waits for the errors of each.
-fn errors_with<'a>(
+/// Shows the server these texts, and gives the errors of each that it checks in time.
+fn errors_with(
     client: &Client,
-    texts: &[(&'a Path, String)],
+    texts: &[(PathBuf, String)],
     cancel: &Cancel,
-) -> Result<HashMap<&'a Path, Errors>, rpc::Error> {
+) -> Result<HashMap<PathBuf, Vec<Diagnostic>>, rpc::Error> {
     let mut shown = Vec::new();
     for (path, text) in texts {
-        shown.push((*path, lock(&client.documents).show(&client.peer, path, text)?));
+        shown.push((path, lock(&client.documents).show(&client.peer, path, text)?));
     }
     let deadline = Instant::now() + PATIENCE;
     let can_ask = client.abilities().is_some_and(|abilities| abilities.answers_for_errors);
@@ -186,7 +212,9 @@ fn errors_with<'a>(
         } else {
             await_report(client, path, version, cancel)?
         };
-        errors.insert(path, found);
+        if let Some(found) = found {
+            errors.insert(path.clone(), found);
+        }
     }
     Ok(errors)
 }
@@ -196,31 +224,38 @@ fn ask_for_errors(
     path: &Path,
     deadline: Instant,
     cancel: &Cancel,
-) -> Result<Errors, rpc::Error> {
+) -> Result<Option<Vec<Diagnostic>>, rpc::Error> {
     while Instant::now() < deadline {
         match client.ask::<Value>("textDocument/diagnostic", protocol::about_file(path), deadline, cancel) {
             Ok(report) => return Ok(Some(errors_among(&report["items"]))),
             Err(rpc::Error::Fault(fault)) if protocol::means_ask_again(&fault) => {
                 cancel.sleep(POLL).map_err(|_| rpc::Error::Cancelled)?;
             }
-            Err(rpc::Error::Fault(_) | rpc::Error::TimedOut(_)) => break,
+            Err(rpc::Error::TimedOut(_)) => break,
+            // It has nothing to say of this file, and would have no more later.
+            Err(rpc::Error::Fault(_)) => return Ok(Some(Vec::new())),
             Err(error) => return Err(error),
         }
     }
     Ok(None)
 }
 
-/// Some servers send no report when the errors have stayed the same. So when the time is up, the last
-/// report stands.
-fn await_report(client: &Client, path: &Path, shown: Version, cancel: &Cancel) -> Result<Errors, rpc::Error> {
+/// A report on an earlier text never counts, since its errors may be the very ones that were just mended.
+fn await_report(
+    client: &Client,
+    path: &Path,
+    shown: Version,
+    cancel: &Cancel,
+) -> Result<Option<Vec<Diagnostic>>, rpc::Error> {
     loop {
-        let published = lock(&client.published);
-        let report = published.0.get(path);
-        let is_final = report.is_some_and(|report| report.is_final_for(shown));
-        if is_final || shown.sent.elapsed() >= PATIENCE || client.has_ended() {
-            return Ok(report.map(|report| report.errors.clone()));
+        if let Some(report) = lock(&client.published).newest.get(path)
+            && report.is_final_for(shown)
+        {
+            return Ok(Some(report.errors.clone()));
         }
-        drop(published);
+        if shown.sent.elapsed() >= PATIENCE || client.has_ended() {
+            return Ok(None);
+        }
         cancel.sleep(POLL).map_err(|_| rpc::Error::Cancelled)?;
     }
 }

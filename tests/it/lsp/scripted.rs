@@ -134,3 +134,27 @@ fn an_error_that_the_server_has_just_logged_casts_doubt_on_an_empty_answer() {
     assert_has(&run.results[0].text, "matches may be missing: cannot load");
     assert_lacks(&run.results[0].text, "Not found");
 }
+
+#[test]
+fn a_slow_servers_errors_come_with_a_later_edit_and_never_for_an_earlier_text() {
+    // It reports only when it is searched, and then on the newest text of a.toy.
+    let asked = r#"version=$(grep 'a.toy.*"version"' ~/received | tail -1 | sed 's/.*"version":\([0-9]*\).*/\1/')
+        errors=$(sed -n 's/^bad \(.*\)/{"message":"\1"}/p' a.toy)
+        report='{"uri":"file://'$PWD'/a.toy","version":'$version',"diagnostics":['$errors']}'
+        send '{"method":"textDocument/publishDiagnostics","params":'"$report}"
+        reply "$hit""#;
+    let world = world(":", asked);
+    let run = world.run([
+        find("launch"),
+        replace("a.toy", "launch", "launch\nbad one"),
+        find("launch"),
+        replace("a.toy", "bad one", "bad two"),
+        find("launch"),
+        create("b.toy", "other\n"),
+    ]);
+    for edit in [1, 3] {
+        assert_has(&run.results[edit].text, "toy-server is still checking");
+        assert_lacks(&run.results[edit].text, "now reports");
+    }
+    assert_has(&run.results[5].text, "now reports:\na.toy:1: two\n");
+}

@@ -66,6 +66,7 @@ fn a_miss_shows_the_nearest_lines_and_names_the_difference() {
         .fails("Line 2 differs from yours in trailing whitespace");
     host.replace("f", "println!(\"{totals}\")", "").fails("Line 3 is the first to differ");
     host.replace("f", "let total = 0;", "let total = 1;").fails("made already");
+    host.replace("f", "4\t}\n5\t}", "").fails("line number");
     host.replace("f", "zzzz", "").fails("Nothing comes close");
     host.replace("f", "}\n", "").fails("at lines 4, 5");
     host.replace("f", "", "x").fails("is empty");

@@ -15,6 +15,9 @@ const MIN_TELLING_BYTES: usize = 9;
 
 /// Why `old` is not in `file`. `new` is the text that was to replace it.
 pub fn explain(file: &str, old: &str, new: &str) -> String {
+    if !old.is_empty() && old.lines().all(begins_with_line_number) {
+        return "Each of its lines begins with a line number, which `view` adds. Leave those out".into();
+    }
     let mut explanation = String::new();
     if new.trim().len() >= MIN_TELLING_BYTES && !old.contains(new) && file.contains(new) {
         explanation += "The new text is, so this edit may have been made already. ";
@@ -40,6 +43,10 @@ pub fn explain(file: &str, old: &str, new: &str) -> String {
         }
         None => explanation + "The file ends sooner than your text.",
     }
+}
+
+fn begins_with_line_number(line: &str) -> bool {
+    line.split_once('\t').is_some_and(|(start, _)| start.trim_start().parse::<usize>().is_ok())
 }
 
 /// The index of the first wanted line that differs from its line of the file.
