@@ -29,6 +29,8 @@ pub struct Policy {
     pub is_configured: bool,
     pub cwd: Option<String>,
     pub myco_path: Option<String>,
+    /// The folders that its entry adds to a workspace.
+    pub writable: Vec<String>,
     /// The host that this one is reached from, as `gpu` is for `gpu/docker/web`.
     pub parent: Option<Parent>,
     /// The other aliases of the same machine.
@@ -116,15 +118,33 @@ impl Policies {
         }
         let covers = |pattern: &Pattern| [name].iter().chain(synonyms).any(|name| pattern.matches(name));
         let of_project = self.project_levels.iter().filter(|(pattern, _)| covers(pattern));
-        let ceiling = of_project.map(|(_, level)| *level).fold(self.ceiling, combine);
+        let mut ceiling = of_project.map(|(_, level)| *level).fold(self.ceiling, combine);
+        ceiling.confinement.network &= self.allows_network(name, synonyms);
         Policy {
             permit: levels.into_iter().map(|(_, level)| *level).fold(ceiling, Permit::under),
             is_configured: self.patterns().any(|pattern| pattern.matches(name)),
             cwd: self.setting(name, synonyms, |entry| entry.cwd.as_ref()).cloned(),
             myco_path: self.setting(name, synonyms, |entry| entry.myco_path.as_ref()).cloned(),
+            writable: self
+                .setting(name, synonyms, |entry| entry.writable.as_ref())
+                .cloned()
+                .unwrap_or_default(),
             parent: None,
             other_names: synonyms.iter().map(|name| name.to_string()).collect(),
         }
+    }
+
+    /// As with levels, the machine's other names bind it too, unless an entry names it exactly.
+    fn allows_network(&self, name: &str, synonyms: &[&str]) -> bool {
+        fn network(entry: &HostSettings) -> Option<&bool> {
+            entry.network.as_ref()
+        }
+        let mut values = self.narrowest(name, network);
+        if values.iter().all(|(pattern, _)| pattern.text != name) {
+            let theirs = synonyms.iter().flat_map(|synonym| self.narrowest(synonym, network));
+            values.extend(theirs.filter(|(pattern, _)| !pattern.matches(name)));
+        }
+        values.into_iter().all(|(_, is_allowed)| *is_allowed)
     }
 
     /// A setting that describes the machine, from the narrowest entry for its name or else for one of

@@ -153,20 +153,3 @@ impl Permit {
         self
     }
 }
-
-// The earlier spelling, until its last callers have moved to the constants above and to `covers`.
-#[expect(non_upper_case_globals)]
-impl Confinement {
-    pub const None: Self = Self::NONE;
-    pub const Workspace: Self = Self::WORKSPACE;
-    pub const ReadOnly: Self = Self::READ_ONLY;
-}
-
-impl PartialOrd for Confinement {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        match (self.covers(*other), other.covers(*self)) {
-            (false, false) => None,
-            (wider, narrower) => Some(narrower.cmp(&wider)),
-        }
-    }
-}

@@ -19,6 +19,7 @@ pub fn is_harmless(setting: &Setting, has_private_model: bool) -> bool {
         | ["todo_enforcer", "enabled" | "cooldown_secs"]
         | ["auto_update", "show_startup_toast"] => true,
         // These only tighten.
+        ["network"] => setting.value == false,
         ["permissions", "ask" | "deny" | "defaultMode"] => true,
         ["permissions", "allow"] | ["hooks", _] => setting.value.as_array().is_some_and(Vec::is_empty),
         // A table or list with nothing in it, such as the `"mcpServers": {}` of a new `.mcp.json`.

@@ -52,6 +52,10 @@ impl Loss {
         self.names.iter().any(|name| RESTRICTING_WORDS.contains(&name.as_str()))
     }
 
+    pub fn may_cut_network(&self) -> bool {
+        self.names.iter().any(|name| name == "network")
+    }
+
     /// Whether this is the key `model` itself.
     pub fn is_model(&self) -> bool {
         self.names == ["model"]

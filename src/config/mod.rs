@@ -2,6 +2,7 @@
 
 pub mod cache;
 mod check;
+mod confinement;
 mod disabled;
 mod document;
 mod dotenv;
@@ -92,6 +93,9 @@ pub struct Flags {
     pub rules: Vec<WrittenRule>,
     /// Whether the command line chooses an access level or plan mode.
     pub names_access: bool,
+    pub no_network: bool,
+    /// More `writable` folders on this machine.
+    pub add_dirs: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -116,6 +120,7 @@ impl Config {
         warnings.extend(plugins.warnings.iter().cloned());
         let mut layers = servers::plugin_layers(&plugins, &site);
         layers.extend(stack::user_layers(&user_file, named_file.is_some(), &site));
+        site.settings_files = confinement::settings_files(&user_file, &layers, flags, &site);
         let mut project = stack::project_layers(&user_file, &site);
         let mut dotenv = DotEnv::read(&site, &mut warnings);
         let disabled_names = disabled::names(layers.iter().chain(&project), &site);
@@ -169,6 +174,7 @@ impl Config {
         if let Some(ids) = &flags.fallback_models {
             settings.fallback_models.clone_from(ids);
         }
+        confinement::apply(&mut settings, &mut site, &layers, flags)?;
         hide_keys(&mut site, &settings, &key_names, &dotenv);
 
         warnings.extend(layers.iter().flat_map(|layer| layer.warnings.clone()));

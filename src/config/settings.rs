@@ -25,6 +25,10 @@ pub struct Settings {
     pub pass_env: Vec<String>,
     /// False leaves only the providers' keys masked.
     pub mask_secrets: bool,
+    /// False keeps commands off the network on every host.
+    pub network: bool,
+    /// Folders that `workspace` access may write below on every host, besides its own.
+    pub writable: Vec<String>,
     pub disable_hooks: bool,
     /// Variables for myco and for its children on this machine.
     pub env: BTreeMap<String, String>,
@@ -108,6 +112,10 @@ pub enum Thinking {
 #[serde(default)]
 pub struct HostSettings {
     pub access: Option<Access>,
+    /// False keeps commands there off the network.
+    pub network: Option<bool>,
+    /// Folders that `workspace` access may write below there, besides its own.
+    pub writable: Option<Vec<String>>,
     pub cwd: Option<String>,
     /// Where myco is on that host, if in none of the usual places.
     pub myco_path: Option<String>,
@@ -242,6 +250,8 @@ impl Default for Settings {
             disabled_skills: Vec::new(),
             pass_env: Vec::new(),
             mask_secrets: true,
+            network: true,
+            writable: Vec::new(),
             disable_hooks: false,
             env: BTreeMap::new(),
             providers: BTreeMap::new(),

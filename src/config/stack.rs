@@ -66,6 +66,18 @@ pub fn user_layers(file: &Path, is_named: bool, site: &Site) -> Vec<Layer> {
     layers
 }
 
+/// The files of other agents that [`user_layers`] reads, whether they exist or not.
+pub fn other_agents_files(site: &Site) -> Vec<std::path::PathBuf> {
+    let homes = AgentHomes::of(site);
+    let mut files = vec![
+        homes.codex.join("config.toml"),
+        homes.codex.join("hooks.json"),
+        homes.claude.join("settings.json"),
+    ];
+    files.extend(OPENCODE_FILES.map(|(name, _)| homes.opencode.join(name)));
+    files
+}
+
 /// The project's files from its root down to the working directory, weakest first.
 pub fn project_layers(user_file: &Path, site: &Site) -> Vec<Layer> {
     // In the home directory, `.myco/config.toml` and the like are the user's own files.

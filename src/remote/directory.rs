@@ -43,7 +43,8 @@ struct Remotes {
 }
 
 impl Directory {
-    pub fn new(config: Arc<Config>, events: Events, ceiling: Permit, worker: Arc<HostWorker>) -> Self {
+    pub fn new(config: Arc<Config>, events: Events, mut ceiling: Permit, worker: Arc<HostWorker>) -> Self {
+        ceiling.confinement.network &= config.settings.network;
         let policies =
             Policies::new(&config.settings.hosts, ceiling).with_project_levels(&config.guards.project_levels);
         let site = config.site.clone();
@@ -272,7 +273,7 @@ impl Directory {
                 heartbeat_ms: beat.unwrap_or(0) as u64,
                 lsp: settings.lsp.clone(),
                 unmasked: !settings.mask_secrets,
-                writable: Vec::new(),
+                writable: [settings.writable.as_slice(), &policy.writable].concat(),
             },
             origin: self.origin.clone(),
         }

@@ -1,5 +1,7 @@
 //! A host tool as the model sees it: it gains a `host` field, and its calls go to that host.
 
+mod confined;
+
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
@@ -11,7 +13,7 @@ use super::fan_out::{Outcome, fan_out};
 use super::link::Link;
 use super::{Harness, place_of, with_host_field};
 use crate::base::{Cancel, lock};
-use crate::call::{AgentRef, Call, LOCAL, Pass, Place, Plan, Subject, TurnRef};
+use crate::call::{AgentRef, Call, Effect, LOCAL, Pass, Place, Plan, Subject, TurnRef};
 use crate::host::protocol::{Action, Task};
 use crate::tool::{Tool, ToolOutput, ToolSpec, Variant};
 
@@ -59,10 +61,16 @@ impl Routed {
         if host.name != LOCAL {
             lock(&self.remote_users).insert((call.agent.id.clone(), host.name.clone()));
         }
+        self.harness.watch_before(plan, &host, &link, &call);
         let output = link.run(Task::new(Action::Run, &self.name, input.clone()), &call);
         let mut notes = Vec::new();
         if !call.cancel.is_cancelled() {
             notes = self.harness.session(&call).briefing(&Call { id, ..call.clone() }, &link);
+        }
+        if let Ok(ToolOutput { text, .. }) = &output
+            && (plan.only(Effect::Run) || plan.job.is_some())
+        {
+            notes.extend(confined::likely_cause(text, call.permit.confinement, &call));
         }
         if let Some(job) = &plan.job {
             if let Some(id) = &job.id {
@@ -137,7 +145,11 @@ impl Tool for Routed {
     }
 
     fn guidance(&self, agent: &AgentRef) -> Option<String> {
-        self.local.guidance(agent).or_else(|| self.harness.guidance())
+        self.local.guidance(agent).or_else(|| {
+            let sections: Vec<String> =
+                [self.harness.guidance(), self.harness.level_guidance()].into_iter().flatten().collect();
+            if sections.is_empty() { None } else { Some(sections.join("\n\n")) }
+        })
     }
 
     fn take_news(&self, agent: &AgentRef) -> Vec<String> {

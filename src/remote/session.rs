@@ -7,6 +7,7 @@ use super::connection::Connection;
 use super::jobs::RunningCommand;
 use super::ledger::Ledger;
 use super::link::Link;
+use super::undo::Recording;
 use crate::access::Grants;
 use crate::base::{Cancel, Site, lock};
 use crate::call::{AgentRef, Call};
@@ -19,6 +20,7 @@ pub struct Session {
     pub over: Cancel,
     pub ledger: Ledger,
     pub grants: Grants,
+    pub recording: Recording,
     /// The hosts whose jobs are being watched, and whether a job may have started since the last look.
     pub watched: Mutex<HashMap<String, bool>>,
     /// The session's running jobs by host, as last seen.
@@ -45,6 +47,7 @@ impl Session {
             id,
             over,
             grants: Grants::default(),
+            recording: Recording::default(),
             watched: Mutex::default(),
             running_jobs: Mutex::default(),
             commands: Mutex::default(),

@@ -1,8 +1,11 @@
 //! `/undo`, `/redo` and `/diff` across every host on which a session changed files. Each host keeps its
 //! own journal.
 
+mod recording;
+
 use anyhow::{Result, anyhow, ensure};
 
+pub(super) use self::recording::Recording;
 use super::fan_out::at_once;
 use super::link::Link;
 use super::{Harness, LOCAL};
