@@ -45,6 +45,8 @@ pub struct DeniedPath {
 pub struct DeniedPaths<'a> {
     site: &'a Site,
     matchers: Vec<(PathMatcher, &'a DeniedPath)>,
+    /// The root of a walk over plain sh, as written and with its links resolved.
+    far_root: Option<(PathBuf, PathBuf)>,
 }
 
 impl PathPattern {
@@ -53,7 +55,7 @@ impl PathPattern {
         let base = site.resolve(&self.base);
         let mut bases = vec![without_dots(&base)];
         if is_here {
-            bases.push(real_path(&base));
+            bases.push(real_path(site, &base));
         }
         if self.glob.is_empty() {
             return Ok(PathMatcher { bases, glob: None });
@@ -79,7 +81,17 @@ impl<'a> DeniedPaths<'a> {
     pub fn new(denied: &'a [DeniedPath], site: &'a Site) -> Self {
         // The agent process has checked each glob.
         let compile = |denied: &'a DeniedPath| Some((denied.pattern.matcher(site, true).ok()?, denied));
-        Self { site, matchers: denied.iter().filter_map(compile).collect() }
+        Self { site, matchers: denied.iter().filter_map(compile).collect(), far_root: None }
+    }
+
+    /// For the paths that a walk of `root` meets. It follows no link but the root itself, so over
+    /// plain sh they can be resolved without a round trip for each.
+    #[must_use]
+    pub fn walking(mut self, root: &Path) -> Self {
+        if self.site.plain_sh().is_some() && !self.matchers.is_empty() {
+            self.far_root = Some((root.into(), real_path(self.site, root)));
+        }
+        self
     }
 
     /// Whether a search or a listing must leave `path` out.
@@ -94,7 +106,10 @@ impl<'a> DeniedPaths<'a> {
         if barring.peek().is_none() {
             return Ok(());
         }
-        let forms = forms_of(path, self.site, true);
+        let below_far_root =
+            self.far_root.as_ref().and_then(|(root, real)| Some(real.join(path.strip_prefix(root).ok()?)));
+        let mut forms = forms_of(path, self.site, below_far_root.is_none());
+        forms.extend(below_far_root);
         let is_excepted = |denied: &DeniedPath, form: &Path| {
             denied.except.iter().flat_map(|it| it.matcher(self.site, true)).any(|it| it.matches(form))
         };
@@ -113,7 +128,7 @@ pub fn forms_of(path: &Path, site: &Site, is_here: bool) -> Vec<PathBuf> {
     let absolute = site.resolve(path);
     let mut forms = vec![without_dots(&absolute)];
     if is_here {
-        forms.push(real_path(&absolute));
+        forms.push(real_path(site, &absolute));
     }
     forms
 }
@@ -130,7 +145,11 @@ fn without_dots(path: &Path) -> PathBuf {
 }
 
 /// Where `path` leads, even if the end of it does not exist yet.
-fn real_path(path: &Path) -> PathBuf {
+fn real_path(site: &Site, path: &Path) -> PathBuf {
+    if let Some(sh) = site.plain_sh() {
+        // A path that cannot be resolved cannot be opened either.
+        return sh.real_path(path).unwrap_or_else(|_| without_dots(path));
+    }
     let mut path = path.to_owned();
     for _ in 0..MAX_LINKS {
         let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok());

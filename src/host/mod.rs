@@ -13,6 +13,7 @@ pub mod retention;
 pub mod sandbox;
 pub mod secret_files;
 mod serve;
+mod state_dir;
 pub mod tools;
 pub mod transfer;
 pub mod wave;

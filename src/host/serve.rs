@@ -15,8 +15,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::HostWorker;
 use super::protocol::*;
+use super::{HostWorker, state_dir};
 use crate::base::{Cancel, Cancelled, Site, VERSION, files, lock, text};
 use crate::call::{Call, Confinement, Permit};
 use crate::host::sandbox;
@@ -133,6 +133,7 @@ impl Server {
             std::env::set_current_dir(&dir).with_context(|| format!("cannot enter {}", dir.display()))?;
         }
         let mut site = Site::current()?;
+        site.other_state_dir = state_dir::stand_in(&site);
         site.add_writable(&settings.writable);
         if settings.unmasked {
             site.secrets.mask_keys_only();
@@ -236,8 +237,7 @@ fn hello(site: &Site) -> Hello {
         arch: std::env::consts::ARCH.into(),
         cwd: site.cwd.to_string_lossy().as_ref().into(),
         capabilities: capabilities.iter().filter(|(_, has)| *has).map(|(name, _)| (*name).into()).collect(),
-        tools: worker.tools().map(|(name, _)| name.into()).collect(),
-        inputs: worker.tools().map(|(name, tool)| (name.into(), tool.spec().field_names())).collect(),
+        ..worker.introduce()
     }
 }
 

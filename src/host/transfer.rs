@@ -1,19 +1,17 @@
 //! The two ends of `copy_file`: a file read in chunks, and one staged until its checksum matches.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{Incoming, diff};
-use crate::base::{Site, files, lock, text};
+use crate::base::disk::{Facts, Kind, Links};
+use crate::base::{Site, lock, text};
 use crate::call::{Call, Effect};
 use crate::host::sandbox;
 use crate::tool::{Operation, Services};
@@ -121,11 +119,13 @@ pub(super) struct Transfers {
 }
 
 struct Source {
-    file: File,
+    file: Box<dyn Read + Send>,
+    path: PathBuf,
+    /// As they were when the file was opened.
+    facts: Facts,
     /// A log that keeps growing is copied up to the size it had.
     end: u64,
     position: u64,
-    modified: SystemTime,
     hasher: blake3::Hasher,
 }
 
@@ -171,7 +171,7 @@ impl Transfers {
         let offset = source.position;
         let length = CHUNK_BYTES.min(source.end - offset);
         let mut bytes = Vec::with_capacity(length as usize);
-        (&source.file).take(length).read_to_end(&mut bytes).context("cannot read the file")?;
+        source.file.by_ref().take(length).read_to_end(&mut bytes).context("cannot read the file")?;
         source.hasher.update(&bytes);
         source.position += bytes.len() as u64;
         Ok((Chunk { handle, offset }, bytes))
@@ -199,24 +199,21 @@ impl Transfers {
         let path = self.site.resolve(path);
         call.denied_at(&self.site).check(&path, false)?;
         let open = || {
-            ensure!(
-                fs::metadata(&path)?.is_file(),
-                "it is not a regular file. Pack a directory with tar first"
-            );
-            let file = File::open(&path)?;
-            Ok((file.metadata()?, file))
+            let facts = self.site.inspect(&path, Links::Follow)?;
+            ensure!(facts.kind == Kind::File, "it is not a regular file. Pack a directory with tar first");
+            Ok((facts, self.site.open(&path, &facts)?))
         };
-        let (metadata, file) = open().with_context(|| format!("cannot read {}", self.site.show(&path)))?;
-        let size = metadata.len();
+        let (facts, file) = open().with_context(|| format!("cannot read {}", self.site.show(&path)))?;
+        let size = facts.size;
         let end = if size == 0 { UNSIZED_BYTES } else { size };
         let source =
-            Source { file, end, position: 0, modified: metadata.modified()?, hasher: blake3::Hasher::new() };
+            Source { file, path: path.clone(), facts, end, position: 0, hasher: blake3::Hasher::new() };
         Ok(SourceFile {
             handle: self.keep(&self.sources, Mutex::new(source))?,
             name: path.file_name().unwrap_or_default().to_string_lossy().into(),
             size,
-            mode: metadata.permissions().mode() & 0o777,
-            text: small_text(&path).filter(|_| size > 0),
+            mode: facts.mode & 0o777,
+            text: if size > 0 { small_text(&self.site, &path) } else { None },
         })
     }
 
@@ -226,26 +223,29 @@ impl Transfers {
         Ok(SourceSummary {
             size: source.position,
             hash: source.hasher.finalize().to_string(),
-            changed_meanwhile: source.file.metadata()?.modified()? != source.modified,
+            changed_meanwhile: self
+                .site
+                .inspect(&source.path, Links::Follow)
+                .is_ok_and(|now| now != source.facts),
         })
     }
 
     fn describe_target(&self, request: OpenTarget, call: &Call) -> Result<String> {
         let real = self.destination(&request, call)?;
-        let old = fs::metadata(&real).ok();
+        let old = self.site.inspect(&real, Links::Follow).ok();
         let mut description = format!("{}, ", real.display());
         match &old {
             None => description += "a new file",
             Some(old) => {
-                description += &format!("replacing a file of {}", text::size(old.len()));
-                let old_mode = old.permissions().mode() & 0o777;
+                description += &format!("replacing a file of {}", text::size(old.size));
+                let old_mode = old.mode & 0o777;
                 let new_mode = Incoming::mode_for(request.mode, Some(old_mode));
                 if new_mode != old_mode {
                     description += &format!(", and its mode {old_mode:o} with {new_mode:o}");
                 }
             }
         }
-        let old_text = small_text(&real);
+        let old_text = small_text(&self.site, &real);
         if let Some(new_text) = &request.text
             && (old.is_none() || old_text.is_some())
         {
@@ -274,7 +274,7 @@ impl Transfers {
 
     fn destination(&self, request: &OpenTarget, call: &Call) -> Result<PathBuf> {
         let mut path = self.site.resolve(&request.path);
-        if request.path.ends_with('/') || path.is_dir() {
+        if request.path.ends_with('/') || self.site.is_dir(&path) {
             // The name comes from another machine, which must not choose the directory.
             path.push(Path::new(&request.name).file_name().context("give the new file's name in to_path")?);
         }
@@ -292,6 +292,12 @@ impl Transfers {
     }
 }
 
-fn small_text(path: &Path) -> Option<String> {
-    String::from_utf8(files::read_bytes(path, MAX_PREVIEWED_BYTES).ok()?).ok()
+fn small_text(site: &Site, path: &Path) -> Option<String> {
+    let facts = site.inspect(path, Links::Follow).ok()?;
+    if facts.kind != Kind::File || facts.size > MAX_PREVIEWED_BYTES {
+        return None;
+    }
+    let mut text = String::new();
+    site.open(path, &facts).ok()?.take(MAX_PREVIEWED_BYTES).read_to_string(&mut text).ok()?;
+    Some(text)
 }

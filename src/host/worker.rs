@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, from_value, to_value};
 
 use super::pool::Pool;
-use super::protocol::{Action, Task};
+use super::protocol::{Action, Hello, Task};
 use super::transfer::Transfers;
 use crate::base::Site;
 use crate::call::{Call, Effect};
@@ -53,6 +53,15 @@ impl HostWorker {
 
     pub fn tools(&self) -> impl Iterator<Item = (&str, &Arc<dyn Tool>)> {
         self.served.tools()
+    }
+
+    /// The part of a hello that tells of the tools.
+    pub fn introduce(&self) -> Hello {
+        Hello {
+            tools: self.tools().map(|(name, _)| name.into()).collect(),
+            inputs: self.tools().map(|(name, tool)| (name.into(), tool.spec().field_names())).collect(),
+            ..Hello::default()
+        }
     }
 
     /// Gives `task` to the pool. Unless that fails, `finish` is called once, on the pool's thread.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::failure::Problem;
+use super::plain_sh;
 use super::platform::Platform;
 use super::route::Route;
 use super::shell::{self, Ending, Outcome, Shell, Upload};
@@ -77,6 +78,9 @@ pub fn arrive(route: &Route, cancel: &Cancel, progress: &dyn Fn(&str)) -> Result
     {
         let problem = Problem::new(wrong_version(hello), format!("Run: myco hosts install {}", route.name));
         return Err(shell.fail(problem, ""));
+    }
+    if matches!(runtime, Runtime::PlainSh { .. }) {
+        shell.hand_over(plain_sh::START)?;
     }
     let time_left = shell.time_left();
     Ok(Arrival { child: shell.into_child()?, runtime, passed_over, time_left })

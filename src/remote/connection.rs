@@ -1,13 +1,16 @@
-//! One connection to a remote's `myco --mode host`: its settings, its tasks and its heartbeat.
+//! One connection to a remote, whether a myco or a plain `sh` is at its far end: its settings, its
+//! tasks and its heartbeat.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, anyhow, ensure};
+use crossbeam_channel::Receiver;
 
 use super::bootstrap::{self, Runtime};
 use super::failure::Problem;
+use super::plain_sh::ShHost;
 use super::route::Route;
 use crate::base::{Cancel, Cancelled, lock, text};
 use crate::call::Call;
@@ -15,8 +18,10 @@ use crate::host::protocol::*;
 use crate::rpc::{self, Framing, Incoming, MAX_MESSAGE_BYTES, Message, Peer, Pending, Reply};
 
 /// How long a cancelled task gets to hand in what it has.
-pub const CANCEL_GRACE: Duration = Duration::from_secs(1);
+const CANCEL_GRACE: Duration = Duration::from_secs(1);
 const MISSED_BEATS: u32 = 3;
+/// How long the far end gets to kill its children before the transport's program is killed.
+const CLOSE_GRACE: Duration = Duration::from_millis(500);
 
 /// Dropping it kills the transport's program, upon which the host kills its children.
 pub struct Connection {
@@ -26,15 +31,24 @@ pub struct Connection {
     pub site: Configured,
     /// What was found installed there and passed over, and why.
     passed_over: Vec<String>,
-    peer: Peer,
+    far_end: FarEnd,
     beat: Duration,
-    watchers: Watchers,
+}
+
+enum FarEnd {
+    Myco { peer: Peer, watchers: Watchers },
+    PlainSh(ShHost),
 }
 
 /// A task that has been sent.
 pub struct Sent {
     connection: Arc<Connection>,
-    pending: Pending,
+    awaited: Awaited,
+}
+
+enum Awaited {
+    FromMyco(Pending),
+    FromWorker(Receiver<Result<Reply>>),
 }
 
 /// Who is shown the progress of each task, by the task's id.
@@ -44,31 +58,37 @@ impl Connection {
     /// `progress` is shown how far an upload has come.
     pub fn open(route: &Route, cancel: &Cancel, progress: &dyn Fn(&str)) -> Result<Arc<Self>> {
         let arrival = bootstrap::arrive(route, cancel, progress)?;
-        let hello = match arrival.runtime {
-            Runtime::Myco(hello) => *hello,
-            Runtime::PlainSh { reason, .. } => {
-                let problem = Problem::new("myco is not installed there", reason);
-                return Err(problem.of_host(&route.name, &arrival.passed_over.join("\n")).into());
+        let (far_end, hello, site) = match arrival.runtime {
+            Runtime::Myco(hello) => {
+                let watchers = Watchers::default();
+                let peer =
+                    Peer::new(arrival.child, Framing::LinesWithPayloads, pass_on_progress(watchers.clone()))?;
+                let site = peer
+                    .request(CONFIGURE, &route.settings, cancel, arrival.time_left)
+                    .map_err(|error| explain_configure(error, &peer, route))?;
+                (FarEnd::Myco { peer, watchers }, *hello, site)
+            }
+            Runtime::PlainSh { platform, reason } => {
+                let (host, hello, site) =
+                    ShHost::open(arrival.child, route, platform, reason, arrival.time_left, cancel)?;
+                route
+                    .origin
+                    .events
+                    .info(format!("{}: working through plain sh, as {}", route.name, host.reason));
+                (FarEnd::PlainSh(host), hello, site)
             }
         };
-        let watchers = Watchers::default();
-        let peer = Peer::new(arrival.child, Framing::LinesWithPayloads, pass_on_progress(watchers.clone()))?;
-        let site = peer
-            .request(CONFIGURE, &route.settings, cancel, arrival.time_left)
-            .map_err(|error| explain_configure(error, &peer, route))?;
-
         let connection = Arc::new(Self {
             name: route.name.clone(),
             hello,
             site,
             passed_over: arrival.passed_over,
-            peer,
+            far_end,
             beat: Duration::from_millis(route.settings.heartbeat_ms),
-            watchers,
         });
         if !connection.beat.is_zero() {
             let weak = Arc::downgrade(&connection);
-            let closed = connection.peer.closed().clone();
+            let closed = connection.closed().clone();
             let beat = connection.beat;
             let heartbeat = std::thread::Builder::new().name("heartbeat".into());
             heartbeat.spawn(move || keep_watch(&weak, &closed, beat))?;
@@ -77,46 +97,77 @@ impl Connection {
     }
 
     pub fn start(self: &Arc<Self>, task: Task, call: &Call) -> Result<Sent> {
-        let Task { action, name, input, payload } = task;
-        let mut caller = Caller::from(call);
+        let not_sent = |why: String| {
+            anyhow!("{}: the link is down ({why}), so this was not sent. The next call reconnects", self.name)
+        };
         // Hosts that share a home directory must not share a journal, or each other's news of jobs.
-        caller.turn.session = format!("{}.{}", caller.turn.session, self.name).into();
-        let params = serde_json::to_value(TaskParams { caller, name, input })?;
-        let limit = text::size(MAX_MESSAGE_BYTES as u64);
-        ensure!(Message::can_hold(&params), "{}: the call is over {limit}; send it in parts", self.name);
-        // Held while sending, which never blocks, so that the first progress finds its watcher.
-        let mut watchers = lock(&self.watchers);
-        let pending = self.peer.start_with_payload(action.method(), params, payload).map_err(|error| {
-            anyhow!(
-                "{}: the link is down ({error}), so this was not sent. The next call reconnects",
-                self.name
-            )
-        })?;
-        watchers.insert(pending.id(), call.progress.clone());
-        Ok(Sent { connection: self.clone(), pending })
+        let mut call = call.clone();
+        call.turn.session = session_on(&self.name, &call.turn.session);
+        let awaited = match &self.far_end {
+            FarEnd::PlainSh(_) if self.is_closed() => return Err(not_sent(self.loss())),
+            FarEnd::PlainSh(host) => Awaited::FromWorker(host.start(task, call)?),
+            FarEnd::Myco { peer, watchers } => {
+                let Task { action, name, input, payload } = task;
+                let caller = Caller::from(&call);
+                let params = serde_json::to_value(TaskParams { caller, name, input })?;
+                let limit = text::size(MAX_MESSAGE_BYTES as u64);
+                ensure!(
+                    Message::can_hold(&params),
+                    "{}: the call is over {limit}; send it in parts",
+                    self.name
+                );
+                // Held while sending, which never blocks, so that the first progress finds its watcher.
+                let mut watchers = lock(watchers);
+                let pending = peer.start_with_payload(action.method(), params, payload);
+                let pending = pending.map_err(|error| not_sent(error.to_string()))?;
+                watchers.insert(pending.id(), call.progress.clone());
+                Awaited::FromMyco(pending)
+            }
+        };
+        Ok(Sent { connection: self.clone(), awaited })
     }
 
     /// What runs there, and where.
     pub fn describe(&self) -> String {
         let Hello { version, os, arch, .. } = &self.hello;
+        let runtime = match &self.far_end {
+            FarEnd::Myco { .. } => format!("myco {version}"),
+            FarEnd::PlainSh(_) => "plain sh".into(),
+        };
         let shell = if self.site.lacks_bash { "; no bash" } else { "" };
-        format!("myco {version} on {os} {arch}, in {}{shell}", self.site.cwd.display())
+        format!("{runtime} on {os} {arch}, in {}{shell}", self.site.cwd.display())
     }
 
     /// What the user may want to mend, a line each.
     pub fn remarks(&self) -> Vec<String> {
-        self.passed_over.iter().map(|why| format!("{}: passed over: {why}", self.name)).collect()
+        let name = &self.name;
+        let mut remarks: Vec<_> =
+            self.passed_over.iter().map(|why| format!("{name}: passed over: {why}")).collect();
+        remarks.extend(self.why_plain_sh().map(|reason| format!("{name}: no myco runs there, as {reason}")));
+        remarks
+    }
+
+    /// `None` where a myco runs.
+    pub fn why_plain_sh(&self) -> Option<&str> {
+        match &self.far_end {
+            FarEnd::Myco { .. } => None,
+            FarEnd::PlainSh(host) => Some(&host.reason),
+        }
     }
 
     pub fn is_closed(&self) -> bool {
-        self.peer.closed().is_cancelled()
+        self.closed().is_cancelled()
     }
 
     /// Why the link ended, with the last line that the transport's program printed.
     pub fn loss(&self) -> String {
+        let peer = match &self.far_end {
+            FarEnd::Myco { peer, .. } => peer,
+            FarEnd::PlainSh(host) => return host.sh.loss(),
+        };
         // A closed peer refuses a message with the reason for which it was closed.
-        let reason = self.peer.notify(PING, ()).err().map(|error| error.to_string()).unwrap_or_default();
-        match self.peer.last_words().stderr.lines().last() {
+        let reason = peer.notify(PING, ()).err().map(|error| error.to_string()).unwrap_or_default();
+        match peer.last_words().stderr.lines().last() {
             Some(line) => format!("{reason}: {}", text::one_line(line, 200)),
             None => reason,
         }
@@ -125,37 +176,95 @@ impl Connection {
     /// After a laptop's sleep a link looks open but may be dead. Finding that out first lets a
     /// command go out on a new link, rather than end as "outcome unknown" on the old one.
     pub fn is_usable(&self, cancel: &Cancel) -> Result<bool, Cancelled> {
-        let silence = self.peer.last_heard().elapsed().unwrap_or_default();
-        if !self.beat.is_zero() && silence > self.beat * 3 / 2 {
-            // The heartbeat ends this wait, if no answer does.
-            let _ = self.peer.request::<()>(PING, (), cancel, None);
+        let heard = self.last_heard();
+        if !self.beat.is_zero() && heard.elapsed().unwrap_or_default() > self.beat * 3 / 2 {
+            // The heartbeat ends either wait, if no answer does.
+            match &self.far_end {
+                FarEnd::Myco { peer, .. } => {
+                    let _ = peer.request::<()>(PING, (), cancel, None);
+                }
+                FarEnd::PlainSh(host) => {
+                    host.sh.ping();
+                    while self.last_heard() == heard && !self.is_closed() {
+                        cancel.sleep(Duration::from_millis(10))?;
+                    }
+                }
+            }
             cancel.check()?;
         }
         Ok(!self.is_closed())
     }
 
-    /// Lets the host end its children before the transport's program is killed.
     pub fn close(&self) {
-        self.peer.shutdown(Duration::from_millis(500));
+        match &self.far_end {
+            FarEnd::Myco { peer, .. } => peer.shutdown(CLOSE_GRACE),
+            FarEnd::PlainSh(host) => host.close(CLOSE_GRACE),
+        }
+    }
+
+    fn closed(&self) -> &Cancel {
+        match &self.far_end {
+            FarEnd::Myco { peer, .. } => peer.closed(),
+            FarEnd::PlainSh(host) => host.sh.closed(),
+        }
+    }
+
+    fn last_heard(&self) -> SystemTime {
+        match &self.far_end {
+            FarEnd::Myco { peer, .. } => peer.last_heard(),
+            FarEnd::PlainSh(host) => host.sh.last_heard(),
+        }
+    }
+
+    fn send_heartbeat(&self) {
+        match &self.far_end {
+            FarEnd::Myco { peer, .. } => {
+                let _ = peer.notify(HEARTBEAT, ());
+            }
+            FarEnd::PlainSh(host) => host.sh.ping(),
+        }
+    }
+
+    fn abort(&self, reason: &str) {
+        match &self.far_end {
+            FarEnd::Myco { peer, .. } => peer.abort(reason),
+            FarEnd::PlainSh(host) => host.sh.close(reason, Duration::ZERO),
+        }
+    }
+
+    fn outcome_unknown(&self) -> anyhow::Error {
+        anyhow!(
+            "outcome unknown. The link to {} was lost during this call ({}), which may have run in part or in \
+             full and was not sent again. Check before you repeat it; the next call reconnects",
+            self.name,
+            self.loss()
+        )
     }
 }
 
 impl Sent {
     /// Never sends the task again, whatever becomes of the link.
     pub fn wait(self, cancel: &Cancel) -> Result<Reply> {
-        let Connection { name, peer, .. } = &*self.connection;
-        let mut outcome = self.pending.wait_for_reply(cancel, None);
-        if matches!(outcome, Err(rpc::Error::Cancelled)) {
-            let _ = peer.notify(CANCEL, CancelParams { id: self.pending.id().into() });
-            outcome = self.pending.wait_for_reply(&Cancel::new(), Some(CANCEL_GRACE));
+        let connection = &self.connection;
+        let pending = match &self.awaited {
+            Awaited::FromMyco(pending) => pending,
+            Awaited::FromWorker(outcome) => {
+                let outcome = await_worker(outcome, cancel);
+                // A tool may have taken the lost link for a missing file, so even a success is in doubt.
+                if connection.is_closed() && !cancel.is_cancelled() {
+                    return Err(connection.outcome_unknown());
+                }
+                return outcome;
+            }
+        };
+        let mut outcome = pending.wait_for_reply(cancel, None);
+        if let (Err(rpc::Error::Cancelled), FarEnd::Myco { peer, .. }) = (&outcome, &connection.far_end) {
+            let _ = peer.notify(CANCEL, CancelParams { id: pending.id().into() });
+            outcome = pending.wait_for_reply(&Cancel::new(), Some(CANCEL_GRACE));
         }
         outcome.map_err(|error| match error {
             rpc::Error::Fault(fault) if fault.code != CANCELLED => anyhow!(fault.message),
-            rpc::Error::Closed(_) if !cancel.is_cancelled() => anyhow!(
-                "outcome unknown. The link to {name} was lost during this call ({}), which may have run in \
-                 part or in full and was not sent again. Check before you repeat it; the next call reconnects",
-                self.connection.loss()
-            ),
+            rpc::Error::Closed(_) if !cancel.is_cancelled() => connection.outcome_unknown(),
             _ => Cancelled.into(),
         })
     }
@@ -163,18 +272,31 @@ impl Sent {
 
 impl Drop for Sent {
     fn drop(&mut self) {
-        lock(&self.connection.watchers).remove(&self.pending.id());
+        if let (Awaited::FromMyco(pending), FarEnd::Myco { watchers, .. }) =
+            (&self.awaited, &self.connection.far_end)
+        {
+            lock(watchers).remove(&pending.id());
+        }
     }
+}
+
+/// The outcome of a task that a worker of this process has. One that is stuck in the kernel when it
+/// is cancelled is left behind on its thread.
+pub fn await_worker(outcome: &Receiver<Result<Reply>>, cancel: &Cancel) -> Result<Reply> {
+    let outcome = cancel.recv(outcome).unwrap_or_else(|Cancelled| outcome.recv_timeout(CANCEL_GRACE).ok());
+    outcome.ok_or(Cancelled)?
+}
+
+/// The name by which a session goes on one remote.
+pub fn session_on(host: &str, session: &str) -> Arc<str> {
+    format!("{session}.{host}").into()
 }
 
 fn explain_configure(error: rpc::Error, peer: &Peer, route: &Route) -> anyhow::Error {
     let name = &route.name;
     let (problem, words) = match error {
         rpc::Error::Cancelled => return Cancelled.into(),
-        rpc::Error::Fault(fault) if fault.code == FAILED => {
-            let remedy = format!("Correct the [hosts] entry for {name} in config.toml");
-            (Problem::new("its settings cannot be used", remedy), fault.message)
-        }
+        rpc::Error::Fault(fault) if fault.code == FAILED => (Problem::bad_settings(name), fault.message),
         other => {
             let remedy = format!("If this happens again, run: myco hosts install {name}");
             let words = format!("{other}\n{}", peer.last_words().stderr);
@@ -206,13 +328,13 @@ fn keep_watch(connection: &Weak<Connection>, closed: &Cancel, beat: Duration) {
     while closed.sleep(beat).is_ok()
         && let Some(connection) = connection.upgrade()
     {
-        let latest = Some(connection.peer.last_heard());
+        let latest = Some(connection.last_heard());
         missed = if latest == heard { missed + 1 } else { 0 };
         heard = latest;
         if missed >= MISSED_BEATS {
-            connection.peer.abort(&format!("silent for {}", text::duration(beat * MISSED_BEATS)));
+            connection.abort(&format!("silent for {}", text::duration(beat * MISSED_BEATS)));
             return;
         }
-        let _ = connection.peer.notify(HEARTBEAT, ());
+        connection.send_heartbeat();
     }
 }

@@ -26,6 +26,13 @@ impl Problem {
         Self { cause: cause.into(), remedy: remedy.into() }
     }
 
+    pub fn bad_settings(host: &str) -> Self {
+        Self::new(
+            "its settings cannot be used",
+            format!("Correct the [hosts] entry for {host} in config.toml"),
+        )
+    }
+
     pub fn of_host(self, host: &str, words: &str) -> Failure {
         let words = text::tail(text::plain(words).trim(), MAX_WORDS_BYTES).into();
         Failure { host: host.into(), problem: self, words }

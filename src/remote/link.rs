@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail};
 use crossbeam_channel::Receiver;
 use serde::de::DeserializeOwned;
 
-use super::connection::{CANCEL_GRACE, Connection, Sent};
-use crate::base::{Cancel, Cancelled, Site};
+use super::connection::{Connection, Sent, await_worker};
+use crate::base::{Cancel, Site};
 use crate::call::{Call, Confinement, Writes};
 use crate::host::HostWorker;
 use crate::host::protocol::{Action, CONFINEMENT, DENIED_PATHS, NO_NETWORK, Task};
@@ -96,12 +96,7 @@ impl InFlight {
     /// `cancel` is that of the call it was started with.
     pub fn wait(self, cancel: &Cancel) -> Result<Reply> {
         match self {
-            Self::Local(outcome) => {
-                // A task stuck in the kernel is left behind on its thread.
-                let outcome =
-                    cancel.recv(&outcome).unwrap_or_else(|_| outcome.recv_timeout(CANCEL_GRACE).ok());
-                outcome.ok_or(Cancelled)?
-            }
+            Self::Local(outcome) => await_worker(&outcome, cancel),
             Self::Remote(sent) => sent.wait(cancel),
         }
     }

@@ -16,6 +16,7 @@ mod jobs;
 mod ledger;
 mod link;
 mod nesting;
+mod plain_sh;
 mod platform;
 mod report;
 mod route;
@@ -168,4 +169,5 @@ pub fn place_of(input: &Value) -> Place {
 pub fn forget_session(site: &Site, id: &str) {
     Ledger::new(site, id).delete();
     journal::forget(site, id);
+    plain_sh::forget_session(site, id);
 }

@@ -138,6 +138,11 @@ impl<'a> Shell<'a> {
         self.route.timeout.map(|_| self.client.time_left())
     }
 
+    /// Runs a script that keeps the link to itself from then on.
+    pub fn hand_over(&mut self, script: &str) -> Result<()> {
+        self.send(script)
+    }
+
     pub fn into_child(self) -> Result<Child> {
         Ok(self.client.into_child()?)
     }

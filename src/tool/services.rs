@@ -48,10 +48,6 @@ impl Services {
         self.previews.insert(Op::METHOD, erase(preview));
     }
 
-    pub fn has_operation(&self, method: &str) -> bool {
-        self.operations.contains_key(method)
-    }
-
     pub fn perform(&self, method: &str, request: Value, call: &Call) -> Result<Value> {
         handler(&self.operations, method)?(request, call)
     }

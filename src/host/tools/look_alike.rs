@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use similar::{DiffTag, TextDiff};
 
+use crate::base::Site;
+
 /// How many names of a folder are compared with a missing one.
 const MAX_SIBLINGS: usize = 5000;
 
@@ -47,6 +49,7 @@ pub fn difference(real: &str, written: &str) -> Option<String> {
 }
 
 /// The path that exists, if `missing` differs from just one only by look-alike characters.
+/// It looks on this machine.
 pub fn real_spelling(missing: &Path) -> Option<PathBuf> {
     let mut real = PathBuf::new();
     for part in missing {
@@ -65,7 +68,11 @@ pub fn real_spelling(missing: &Path) -> Option<PathBuf> {
 
 /// A sentence to follow "there is no such file", with the name that was probably meant. It is empty
 /// if no name comes close.
-pub fn suggestion(missing: &Path) -> String {
+pub fn suggestion(site: &Site, missing: &Path) -> String {
+    // This reads folders of this machine.
+    if site.plain_sh().is_some() {
+        return String::new();
+    }
     // The first part of the path that does not exist is the misspelt one.
     let Some(misspelt) = missing.ancestors().take_while(|path| path.symlink_metadata().is_err()).last()
     else {

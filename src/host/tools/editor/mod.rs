@@ -163,7 +163,7 @@ impl Editor {
         ensure!(
             old.is_some() || matches!(change, Change::Create { .. }),
             "there is no such file; `create` makes one{}",
-            look_alike::suggestion(path)
+            look_alike::suggestion(&self.site, path)
         );
         let knowledge = self.views.knowledge(&call.agent, path, old_bytes.as_deref().unwrap_or_default());
         let (bytes, summary) = apply(change, old_bytes.as_deref(), &knowledge, name)?;

@@ -1,13 +1,12 @@
 //! Viewing: a file's numbered lines within limits, an image or a PDF, or a folder's first two levels.
 
-use std::fs::OpenOptions;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::ops::{Range, RangeInclusive};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::base::disk::{Kind, Links};
 use crate::base::{Cancel, Site, files, text};
 use crate::host::document::Document;
 use crate::host::journal::MAX_FILE_BYTES;
@@ -39,10 +38,10 @@ struct Page {
 
 pub fn view(site: &Site, path: &str, range: Option<&[i64]>, cancel: &Cancel) -> Result<ToolOutput> {
     let written = site.resolve(path);
-    let respelt = look_alike::real_spelling(&written);
+    let respelt = if site.plain_sh().is_none() { look_alike::real_spelling(&written) } else { None };
     let path = respelt.as_ref().unwrap_or(&written);
     let mut output =
-        view_path(path, range, cancel).with_context(|| format!("cannot view {}", site.show(path)))?;
+        view_path(site, path, range, cancel).with_context(|| format!("cannot view {}", site.show(path)))?;
     if respelt.is_some()
         && let Some(difference) = look_alike::difference(&path.to_string_lossy(), &written.to_string_lossy())
     {
@@ -55,32 +54,29 @@ pub fn numbered(number: usize, line: &str) -> String {
     format!("{number}\t{line}\n")
 }
 
-fn view_path(path: &Path, range: Option<&[i64]>, cancel: &Cancel) -> Result<ToolOutput> {
-    match open(path)? {
-        Opened::Folder => list(path, cancel),
-        Opened::File { content, size } => view_file(path, content, size, wanted_lines(range)?, cancel),
+fn view_path(site: &Site, path: &Path, range: Option<&[i64]>, cancel: &Cancel) -> Result<ToolOutput> {
+    match open(site, path)? {
+        Opened::Folder => list(site, path, cancel),
+        Opened::File { content, size } => view_file(site, path, content, size, wanted_lines(range)?, cancel),
     }
 }
 
-fn open(path: &Path) -> Result<Opened> {
-    let metadata = match path.metadata() {
+fn open(site: &Site, path: &Path) -> Result<Opened> {
+    let facts = match site.inspect(path, Links::Follow) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            bail!("there is no such file{}", look_alike::suggestion(path))
+            bail!("there is no such file{}", look_alike::suggestion(site, path))
         }
-        metadata => metadata?,
+        facts => facts?,
     };
-    if metadata.is_dir() {
-        // The walk that lists it would pass over this error.
-        path.read_dir()?;
-        return Ok(Opened::Folder);
+    match facts.kind {
+        Kind::Folder => Ok(Opened::Folder),
+        Kind::File => Ok(Opened::File { content: site.open(path, &facts)?, size: facts.size }),
+        Kind::Link | Kind::Other => bail!("it is not a regular file"),
     }
-    ensure!(metadata.is_file(), "it is not a regular file");
-    // Without O_NONBLOCK, some files under /proc would block for ever.
-    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    Ok(Opened::File { content: Box::new(file), size: metadata.len() })
 }
 
 fn view_file(
+    site: &Site,
     path: &Path,
     mut content: impl Read,
     size: u64,
@@ -92,7 +88,7 @@ fn view_file(
     let mut start = Vec::new();
     content.by_ref().take(limit).read_to_end(&mut start)?;
     let is_whole = (start.len() as u64) < limit;
-    let mut seen = if is_whole { stamp(path, &start) } else { None };
+    let mut seen = if is_whole { stamp(site, path, &start) } else { None };
 
     if let Some(image) = Image::recognise(&start)? {
         ensure!(is_whole, "it is over {}; make a smaller copy first", text::size(MAX_FILE_BYTES));
@@ -119,8 +115,8 @@ fn view_file(
 }
 
 /// `None` for a path that is not UTF-8, which could not be sent as JSON.
-fn stamp(path: &Path, bytes: &[u8]) -> Option<FileStamp> {
-    let path = path.canonicalize().ok()?;
+fn stamp(site: &Site, path: &Path, bytes: &[u8]) -> Option<FileStamp> {
+    let path = site.canonicalize(path).ok()?;
     path.to_str()?;
     Some(FileStamp { path, hash: files::digest(bytes), unseen: Vec::new() })
 }
@@ -214,10 +210,10 @@ fn count_lines(body: &[u8]) -> usize {
 }
 
 /// The second level is listed only if all of it fits.
-fn list(dir: &Path, cancel: &Cancel) -> Result<ToolOutput> {
-    let mut names = find::list(dir, 2, MAX_LISTED + 1);
+fn list(site: &Site, dir: &Path, cancel: &Cancel) -> Result<ToolOutput> {
+    let mut names = find::list(site, dir, 2, MAX_LISTED + 1, cancel)?;
     if names.len() > MAX_LISTED {
-        names = find::list(dir, 1, MAX_LISTED + 1);
+        names = find::list(site, dir, 1, MAX_LISTED + 1, cancel)?;
     }
     cancel.check()?;
     if names.is_empty() {

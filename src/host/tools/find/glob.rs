@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::walk::{Found, walk};
 use super::{Filter, Findings, search_root, split_off_folders};
 use crate::base::Site;
+use crate::base::disk::Links;
 use crate::call::{Call, Effect, Plan, Subject};
 use crate::host::tools::look_alike;
 use crate::tool::{self, Field, Tool, ToolOutput, ToolSpec};
@@ -55,14 +56,14 @@ impl Tool for Glob {
         let (folders, rest) = split_off_folders(&pattern);
         let root = site.at(search_root(site, path.as_deref())?).resolve(folders);
         let filter = if folders.is_empty() { Filter::new(rest)? } else { Filter::after_folders(rest)? };
-        if !root.exists() {
-            let suggestion = look_alike::suggestion(&root);
+        if site.inspect(&root, Links::Follow).is_err() {
+            let suggestion = look_alike::suggestion(site, &root);
             return Ok(format!("[no matches: there is no folder {}{suggestion}]", site.show(&root)).into());
         }
 
         let mut findings = Findings::new(MAX_FILES, &call.cancel);
-        let denied = call.denied_at(site);
-        for found in walk(&root) {
+        let denied = call.denied_at(site).walking(&root);
+        for found in walk(site, &root, &call.cancel)? {
             if findings.is_over() {
                 break;
             }
@@ -74,7 +75,7 @@ impl Tool for Glob {
                 findings.denied += 1;
             } else if filter.accepts(&root, path) {
                 findings.add_result(site.show(path));
-            } else if matches!(found, Found::Link(_)) && path.is_dir() {
+            } else if matches!(found, Found::Link(_)) && site.is_dir(path) {
                 findings.links.add(path);
             }
         }

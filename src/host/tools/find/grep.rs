@@ -15,6 +15,7 @@ use grep_searcher::{
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::plain_sh::Sieve;
 use super::walk::{Found, walk};
 use super::{Filter, Findings, check_length, search_root, split_off_folders};
 use crate::base::{Cancel, Site, text};
@@ -103,9 +104,23 @@ impl Tool for Grep {
         let max_results = input.max_results.filter(|count| *count > 0).unwrap_or(USUAL_MAX_RESULTS);
 
         let mut findings = Findings::new(max_results, &call.cancel);
-        let denied = call.denied_at(site);
+        let denied = call.denied_at(site).walking(&scope.root);
         let mut searched = 0;
-        for found in walk(&scope.root) {
+        let mut walk = walk(site, &scope.root, &call.cancel)?;
+        let mut sieve = None;
+        if let Some(sh) = site.plain_sh() {
+            // Far files are sifted many at a time, so all of them must be known first.
+            let found: Vec<Found> = walk.collect();
+            let files = found.iter().filter_map(|found| match found {
+                Found::File(path) if scope.includes(path, site) && !denied.hides(path) => Some(path.clone()),
+                _ => None,
+            });
+            let context =
+                (!input.spans_lines()).then(|| searcher.before_context().max(searcher.after_context()));
+            sieve = Some((sh, Sieve::new(site, files.collect(), &input.pattern, input.ignore_case, context)));
+            walk = Box::new(found.into_iter());
+        }
+        for found in walk {
             if findings.is_over() {
                 break;
             }
@@ -118,7 +133,11 @@ impl Tool for Grep {
                     let deadline = findings.deadline;
                     let sink =
                         FileSink { findings: &mut findings, path: &path, site, files_only: input.files_only };
-                    let outcome = open(&path).and_then(|file| {
+                    let file = match &mut sieve {
+                        Some((sh, sieve)) => sieve.open(sh, &path),
+                        None => open(&path),
+                    };
+                    let outcome = file.and_then(|file| {
                         searcher.search_reader(
                             &matcher,
                             Bounded { file, deadline, cancel: &call.cancel },
@@ -129,7 +148,7 @@ impl Tool for Grep {
                         findings.unreadable += 1;
                     }
                 }
-                Found::Link(path) if path.is_dir() || scope.includes(&path, site) => {
+                Found::Link(path) if site.is_dir(&path) || scope.includes(&path, site) => {
                     findings.links.add(&path)
                 }
                 Found::Unreadable => findings.unreadable += 1,
@@ -145,9 +164,9 @@ impl Tool for Grep {
     }
 }
 
-fn open(path: &Path) -> io::Result<impl Read + use<>> {
+fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
     // Without O_NONBLOCK, some files under /proc would block for ever.
-    OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+    Ok(Box::new(OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?))
 }
 
 impl Input {
@@ -194,7 +213,7 @@ impl Scope {
         let (folders, rest) = split_off_folders(glob);
         let stays_below = !folders.starts_with('/') && !folders.split('/').any(|part| part == "..");
         let named: PathBuf = root.join(folders).components().collect();
-        if !folders.is_empty() && stays_below && named.is_dir() {
+        if !folders.is_empty() && stays_below && site.is_dir(&named) {
             return Ok(Self { root: named, filter: Some(Filter::after_folders(rest)?), tries_cwd: false });
         }
         let filter = Filter::new(glob)?;

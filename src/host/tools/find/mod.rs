@@ -2,6 +2,7 @@
 
 mod glob;
 mod grep;
+mod plain_sh;
 mod walk;
 
 use std::io::ErrorKind;
@@ -15,6 +16,7 @@ pub use self::glob::Glob;
 pub use self::grep::Grep;
 pub use self::walk::{list, walker};
 use super::look_alike;
+use crate::base::disk::{Kind, Links};
 use crate::base::{Cancel, Site, text};
 
 const MAX_TIME: Duration = Duration::from_secs(30);
@@ -57,13 +59,16 @@ struct Filter {
 fn search_root(site: &Site, path: Option<&str>) -> Result<PathBuf> {
     let root = site.resolve(path.unwrap_or("."));
     let name = site.show(&root);
-    let metadata = match root.metadata() {
+    let facts = match site.inspect(&root, Links::Follow) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            bail!("cannot search {name}: there is no such file or folder{}", look_alike::suggestion(&root))
+            bail!(
+                "cannot search {name}: there is no such file or folder{}",
+                look_alike::suggestion(site, &root)
+            )
         }
-        metadata => metadata.with_context(|| format!("cannot search {name}"))?,
+        facts => facts.with_context(|| format!("cannot search {name}"))?,
     };
-    ensure!(metadata.is_dir() || metadata.is_file(), "{name} is neither a file nor a folder");
+    ensure!(facts.kind != Kind::Other, "{name} is neither a file nor a folder");
     Ok(root)
 }
 
@@ -145,8 +150,11 @@ impl<'a> Findings<'a> {
 
     fn what_was_left_out(&self, root: &Path, site: &Site) -> String {
         let mut kinds = Vec::new();
-        if root.is_dir() {
-            let examples = walk::ignored_examples(root, MAX_EXAMPLES);
+        if site.is_dir(root) {
+            let examples = match site.plain_sh() {
+                Some(_) => Vec::new(),
+                None => walk::ignored_examples(root, MAX_EXAMPLES),
+            };
             if examples.is_empty() {
                 kinds.push("any ignored files".to_owned());
             } else {

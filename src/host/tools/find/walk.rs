@@ -1,10 +1,14 @@
 //! Walking a folder as a search does: in name order, hidden files included, and less what ignore files name.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::GitignoreBuilder;
 use ignore::{DirEntry, WalkBuilder};
+
+use super::plain_sh::{self, EntryKind};
+use crate::base::{Cancel, Site};
 
 /// The files in a folder whose rules the walk follows.
 const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
@@ -24,7 +28,14 @@ pub enum Found {
 }
 
 /// Everything below `root`, or `root` itself if it is a file.
-pub fn walk(root: &Path) -> impl Iterator<Item = Found> {
+pub fn walk(site: &Site, root: &Path, cancel: &Cancel) -> io::Result<Box<dyn Iterator<Item = Found>>> {
+    Ok(match site.plain_sh() {
+        Some(sh) => Box::new(plain_sh::list(site, sh, root, None, cancel)?.into_found().into_iter()),
+        None => Box::new(walk_here(root)),
+    })
+}
+
+fn walk_here(root: &Path) -> impl Iterator<Item = Found> + use<> {
     walker(root).build().filter_map(|entry| match entry {
         Ok(entry) => match entry.file_type() {
             Some(kind) if kind.is_dir() => None,
@@ -39,9 +50,21 @@ pub fn walk(root: &Path) -> impl Iterator<Item = Found> {
 }
 
 /// At most `limit` of the paths within `depth` levels of `dir`, relative to it. Folders end in a slash.
-pub fn list(dir: &Path, depth: usize, limit: usize) -> Vec<String> {
+pub fn list(site: &Site, dir: &Path, depth: usize, limit: usize, cancel: &Cancel) -> io::Result<Vec<String>> {
+    if let Some(sh) = site.plain_sh() {
+        let listing = plain_sh::list(site, sh, dir, Some(depth), cancel)?;
+        if listing.entries.is_empty() && listing.unreadable > 0 {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        let entries = listing.entries.iter().take(limit);
+        return Ok(entries
+            .map(|(path, kind)| relative_name(path, *kind == EntryKind::Folder, dir))
+            .collect());
+    }
+    // The walk would pass over this error.
+    dir.read_dir()?;
     let entries = walker(dir).max_depth(Some(depth)).build().flatten().skip(1);
-    entries.take(limit).map(|entry| relative_name(&entry, dir)).collect()
+    Ok(entries.take(limit).map(|entry| relative_name(entry.path(), is_folder(&entry), dir)).collect())
 }
 
 /// Some of the files and folders near the top of `root` that a walk leaves out as ignored.
@@ -102,7 +125,6 @@ fn is_folder(entry: &DirEntry) -> bool {
     entry.file_type().is_some_and(|kind| kind.is_dir())
 }
 
-fn relative_name(entry: &DirEntry, dir: &Path) -> String {
-    let relative = entry.path().strip_prefix(dir).unwrap_or(entry.path());
-    format!("{}{}", relative.display(), if is_folder(entry) { "/" } else { "" })
+fn relative_name(path: &Path, is_folder: bool, dir: &Path) -> String {
+    format!("{}{}", path.strip_prefix(dir).unwrap_or(path).display(), if is_folder { "/" } else { "" })
 }

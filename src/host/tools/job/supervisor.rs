@@ -75,7 +75,9 @@ pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Cal
 
 /// Copies the command's output to the log until the command has ended.
 fn run(job: &Job, log: &mut Log) -> Result<Ending> {
-    let site = Site::new(&job.record.workspace, Site::current()?.home);
+    let mut site = Site::new(&job.record.workspace, Site::current()?.home);
+    // The job's folder is `STATE/jobs/ID`, wherever the host that started it keeps its state.
+    site.other_state_dir = job.dir.ancestors().nth(2).map(Into::into);
     let (child, output) = start(&job.record, &site)?;
     let mut masking = site.secrets.stream();
     let mut output = Some(output);

@@ -197,7 +197,7 @@ impl Prepared<'_> {
         let site = &self.tool.site;
         let move_to = move_to.filter(|destination| site.resolve(destination) != site.resolve(path));
         let source = if move_to.is_some() { self.open_to_remove(path)? } else { self.open(path)? };
-        let document = Document::decode(source.required_bytes()?);
+        let document = Document::decode(source.required_bytes(&self.tool.site)?);
         for line in chunks.iter().flat_map(|chunk| &chunk.lines) {
             if let Line::Added(text) = line {
                 check_encoding(&document, text)?;
@@ -249,7 +249,7 @@ impl Prepared<'_> {
             "it is a symbolic link; remove or move it with bash"
         );
         let target = self.open(path)?;
-        target.required_bytes()?;
+        target.required_bytes(&self.tool.site)?;
         Ok(target)
     }
 
@@ -274,10 +274,10 @@ impl Prepared<'_> {
 }
 
 impl Target {
-    fn required_bytes(&self) -> Result<&[u8]> {
+    fn required_bytes(&self, site: &Site) -> Result<&[u8]> {
         match &self.bytes {
             Some(bytes) => Ok(bytes),
-            None => bail!("there is no such file{}", look_alike::suggestion(&self.path)),
+            None => bail!("there is no such file{}", look_alike::suggestion(site, &self.path)),
         }
     }
 
