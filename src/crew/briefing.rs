@@ -3,15 +3,18 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::Crew;
 use super::roles::Duty;
 use super::subagent::Assignment;
 use crate::base::{lock, text};
-use crate::call::{Call, Origin};
+use crate::call::{Call, Effect, Origin, Place, Plan, Subject};
 use crate::host::repository::{ReadChange, Scope};
 use crate::host::secret_files::is_secret;
 use crate::model::message::{Message, Note, NoteKind};
 use crate::session::Entry;
+use crate::tool::Operation;
 
 /// The newest message may only say "go on", so those before it are given too.
 const REQUESTS: usize = 3;
@@ -41,8 +44,9 @@ impl Crew {
         let mut texts = Vec::from_iter(self.recent_requests());
         let mut gaps = Vec::new();
 
+        let request = ReadChange { scope, max_bytes };
         let from_git =
-            self.commons.harness.request(&host, &ReadChange { scope, max_bytes }, Origin::Myco, call);
+            self.admit_reading(&host, call).and_then(|call| self.commons.harness.perform(&request, &call));
         let is_in_repository = matches!(from_git, Ok(Some(_)));
         match from_git {
             Ok(Some(change)) if !change.text.is_empty() => {
@@ -94,6 +98,21 @@ impl Crew {
         self.commons.events.warn(&warning);
         assignment.brief.notes.push(format!("{warning} Say in your answer what you did not look at.").into());
         Some(warning)
+    }
+
+    /// Takes myco's own reading of a project's files through the gate. They will reach a model, so the host's
+    /// level and the rules on paths apply as they would to that model.
+    pub(super) fn admit_reading(&self, host: &str, call: &Call) -> Result<Call> {
+        let plan = Plan::new(Effect::Read, "read", "the project's files").about(Subject::path("."));
+        let plan = Plan {
+            name: ReadChange::METHOD.into(),
+            origin: Origin::Myco,
+            ..plan.at(Place::Host(host.into()))
+        };
+        self.commons
+            .harness
+            .admit(&plan, call)?
+            .approve(&|_| Ok("Read the project's files for a subagent.".into()))
     }
 
     /// The user's last few messages, in their own words.

@@ -138,7 +138,7 @@ impl Crew {
         match self.commons.harness.request(&self.host_of(&record.terms), &request, Origin::Myco, call) {
             Ok(changed) if changed.is_empty() => None,
             Ok(changed) => Some(format!(
-                "These tracked files changed after the verifier began: {}. Look at why, then verify again.",
+                "These files changed after the verifier began: {}. Look at why, then verify again.",
                 text::one_line(&changed.join(", "), 2000)
             )),
             Err(error) => {

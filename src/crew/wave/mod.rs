@@ -8,7 +8,7 @@ mod worktree;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use self::submission::WorkerLog;
 use self::submit::SubmitTool;
@@ -17,7 +17,6 @@ use self::worktree::Worktree;
 use super::Crew;
 use super::subagent::Assignment;
 use crate::call::{Call, LOCAL, Origin};
-use crate::host::repository::ReadState;
 use crate::host::wave::Check;
 use crate::session::{Entry, Session, Submission, SubmissionState, TaskRecord, TaskStatus};
 use crate::tool::Tool;
@@ -66,11 +65,12 @@ impl WorkerRun {
                 !is_read_only,
                 "a worker in a worktree runs commands and edits, which read-only access forbids"
             );
-            // This also puts the reading of the project's files through the gate.
-            let state = harness.request(LOCAL, &ReadState {}, Origin::Myco, call)?;
-            state.context("a worktree needs a git repository; leave `worktree` out")?;
-            let made = Worktree::create(&crew.commons.config, session.id(), call)
-                .context("cannot make its worktree")?;
+            let mut reading = crew.admit_reading(LOCAL, call)?;
+            if let [pass] = &reading.passes[..] {
+                reading.permit = pass.permit.clone()?;
+                reading.denied = pass.denied.clone();
+            }
+            let made = Worktree::create(&crew.commons.config, session.id(), &reading)?;
             notes.push(made.introduction());
             notes.extend(made.restore(&WorkerLog::of(&session)?.submission)?);
             assignment.role.allow_work_in_worktree();

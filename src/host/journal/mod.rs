@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use disk::{Existing, MAX_FILE_BYTES};
 pub use incoming::Incoming;
 pub use revert::Reversal;
-pub use store::{JournalEntry, Wave, forget};
+pub use store::{Cause, JournalEntry, Wave, forget};
 pub use undo::Standing;
 pub use writer::{FileChange, Replacement, Writer};
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Git;
+use super::Repository;
 use crate::base::{files, text};
 use crate::call::Effect;
 use crate::host::journal::diff;
@@ -57,7 +57,7 @@ impl Operation for ReadChange {
 }
 
 struct Collector<'a> {
-    git: &'a Git<'a>,
+    git: &'a Repository<'a>,
     change: Change,
     /// How many more bytes of diff may be added.
     room: usize,
@@ -66,7 +66,7 @@ struct Collector<'a> {
 }
 
 impl ReadChange {
-    pub(super) fn perform(&self, git: &Git) -> Result<Change> {
+    pub(super) fn perform(&self, git: &Repository) -> Result<Change> {
         let mut collector =
             Collector { git, change: Change::default(), room: self.max_bytes, only_named: Vec::new() };
         match &self.scope {
@@ -89,7 +89,7 @@ impl ReadChange {
 }
 
 /// The trunk's name and its commit.
-fn find_trunk(git: &Git) -> Option<(&'static str, String)> {
+fn find_trunk(git: &Repository) -> Option<(&'static str, String)> {
     TRUNKS.into_iter().find_map(|name| Some((name, git.commit(name)?)))
 }
 
@@ -194,7 +194,7 @@ impl Collector<'_> {
     fn showable(&mut self, paths: Vec<PathBuf>) -> Vec<PathBuf> {
         let mut showable = Vec::new();
         for path in paths {
-            if is_secret(&path) || is_lockfile(&path) {
+            if is_secret(&path) || is_lockfile(&path) || self.git.is_denied(&path) {
                 self.only_named.push(path.display().to_string());
             } else if showable.len() == MAX_FILES {
                 self.change.too_large.push(path.display().to_string());
@@ -229,7 +229,11 @@ impl Collector<'_> {
         let names = |paths: &[String]| text::clip(&paths.join("\n"), MAX_NAMES_BYTES).into_owned();
         let only_named = names(&self.only_named);
         let too_large = names(&self.change.too_large);
-        self.add_section("Changed but not shown, being secret files, lockfiles or links", "", &only_named);
+        self.add_section(
+            "Changed but not shown, being secret or denied files, lockfiles or links",
+            "",
+            &only_named,
+        );
         self.add_section("Changed but not shown, for lack of room. View these yourself", "", &too_large);
         self.change.too_large.truncate(MAX_FILES);
         self.change

@@ -2,34 +2,26 @@
 //! have changed since a verifier checked them.
 
 mod change;
+pub(super) mod git;
 mod state;
 
-use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::os::fd::AsFd;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 
 pub use self::change::{Change, ReadChange, Scope};
+use self::git::Git;
 pub use self::state::{ChangedSince, ReadState, TrackedState};
 use super::sandbox;
-use crate::base::child::Streams;
-use crate::base::{Site, files, text};
+use crate::base::Site;
 use crate::call::{Call, Confinement};
 use crate::tool::Services;
 
-const MAX_OUTPUT_BYTES: u64 = 64 << 20;
-const MAX_TIME: Duration = Duration::from_secs(60);
-const POLL: Duration = Duration::from_millis(50);
-
-/// Runs git in the repository that holds the working directory.
-pub struct Git<'a> {
+/// The repository that holds the working directory, as one call may see it.
+pub struct Repository<'a> {
     pub root: &'a Path,
     site: &'a Site,
     call: &'a Call,
@@ -37,63 +29,44 @@ pub struct Git<'a> {
 
 pub fn install(services: &mut Services, site: &Arc<Site>) {
     let here = site.clone();
-    services.add_operation(move |request: ReadChange, call| match Git::open(&here, call) {
+    services.add_operation(move |request: ReadChange, call| match Repository::open(&here, call) {
         Some(git) => request.perform(&git).map(Some),
         None => Ok(None),
     });
     let here = site.clone();
-    services.add_operation(move |ReadState {}, call| match Git::open(&here, call) {
+    services.add_operation(move |ReadState {}, call| match Repository::open(&here, call) {
         Some(git) => TrackedState::read(&git).map(Some),
         None => Ok(None),
     });
     let here = site.clone();
     services.add_operation(move |ChangedSince { state }, call| {
-        state.changed_files(&Git::open(&here, call).context("the repository is gone")?)
+        state.changed_files(&Repository::open(&here, call).context("the repository is gone")?)
     });
 }
 
-impl<'a> Git<'a> {
+impl<'a> Repository<'a> {
     /// `None` outside any repository.
     pub fn open(site: &'a Site, call: &'a Call) -> Option<Self> {
         let root = site.project_root();
         root.join(".git").exists().then_some(Self { root, site, call })
     }
 
+    /// Whether a rule keeps the call from reading the file at `path`, which is relative to the root.
+    pub fn is_denied(&self, path: &Path) -> bool {
+        self.call.denied_at(self.site).hides(&self.root.join(path))
+    }
+
     /// What git prints. It is an error if git fails.
     pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
-        let mut command = Command::new(files::find_on_path("git").context("git is not installed")?);
-        command.current_dir(self.root).args(["--no-optional-locks", "--literal-pathspecs"]);
-        command.args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false"]).args(args);
-        // Files, unlike pipes, need no thread to drain them.
-        let nothing = File::open("/dev/null")?;
-        let output = tempfile::tempfile().context("cannot make a temporary file")?;
-        let errors = tempfile::tempfile().context("cannot make a temporary file")?;
-        let streams = Streams::Separate([nothing.as_fd(), output.as_fd(), errors.as_fd()]);
-        // The repository's config can name programs for git to run, and a confined command may have
-        // edited it. Where the kernel confines nothing, no such command has run unasked.
+        // Where the kernel confines nothing, no confined command can have edited git's config either.
         let wanted = self.call.permit.confinement;
         let confinement = if sandbox::check(wanted, self.site).is_ok() { wanted } else { Confinement::NONE };
-        let git = sandbox::launch(command, streams, confinement, self.site)?;
-
-        // An early return drops `git`, which kills it.
-        let deadline = Instant::now() + MAX_TIME;
-        let status = loop {
-            let status = git.wait(POLL);
-            self.call.cancel.check()?;
-            ensure!(
-                output.metadata()?.len() <= MAX_OUTPUT_BYTES,
-                "git printed over {}",
-                text::size(MAX_OUTPUT_BYTES)
-            );
-            if let Some(status) = status {
-                break status;
-            }
-            ensure!(Instant::now() < deadline, "git took over {}", text::duration(MAX_TIME));
-        };
-        if !status.success() {
-            bail!("git failed: {}", text::one_line(&String::from_utf8_lossy(&contents(errors)?), 300));
-        }
-        Ok(contents(output)?)
+        let git =
+            Git::new(self.root, self.site, confinement, &self.call.cancel).context("git is not installed")?;
+        let mut all_args =
+            Vec::from(["--literal-pathspecs", "-c", "core.quotePath=false"].map(OsString::from));
+        all_args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        git.start(&all_args)?.finish()
     }
 
     /// The one line that git prints, such as a commit's id.
@@ -125,11 +98,4 @@ impl<'a> Git<'a> {
             None => self.empty_tree(),
         }
     }
-}
-
-fn contents(mut file: File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

@@ -8,7 +8,7 @@ use super::content::{self, LineCounts};
 use super::rollback::is_standing;
 use super::{RefusedFile, SubmittedFile, Worker, paths};
 use crate::base::{Site, files, text};
-use crate::call::{Call, Confinement};
+use crate::call::{Call, Confinement, DeniedPaths};
 use crate::host::document::Document;
 use crate::host::journal::{Existing, FileChange, Replacement, diff};
 use crate::host::sandbox;
@@ -19,7 +19,7 @@ const MAX_FILES: usize = 200;
 const MAX_BYTES: usize = 8 << 20;
 const ORDINARY_MODE: u32 = 0o644;
 
-pub struct Landing {
+pub struct Landing<'a> {
     pub root: PathBuf,
     pub changes: Vec<FileChange>,
     /// A line for each file, with none of its content.
@@ -29,6 +29,9 @@ pub struct Landing {
     /// The paths taken so far, each with its worker. They are folded, so that two spellings of one
     /// file are equal.
     claims: Vec<(PathBuf, String)>,
+    site: &'a Site,
+    confinement: Confinement,
+    denied: DeniedPaths<'a>,
 }
 
 /// A file as it is before the wave.
@@ -37,14 +40,14 @@ struct Original {
     bytes: Vec<u8>,
 }
 
-impl Landing {
+impl<'a> Landing<'a> {
     /// A file that breaks a rule is listed in `refusals`. The errors are those of the wave as a whole.
     pub fn prepare(
         root: Option<&str>,
         workers: &[Worker],
         confinement: Confinement,
-        site: &Site,
-        call: &Call,
+        site: &'a Site,
+        call: &'a Call,
     ) -> Result<Self> {
         let submitted = || workers.iter().flat_map(|worker| &worker.files);
         ensure!(
@@ -65,11 +68,14 @@ impl Landing {
             diff: String::new(),
             refusals: Vec::new(),
             claims: Vec::new(),
+            site,
+            confinement,
+            denied: call.denied_at(site),
         };
         for worker in workers {
             for change in &worker.files {
                 call.cancel.check()?;
-                if let Err(error) = landing.add(change, worker, confinement, site) {
+                if let Err(error) = landing.add(change, worker) {
                     let reason = format!("{error:#}");
                     landing.refusals.push(RefusedFile {
                         worker: worker.id.clone(),
@@ -82,14 +88,8 @@ impl Landing {
         Ok(landing)
     }
 
-    fn add(
-        &mut self,
-        change: &SubmittedFile,
-        worker: &Worker,
-        confinement: Confinement,
-        site: &Site,
-    ) -> Result<()> {
-        let path = self.claim(&change.path, worker, confinement, site)?;
+    fn add(&mut self, change: &SubmittedFile, worker: &Worker) -> Result<()> {
+        let path = self.claim(&change.path, worker)?;
         let original = Original::at(&path).context("on-disk rule")?;
         let stamp = worker.seen.iter().rfind(|stamp| stamp.path == path);
         check_knowledge(change, original.as_ref(), stamp)?;
@@ -98,7 +98,7 @@ impl Landing {
 
         let mut target = None;
         if let Some(move_to) = &change.move_to {
-            let claimed = self.claim(move_to, worker, confinement, site).context("`move_to`")?;
+            let claimed = self.claim(move_to, worker).context("`move_to`")?;
             ensure!(
                 Existing::at(&claimed).context("`move_to`")?.is_none(),
                 "`move_to` names a file that exists"
@@ -106,9 +106,9 @@ impl Landing {
             target = Some(claimed);
         }
 
-        let name = site.show(&path);
+        let name = self.site.show(&path);
         let action = match (&target, old_bytes, &new_bytes) {
-            (Some(target), ..) => format!("moved {name} to {}", site.show(target)),
+            (Some(target), ..) => format!("moved {name} to {}", self.site.show(target)),
             (None, None, _) => format!("created {name}"),
             (None, Some(_), None) => format!("deleted {name}"),
             (None, Some(_), Some(_)) if change.content.is_some() => format!("replaced {name}"),
@@ -122,22 +122,16 @@ impl Landing {
             .executable
             .map(|executable| with_executable(old_mode.unwrap_or(ORDINARY_MODE), executable));
         if let Some(target) = target {
-            self.write(target, None, new_bytes, mode.or(old_mode), site);
-            self.write(path, original, None, None, site);
+            self.write(target, None, new_bytes, mode.or(old_mode));
+            self.write(path, original, None, None);
         } else {
-            self.write(path, original, new_bytes, mode, site);
+            self.write(path, original, new_bytes, mode);
         }
         Ok(())
     }
 
     /// The real path of `path`, which no other file of the wave may then have.
-    fn claim(
-        &mut self,
-        path: &str,
-        worker: &Worker,
-        confinement: Confinement,
-        site: &Site,
-    ) -> Result<PathBuf> {
+    fn claim(&mut self, path: &str, worker: &Worker) -> Result<PathBuf> {
         let real = paths::locate(path, &self.root)?;
         // Letter case is ignored on every host, since a project also lives on machines that ignore it.
         let folded = PathBuf::from(paths::fold(&real.to_string_lossy()));
@@ -149,7 +143,8 @@ impl Landing {
             );
         }
         self.claims.push((folded, worker.id.clone()));
-        sandbox::check_write(&real, confinement, site).context("access")
+        self.denied.check(&real, true).context("access")?;
+        sandbox::check_write(&real, self.confinement, self.site).context("access")
     }
 
     /// Without `bytes`, the file is deleted.
@@ -159,10 +154,9 @@ impl Landing {
         original: Option<Original>,
         bytes: Option<Vec<u8>>,
         mode: Option<u32>,
-        site: &Site,
     ) {
         let old_bytes = original.as_ref().map(|original| original.bytes.as_slice());
-        self.diff += &diff::between(&site.show(&path), old_bytes, bytes.as_deref());
+        self.diff += &diff::between(&self.site.show(&path), old_bytes, bytes.as_deref());
         match (original.map(|original| original.file), bytes) {
             (old, Some(bytes)) => {
                 self.changes.push(FileChange::Write { file: Replacement { path, old, bytes }, mode })

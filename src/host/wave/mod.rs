@@ -121,7 +121,7 @@ impl Apply {
     }
 
     /// Fails with every refusal at once, so that all can be mended in one go.
-    fn landing(&self, site: &Site, call: &Call) -> Result<Landing> {
+    fn landing<'a>(&self, site: &'a Site, call: &'a Call) -> Result<Landing<'a>> {
         let has_files = self.workers.iter().any(|worker| !worker.files.is_empty());
         ensure!(has_files, "the workers handed in no file, so there is nothing to apply");
         let landing =

@@ -114,3 +114,15 @@ fn a_reviewer_that_got_only_part_of_the_diff_says_so() {
         assert_has(told, "not given the whole change: there was no room for big.txt");
     }
 }
+
+#[test]
+fn a_file_that_a_rule_denies_is_not_sent() {
+    let world = World::new();
+    world.write("private/tracked.txt", "old\n");
+    world.git_commit();
+    world.sh("echo medlar | tee private/tracked.txt private/new.txt; echo SHOWN > a.txt");
+    world.config("[permissions]\ndeny = [\"Read(./private/**)\"]\n");
+    let (brief, _) = review_in(&world, ".");
+    assert_has(&brief, "+SHOWN");
+    assert_lacks(&brief, "medlar");
+}

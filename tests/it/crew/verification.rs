@@ -134,7 +134,7 @@ fn a_verifier_that_changes_a_tracked_file_does_not_pass() {
         world.model.route("CHECK", [bash(command), say("VERDICT: PASS")]);
         let result = world.run([subagent("verifier", "CHECK")]).results.remove(0).text;
         assert_eq!(result.starts_with("VERDICT: PASS"), stands, "{result}");
-        assert_eq!(result.contains("tracked files changed after the verifier began"), !stands, "{result}");
+        assert_eq!(result.contains("files changed after the verifier began"), !stands, "{result}");
     }
 }
 
@@ -148,7 +148,7 @@ fn a_pass_that_is_read_after_an_edit_is_none() {
     assert_has(&run.results[1].text, "VERDICT: PASS");
     assert_has(
         &run.results[3].text,
-        "VERDICT: BLOCKED\nThese tracked files changed after the verifier began: code.txt.",
+        "VERDICT: BLOCKED\nThese files changed after the verifier began: code.txt.",
     );
     assert_lacks(&run.results[3].text, "VERDICT: PASS");
     assert_eq!(run.json()["verdict"], "BLOCKED");
@@ -183,4 +183,19 @@ fn the_model_is_told_the_done_when_commands_from_the_start() {
     let run =
         World::new().prompt("go").args(["--done-when", "true quince", "--done-when", "true medlar"]).run();
     assert_has(&run.requests[0].system, "true quince\ntrue medlar");
+}
+
+#[test]
+fn a_pass_also_belongs_to_the_new_files_that_the_session_wrote() {
+    let world = repository();
+    world.model.route("CHECK", [bash("echo 'exit 0' > new_test.sh; date >> test.log"), say("VERDICT: PASS")]);
+    let run = world.run([
+        create("new_test.sh", "exit 1\n"),
+        bash("date > test.log"),
+        subagent("verifier", "CHECK"),
+    ]);
+    assert_has(
+        &run.results[2].text,
+        "VERDICT: BLOCKED\nThese files changed after the verifier began: new_test.sh.",
+    );
 }

@@ -296,3 +296,26 @@ fn a_worker_whose_session_holds_only_its_call_as_the_first_release_saved_it_can_
     world.prompt("apply").args(["-c"]).script([apply_first()]).run();
     assert_eq!(world.read("a.txt"), "new\n");
 }
+
+#[test]
+fn tasks_and_a_submission_of_format_2_open_whole() {
+    let world = world();
+    world.write("hello.txt", "Hello\n");
+    world.git_commit();
+    let ids = ["c4e40000-0000-4000-8000-000000000001", "c4e40000-0000-4000-8000-000000000002"];
+    for (name, id) in ["main", "worker"].into_iter().zip(ids) {
+        for extension in ["json", "jsonl"] {
+            let sample = world.read(fixture(&format!("crew/{name}.{extension}")));
+            world.write(format!("~/.myco/session/c4/{id}.{extension}"), sample);
+        }
+    }
+    let script = [
+        call("background_output", json!({"task_id": "bg_00000002"})),
+        call("wave_apply", json!({"task_ids": ["bg_00000001"]})),
+    ];
+    let run = world.prompt("go on").args(["-r", ids[0]]).script(script).run();
+    assert_lacks(&run.stderr, "Damaged");
+    assert_has(&run.results[0].text, "changed after the verifier began: hello.txt.");
+    assert_has(&run.results[1].text, "did not hand them in again: package.json");
+    assert_eq!(world.read("welcome.txt"), "Welcome\n");
+}

@@ -35,7 +35,7 @@ fn a_worker_edits_and_tests_a_copy_with_the_uncommitted_work_and_only_its_change
     let run = world.prompt("fan out").script([in_worktree(), bash("cat a.txt"), apply_first()]).run();
 
     assert_has(&told_to_worker(&world)[0].text, "one\nstaged\nuntracked\nchange");
-    assert_has(&run.results[1].text, "one\nstaged\n");
+    assert_eq!(run.results[1].text.trim_end(), "one\nstaged");
     assert_has(&run.results[2].text, "3 files");
     assert_eq!(world.sh("./run.sh; cat a.txt; ls"), "1\nstaged\na.txt\nnew.txt\nrun.sh\n");
     assert!(!world.exists("~/stray"));
@@ -113,4 +113,19 @@ fn a_worktree_needs_a_repository_a_worker_and_leave_to_write() {
         "read-only",
     );
     assert!(!world.exists(WORKTREES));
+}
+
+#[test]
+fn deny_rules_hold_in_a_worktree_and_for_what_it_hands_in() {
+    let world = project();
+    world.write("private/notes.txt", "medlar\n");
+    world.config(
+        "[wave]\nenabled = true\n[permissions]\ndeny = [\"Read(./private/**)\", \"Edit(./a.txt)\"]\n",
+    );
+    world.model.route("WORKER", [bash("ls; for f in *.txt; do echo x >> $f; done"), done()]);
+    world.prompt("fan out").script([in_worktree(), apply_first()]).run();
+    let told = told_to_worker(&world);
+    assert_eq!(told[0].text.lines().collect::<Vec<_>>(), ["a.txt", "gone.txt"]);
+    assert_has(&told[1].text, "Edit(./a.txt)");
+    assert_eq!(world.read("a.txt"), "one\n");
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use ignore::WalkBuilder;
 
 use crate::base::{Cancel, files, text};
-use crate::host::repository::Git;
+use crate::host::repository::Repository;
 use crate::host::sandbox;
 use crate::host::tools::editor::apply_edits;
 use crate::host::wave::SubmittedFile;
@@ -50,7 +50,11 @@ impl FileState {
 }
 
 /// Copies each file that git tracks or would offer to add, as it is on disk. Returns their states.
-pub fn copy_project(project: &Git, root: &Path, cancel: &Cancel) -> Result<BTreeMap<PathBuf, FileState>> {
+pub fn copy_project(
+    project: &Repository,
+    root: &Path,
+    cancel: &Cancel,
+) -> Result<BTreeMap<PathBuf, FileState>> {
     let mut paths = BTreeSet::new();
     for path in project.paths(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])? {
         let source = project.root.join(&path);
@@ -61,6 +65,7 @@ pub fn copy_project(project: &Git, root: &Path, cancel: &Cancel) -> Result<BTree
             paths.insert(path);
         }
     }
+    paths.retain(|path| !project.is_denied(path));
     let size_of =
         |path: &PathBuf| project.root.join(path).symlink_metadata().map_or(0, |metadata| metadata.len());
     ensure!(

@@ -21,13 +21,13 @@ use self::tool::InWorktree;
 use crate::base::Site;
 use crate::call::{Call, Permit};
 use crate::config::Config;
-use crate::host::repository::Git;
+use crate::host::repository::Repository;
 use crate::host::wave::SubmittedFile;
 use crate::host::{HostWorker, journal};
 use crate::session::Submission;
 use crate::tool::{FileStamp, Tool};
 
-/// Each of these would send git to the user's repository, wherever it is run.
+/// These are set where myco runs in a git hook, and would send the worker's git to the user's repository.
 const GIT_LOCATIONS: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
@@ -59,7 +59,8 @@ pub struct Changes {
 
 impl Worktree {
     pub fn create(config: &Config, id: &str, call: &Call) -> Result<Self> {
-        let project = Git::open(&config.site, call).context("there is no repository")?;
+        let project = Repository::open(&config.site, call)
+            .context("a worktree needs a git repository; leave `worktree` out")?;
         let project_root = project.root.canonicalize()?;
         let subfolder = config.site.cwd.strip_prefix(project.root)?.to_owned();
         let scratch =
@@ -196,14 +197,14 @@ impl Drop for Worktree {
 }
 
 /// Makes `root` a repository at the project's commit, so that `git diff` and `git log` work in it.
-fn link_repository(project: &Git, site: &Site, root: &Path, call: &Call) -> Result<()> {
+fn link_repository(project: &Repository, site: &Site, root: &Path, call: &Call) -> Result<()> {
     let in_project =
         |name: &str| project.line(&["rev-parse", "--git-path", name]).map(|path| project.root.join(path));
     let git_dir = root.join(".git");
     fs::create_dir_all(git_dir.join("info"))?;
     // This is myco's own work, in a folder of its own.
     let call = Call { permit: Permit::default(), ..call.clone() };
-    let copy = Git::open(site, &call).context("the copy is no repository")?;
+    let copy = Repository::open(site, &call).context("the copy is no repository")?;
 
     let format = project.line(&["rev-parse", "--show-object-format"])?;
     copy.run(["init", "--quiet", "--template=", &format!("--object-format={format}")])?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 use super::Worktree;
@@ -23,7 +23,7 @@ impl InWorktree {
         permit.confinement =
             permit.confinement.and(Confinement { writes: Writes::WorkingDir, network: true });
         let turn = TurnRef { session: self.worktree.id.clone(), number: call.turn.number };
-        Ok(Call { permit, turn, ..call.clone() })
+        Ok(Call { permit, turn, denied: pass.denied.clone(), ..call.clone() })
     }
 }
 
@@ -34,7 +34,12 @@ impl Tool for InWorktree {
 
     /// The gate judges it as a call on the local host, so the user's level and rules bind it.
     fn plan(&self, input: &Value) -> Result<Plan> {
-        Ok(self.tool.plan(input)?.at(Place::Host(LOCAL.into())))
+        let plan = self.tool.plan(input)?;
+        ensure!(
+            plan.asks_to_leave_confinement.is_none(),
+            "a worker cannot leave its worktree; say that you are blocked"
+        );
+        Ok(plan.at(Place::Host(LOCAL.into())))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

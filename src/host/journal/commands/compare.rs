@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::git::{self, Git};
 use super::snapshot::{FILES_FOR_A_THREAD, KnownFile, Snapshot, Source, Stamp};
 use crate::base::{Site, spread, text};
 use crate::host::journal::change::{Content, MAX_KEPT_BYTES, NewChange, UNKNOWN_HASH};
 use crate::host::journal::disk::Occupant;
+use crate::host::repository::git::{self, Git};
 
 /// What one turn's commands may touch in one tree and still be recorded.
 const MAX_FILES: usize = 5000;

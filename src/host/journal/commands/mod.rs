@@ -3,7 +3,6 @@
 //! commands cost nothing, and what the user changes between turns is in no entry.
 
 mod compare;
-mod git;
 mod snapshot;
 
 use std::collections::BTreeSet;
@@ -12,13 +11,13 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use self::git::{Git, Refused, TooSlow};
 use self::snapshot::Snapshot;
 use super::Writer;
 use super::gap::Gap;
 use super::store::{self, Cause};
 use crate::base::{Cancel, Cancelled, Site, lock};
 use crate::call::{Call, Confinement, TurnRef};
+use crate::host::repository::git::{Git, Refused, TooSlow};
 
 /// How many trees, submodules included, one turn may watch on one host.
 const MAX_TREES: usize = 64;

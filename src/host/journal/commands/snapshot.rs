@@ -12,10 +12,10 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::git::{self, Git};
 use crate::base::{Site, spread};
 use crate::host::journal::change::Content;
 use crate::host::journal::disk::Occupant;
+use crate::host::repository::git::{self, Git};
 
 /// How much is copied of the files that differ from git's index, each turn.
 const MAX_COPIED_BYTES: u64 = 64 << 20;
