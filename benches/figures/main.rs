@@ -13,15 +13,17 @@ mod remote;
 mod report;
 mod search;
 mod set_ups;
+mod undo;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 14] = [
+const GROUPS: [(&str, fn()); 15] = [
     ("start", local::start),
     ("set-ups", set_ups::start),
     ("rounds", local::rounds),
     ("flood", local::flood),
     ("confinement", local::confinement),
+    ("undo", undo::recording),
     ("remote", remote::calls),
     ("bare-remote", remote::bare),
     ("copy", remote::copy),

@@ -140,6 +140,8 @@ impl Args {
                 options.done_when.push(command);
             }
             Long("trust-project") => self.flags.trust_project = true,
+            Long("no-network") => self.flags.no_network = true,
+            Long("add-dir") => self.flags.add_dirs.push(parser.value()?.string()?),
             Long("offline") => self.flags.offline = true,
             Long("config") => self.flags.config = Some(parser.value()?.into()),
             Long("color") => {

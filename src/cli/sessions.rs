@@ -1,6 +1,7 @@
 //! `myco sessions`
 
 use anyhow::{Result, bail, ensure};
+use serde_json::Value;
 
 use crate::base::Usage;
 use crate::config::Config;
@@ -24,6 +25,7 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
             ensure!(super::print(&markdown) == 0, "cannot write the export to stdout");
             return Ok(());
         }
+        ["audit", prefix] => return audit(config, &store, &store.find(prefix)?),
         ["delete", prefix] => {
             let id = store.find(prefix)?;
             store.delete(&id)?;
@@ -31,9 +33,36 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
             format!("Deleted session {id}.")
         }
         _ => bail!(Usage(
-            "usage: myco sessions [list [--all] | search [--project] TEXT | export ID | delete ID]".into()
+            "usage: myco sessions [list [--all] | search [--project] TEXT | export ID | audit ID | delete ID]".into()
         )),
     };
     ui::print_markdown(&report, config.color);
     Ok(())
+}
+
+/// Prints a JSON object for each call. A record that may have gaps is no success.
+fn audit(config: &Config, store: &Store, id: &str) -> Result<()> {
+    let audit = store.audit(id)?;
+    let mut lines = String::new();
+    for call in &audit.calls {
+        let mut row = serde_json::to_value(call)?;
+        mask_strings(&mut row["input"], config);
+        lines += &format!("{row}\n");
+    }
+    ensure!(super::print(&lines) == 0, "cannot write the audit to stdout");
+    ensure!(audit.problems.is_empty(), "calls may be missing: {}", audit.problems.join("; "));
+    Ok(())
+}
+
+/// Each string by itself, since a secret may look different once it is escaped for JSON.
+fn mask_strings(value: &mut Value, config: &Config) {
+    let parts: Vec<&mut Value> = match value {
+        Value::String(text) => return config.secrets.mask(text),
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        _ => return,
+    };
+    for part in parts {
+        mask_strings(part, config);
+    }
 }

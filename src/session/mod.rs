@@ -1,5 +1,6 @@
 //! Saved conversations: a metadata file and an append-only log each.
 
+mod audit;
 mod entry;
 mod export;
 mod log;

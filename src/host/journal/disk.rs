@@ -283,6 +283,11 @@ impl Draft {
         } else {
             let (dir, name) = open_parent(&self.target, Missing::Fail)?;
             rustix::fs::renameat(&dir, self.temporary.file_name().unwrap_or_default(), &dir, name)?;
+            // A power cut could still lose the rename. Not every folder can be opened to prevent that.
+            if let Ok(folder) = rustix::fs::openat(&dir, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
+            {
+                let _ = rustix::fs::fsync(folder);
+            }
         }
         self.is_renamed = true;
         Ok(())

@@ -1,5 +1,6 @@
 //! What the kernel stops under `read-only` and `workspace`, for exec, sessions and jobs alike.
 
+mod settings;
 mod workspace;
 
 use super::host::Host;

@@ -1,5 +1,8 @@
 //! The journal: undo and the session's diff.
 
+mod audit;
+mod commands;
+
 use super::host::{Answer, Host};
 use super::snapshot;
 use crate::support::*;
