@@ -112,13 +112,14 @@ impl Asker<'_> {
     /// Each choice comes with what it allows. Anything but a choice that allows is a no.
     pub fn ask<T: Copy>(
         &self,
-        title: String,
+        mut title: String,
         mut detail: String,
         is_diff: bool,
         choices: &[(Choice, Option<T>)],
         call: &Call,
     ) -> Result<Result<T, No>, Cancelled> {
         let Questions { config, events, .. } = self.0;
+        config.secrets.mask(&mut title);
         config.secrets.mask(&mut detail);
         let labelled = choices.iter().map(|(choice, _)| choice.clone()).collect();
         let form = Form::Approval { detail, is_diff, choices: labelled };

@@ -6,9 +6,11 @@ use super::approval::{Preview, on_behalf_of};
 use super::rules::{Case, Span};
 use super::ruling::Hurdle;
 use super::{Gate, Grants, Visit};
-use crate::call::{Call, Confinement, Plan, Shows, Subject};
+use crate::base::text;
+use crate::call::{Call, Confinement, LOCAL, Plan, Shows, Subject};
 use crate::config::{Verdict, WrittenRule};
 use crate::event::{Choice, Consent};
+use crate::host::journal::diff;
 
 /// The rule behind "all edits here" and `--permission-mode acceptEdits`.
 pub const EDITS_HERE: &str = "Edit(./**)";
@@ -78,7 +80,7 @@ impl Gate {
         let cases: Vec<Case> = visits.iter().map(|visit| Case::new(plan, visit, call)).collect();
         let suggestion = self.suggestion(&cases);
 
-        let mut title = format!("Allow {} on {names}{}?", plan.name, on_behalf_of(call));
+        let mut title = question_about(plan, &names, &detail, call);
         let mut choices = vec![
             (Choice::new('y', "yes", Consent::Once), Some(Leave::Once)),
             (Choice::new('n', "no", Consent::No), None),
@@ -157,4 +159,30 @@ fn hosts_of<'a>(visits: impl Iterator<Item = &'a Visit<'a>>) -> Vec<&'a str> {
     let mut hosts: Vec<&str> = visits.map(|visit| visit.host.as_str()).collect();
     hosts.dedup();
     hosts
+}
+
+/// The call in the user's words, such as `Edit src/types.py, +22?` or `Run this on web1?`.
+fn question_about(plan: &Plan, hosts: &str, preview: &str, call: &Call) -> String {
+    let who = on_behalf_of(call);
+    if plan.targets.iter().any(|target| matches!(target.subject, Subject::Command { .. })) {
+        let action = if plan.job.is_some() { "Start this job" } else { "Run this" };
+        return format!("{action} on {hosts}{who}?");
+    }
+    let verb = plan.title.verb.replace('_', " ");
+    let mut question = text::one_line(&format!("{verb} {}", plan.title.detail), 100);
+    if let Some(initial) = question.get_mut(..1) {
+        initial.make_ascii_uppercase();
+    }
+    // A call with several targets, such as a copy, names its hosts in its own title.
+    if hosts != LOCAL && plan.place().is_some() {
+        question += &format!(" on {hosts}");
+    }
+    if plan.title.shows == Shows::Diff {
+        question += &match diff::count(preview) {
+            diff::Counts { added: 0, removed: 0 } => String::new(),
+            diff::Counts { added, removed: 0 } => format!(", +{added}"),
+            diff::Counts { added, removed } => format!(", +{added} -{removed}"),
+        };
+    }
+    format!("{question}{who}?")
 }

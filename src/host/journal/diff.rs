@@ -14,6 +14,23 @@ use crate::host::document::Document;
 /// Past this, the diff is still right but no longer the shortest.
 const MAX_TIME: Duration = Duration::from_secs(1);
 
+pub struct Counts {
+    pub added: usize,
+    pub removed: usize,
+}
+
+/// How many lines a unified diff adds and removes.
+pub fn count(diff: &str) -> Counts {
+    let mut counts = Counts { added: 0, removed: 0 };
+    let mut lines = diff.lines().peekable();
+    while let Some(line) = lines.next() {
+        let names_file = lines.next_if(|next| line.starts_with("--- ") && next.starts_with("+++ ")).is_some();
+        counts.added += usize::from(line.starts_with('+'));
+        counts.removed += usize::from(line.starts_with('-') && !names_file);
+    }
+    counts
+}
+
 /// `None` stands for no file. Equal sides give an empty diff.
 pub fn between(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
     if old == new {

@@ -9,6 +9,7 @@ use super::highlight::Highlighter;
 use super::style::{BAD, BOLD, CODE, DIM, GOOD, PLAIN};
 use super::{Line, Page};
 use crate::base::text;
+pub use crate::host::journal::diff::{Counts, count};
 
 /// A longer line is not highlighted, and a call's diff clips it: a minified file must not fill the screen.
 const LINE_BYTES: usize = 500;
@@ -26,17 +27,6 @@ enum Side {
     Removed,
     Added,
     Both,
-}
-
-pub struct Counts {
-    pub added: usize,
-    pub removed: usize,
-}
-
-pub fn count(diff: &str) -> Counts {
-    let parts = parse(diff);
-    let lines_on = |side| parts.iter().filter(|part| part.code_on(side).is_some()).count();
-    Counts { added: lines_on(Side::Added), removed: lines_on(Side::Removed) }
 }
 
 /// Every line of it as it stands, in colour.

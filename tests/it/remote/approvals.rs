@@ -76,14 +76,14 @@ fn ask_shows_the_command_or_the_remote_diff_and_always_holds_for_one_host() {
         bash("touch always"),
         bash("touch unasked"),
     ];
-    let script = script.map(|reply| reply.on("one")).into_iter().chain([bash("true").on("two")]);
+    let script = script.map(|reply| reply.on("one")).into_iter().chain([bash("touch asked").on("two")]);
     let mut terminal = world.repl().script(script).terminal();
-    answer(terminal.enter("go").expect("Allow bash on one?").expect("touch refused"), "n");
-    terminal.expect("on one?").expect("-workers = 2").expect("+workers = 8");
+    answer(terminal.enter("go").expect("Run this on one?").expect("touch refused"), "n");
+    terminal.expect("Edit conf on one, +1 -1?").expect("-workers = 2").expect("+workers = 8");
     assert_eq!(world.read(one.path("conf")), "workers = 2\n");
     answer(&mut terminal, "y");
-    answer(terminal.expect("Allow bash on one?"), "a");
-    terminal.expect("Allow bash on two?");
+    answer(terminal.expect("Run this on one?"), "a");
+    terminal.expect("Run this on two?");
     assert_failed(&results(&world)[0], "declined");
     assert_eq!(world.read(one.path("conf")), "workers = 8\n");
     assert_eq!(
@@ -99,8 +99,8 @@ fn a_fan_out_is_one_question_and_a_no_stops_it_everywhere() {
     world.config(&format!("{ALL_FULL}[hosts.\"web-*\"]\naccess = \"ask\"\n"));
     let script = [bash("touch first").on("*"), bash("touch second").on("*"), say("Finished")];
     let mut terminal = world.repl().script(script).terminal();
-    answer(terminal.enter("go").expect("Allow bash on web-1, web-2?"), "n");
-    answer(terminal.expect("Allow bash on web-1, web-2?"), "y");
+    answer(terminal.enter("go").expect("Run this on web-1, web-2?"), "n");
+    answer(terminal.expect("Run this on web-1, web-2?"), "y");
     terminal.expect("Finished");
     assert!(
         remotes

@@ -103,7 +103,7 @@ fn the_arrows_choose_and_a_long_detail_is_followed_by_its_question_again() {
     at_both_widths(|world, columns| {
         let script = [create("made.py", &"pass\n".repeat(50)), say("Made")];
         let mut terminal = opened(world.repl().args(["--access", "ask"]).script(script), columns);
-        terminal.enter("go").shows("+pass\n? ").shows("?\n  [y] yes\n");
+        terminal.enter("go").shows("+pass\n? Write made.py, +50?\n  [y] yes\n");
         terminal.press(DOWN).shows("▸ [y] yes");
         terminal.press("\r").answers("Made");
         assert!(world.exists("made.py"));
