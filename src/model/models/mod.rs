@@ -1,22 +1,25 @@
-//! Turns an id into a model: which provider serves it, and which other models may see what it sees.
+//! Turns an id into a model: which provider serves it, at which address and with which key.
 
-use std::collections::{BTreeSet, HashMap};
+mod keys;
+mod offers;
+mod roles;
+
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::catalogue::{self, Offer};
-use super::credential::{self, Credential, KeySource};
-use super::endpoint::{Endpoint, Origin, Sources};
+use super::credential::{Credential, KeySource};
+use super::endpoint::{Endpoint, Sources};
 use super::link::Link;
 use super::replay::Replay;
 use super::served::Served;
 use super::table::{self, Traits};
-use super::{Model, ModelInfo, default_model};
-use crate::auth::{self, KeyCommand, openrouter};
-use crate::base::{Cancel, files, lock, text};
+use super::{Model, default_model};
+use crate::auth::{self, KeyCommand};
+use crate::base::lock;
 use crate::config::providers::{BUILT_IN, BuiltIn};
-use crate::config::{Config, ProviderSettings, Variables, is_vendor, vendor_of};
+use crate::config::{Config, ProviderSettings, Variables, vendor_of};
 
 pub const REPLAY: &str = "replay/";
 
@@ -94,30 +97,6 @@ impl Models {
         Ok(lock(&self.opened.models).entry(id).or_insert(Arc::new(model)).clone())
     }
 
-    /// A role's default model, or `main` where that has no key or would send code somewhere new.
-    pub fn for_role(&self, default_id: &str, main: &Arc<dyn Model>) -> Arc<dyn Model> {
-        if self.may_leave_provider(default_id, &main.info().id)
-            && let Ok(model) = self.open(default_id)
-        {
-            return model;
-        }
-        Arc::clone(main)
-    }
-
-    /// Whether `id`, which a model picked, may be shown what `main` is.
-    pub fn may_serve(&self, id: &str, main: &ModelInfo) -> bool {
-        let is_same_provider = match (self.parse(id), self.parse(&main.id)) {
-            (Ok(picked), Ok(main)) => picked.provider == main.provider,
-            _ => false,
-        };
-        is_same_provider || self.may_leave_provider(id, &main.id)
-    }
-
-    /// Whether there is no model to start with until the user signs in.
-    pub fn needs_login(&self) -> bool {
-        self.configured_id().is_none() && self.default_id().is_none()
-    }
-
     /// The built-in providers, then the config's.
     pub fn providers(&self) -> Vec<&str> {
         let mut names: Vec<_> = BUILT_IN.iter().map(|row| row.name).collect();
@@ -130,87 +109,9 @@ impl Models {
         names
     }
 
-    /// The models that the user's keys can reach, by provider. It asks the servers, all at once.
-    pub fn offers(&self, current_id: &str, cancel: &Cancel) -> Vec<Offer> {
-        let current = self.parse(current_id).ok();
-        let mut usable = Vec::new();
-        for provider in self.providers() {
-            let Ok(endpoint) = self.usable_endpoint(provider) else { continue };
-            let is_current = current.as_ref().is_some_and(|current| current.provider == provider);
-            if is_current || self.is_worth_asking(&endpoint) {
-                usable.push(endpoint);
-            }
-        }
-        std::thread::scope(|scope| {
-            let asking: Vec<_> =
-                usable.into_iter().map(|endpoint| scope.spawn(|| self.offer_of(endpoint, cancel))).collect();
-            asking.into_iter().filter_map(|thread| thread.join().ok()).collect()
-        })
-    }
-
-    /// The server of the model `id`, and where its key comes from.
-    pub fn describe_route(&self, id: &str) -> Option<String> {
-        let name = self.parse(id).ok()?;
-        let endpoint = self.endpoint(&name.provider, &name.name).ok()?;
-        Some(format!("{}, key: {}", endpoint.url, endpoint.credential.describe()))
-    }
-
-    /// Where each provider's requests would go and which key with them, as Markdown.
-    pub fn credentials_report(&self) -> String {
-        let mut report = String::from("| Provider | Server | Key |\n|---|---|---|\n");
-        for provider in self.providers() {
-            let (server, key) = match self.usable_endpoint(provider).or_else(|_| self.endpoint(provider, ""))
-            {
-                Ok(endpoint) => (endpoint.url.to_string(), endpoint.credential.describe()),
-                Err(error) => (format!("{error:#}"), String::new()),
-            };
-            let cells = [provider, &server, &key].map(|cell| text::cell(cell, 200));
-            report += &format!("| {} |\n", cells.join(" | "));
-        }
-        match self.main(None) {
-            Ok((model, _)) => format!("{report}\nModel: {}\n", model.info().id),
-            Err(error) => format!("{report}\n{}\n", text::fenced("", &format!("{error:#}"))),
-        }
-    }
-
-    /// The table's and the config's ids whose provider has a key, or needs none. It asks no server.
-    pub fn known_ids(&self) -> Vec<String> {
-        let usable = self.providers().into_iter().filter(|provider| self.usable_endpoint(provider).is_ok());
-        usable.flat_map(|provider| self.ids_with_configured(provider, built_in_names(provider))).collect()
-    }
-
     /// Whether `text` names a model and its provider, whether or not that model exists.
     pub fn is_id(&self, text: &str) -> bool {
         self.parse(text).is_ok()
-    }
-
-    /// The page on which to sign in to `provider`, and the URL that then gives out the key.
-    pub fn browser_login_urls(&self, provider: &str) -> Result<(String, String)> {
-        let endpoint = self.endpoint_with_key(provider, "", None)?;
-        Ok((endpoint.url_from_root(openrouter::PAGE), endpoint.url_of(openrouter::KEYS_PATH)))
-    }
-
-    /// What a user who stores `key` for `provider` should know. It is an error if the key would never be sent.
-    pub fn check_login(&self, provider: &str, key: &str) -> Result<Option<String>> {
-        let endpoint = match self.endpoint_with_key(provider, "", Some(key)) {
-            Ok(endpoint) => endpoint,
-            Err(error) => return Ok(Some(format!("{error:#}."))),
-        };
-        if !credential::may_see(&endpoint.url, &KeySource::Stored, key) {
-            match BuiltIn::issuer_of(key) {
-                Some(issuer) => {
-                    bail!("that is a key of {0}, not of {provider}. Run: myco login {0}", issuer.name)
-                }
-                None => bail!("that is not a key of {provider}"),
-            }
-        }
-        Ok(match &endpoint.credential {
-            Credential::Key { source: KeySource::Variable(name), .. } => {
-                Some(format!("{name} is set, and is used in its place until you unset it."))
-            }
-            Credential::Command(_) => Some("The api_key_command in your config is used in its place.".into()),
-            _ => None,
-        })
     }
 
     fn open_default(&self, notices: &mut Vec<String>) -> Result<Arc<dyn Model>> {
@@ -236,24 +137,6 @@ impl Models {
         };
         let id = default_model::choose(|row, name| self.endpoint(row.name, name), has_own_key)?;
         Some(self.parse(&id).ok()?.id())
-    }
-
-    /// Whether code that the user shows to `main_id` may go to `id` too, although they never named that model.
-    ///
-    /// Choosing Claude, Grok or GPT at its vendor allows the other two. Any other choice says where code goes.
-    /// Only a gateway that is seen to serve a vendor's model is asked for the other models that it is set up for.
-    fn may_leave_provider(&self, id: &str, main_id: &str) -> bool {
-        let Ok(main) = self.parse(main_id) else { return false };
-        let Ok(main_endpoint) = self.endpoint(&main.provider, &main.name) else { return false };
-        if !is_vendor(&main.provider) || main_endpoint.address.origin == Origin::Config {
-            return false;
-        }
-        if main_endpoint.vendor().is_some_and(is_vendor) {
-            return true;
-        }
-        let is_gateway = Traits::of(&main.name).maker == Some(main.provider.as_str());
-        let other = self.parse(id).and_then(|other| self.endpoint(&other.provider, &other.name));
-        is_gateway && other.is_ok_and(|other| other.url.is_same_server(&main_endpoint.url))
     }
 
     fn parse(&self, id: &str) -> Result<ModelName> {
@@ -327,39 +210,6 @@ impl Models {
             .context("it has no key")
     }
 
-    /// A server that needs neither key nor config may well not be there, and one that is reached with another
-    /// provider's address is listed under that provider.
-    fn is_worth_asking(&self, endpoint: &Endpoint) -> bool {
-        match (endpoint.address.origin, &endpoint.credential) {
-            (Origin::BuiltIn, Credential::NotNeeded) => files::find_on_path(&endpoint.provider).is_some(),
-            (Origin::Borrowed, credential) => !credential.is_borrowed(),
-            _ => true,
-        }
-    }
-
-    fn offer_of(&self, endpoint: Endpoint, cancel: &Cancel) -> Offer {
-        let provider = endpoint.provider.clone();
-        let mut names = BTreeSet::new();
-        let mut problem = None;
-        if endpoint.row.is_none_or(|row| row.lists_models) {
-            match self.link(endpoint).and_then(|link| catalogue::list(&link, cancel)) {
-                Ok(listed) => names.extend(listed.into_iter().map(|model| model.name)),
-                Err(error) => problem = Some(first_line(&error)),
-            }
-        }
-        if names.is_empty() {
-            names.extend(built_in_names(&provider));
-        }
-        Offer { ids: self.ids_with_configured(&provider, names), provider, problem }
-    }
-
-    /// The ids of `names` at `provider`, and of its models that the config names.
-    fn ids_with_configured(&self, provider: &str, mut names: BTreeSet<String>) -> Vec<String> {
-        let configured = self.config.settings.models.keys().filter_map(|id| self.parse(id).ok());
-        names.extend(configured.filter(|model| model.provider == provider).map(|model| model.name));
-        names.into_iter().map(|name| ModelName { provider: provider.into(), name }.id()).collect()
-    }
-
     fn link(&self, endpoint: Endpoint) -> Result<Link> {
         let key_command = match &endpoint.credential {
             Credential::Command(command) => {
@@ -388,29 +238,6 @@ impl Models {
         }
         traits
     }
-
-    fn explain_missing_key(
-        &self,
-        id: &str,
-        endpoint: &Endpoint,
-        variable: &str,
-        withheld: Option<&KeySource>,
-    ) -> String {
-        let mut message = format!("{id} needs an API key.");
-        if let Some(source) = withheld {
-            let source = source.describe();
-            message +=
-                &format!(" The key in {source} is not one for {}, so it is not sent there.", endpoint.url);
-        }
-        message += &format!(
-            "\nStore one, or set one in your shell or in a .env file:\n\n  myco login {}\n  export {variable}=YOUR_KEY",
-            endpoint.provider
-        );
-        if let Some(other) = self.default_id() {
-            message += &format!("\n  myco --model {other}    # has a key");
-        }
-        message + "\n\nTo watch myco work without a key, run `make demo` in its repository."
-    }
 }
 
 impl WeakModels {
@@ -430,11 +257,6 @@ impl ModelName {
         }
         format!("{}/{}", self.provider, self.name)
     }
-}
-
-fn built_in_names(provider: &str) -> BTreeSet<String> {
-    let defaults = BUILT_IN.iter().filter(|row| row.name == provider).filter_map(|row| row.default_model);
-    defaults.chain(table::names_at(provider)).map(String::from).collect()
 }
 
 fn first_line(error: &anyhow::Error) -> String {
