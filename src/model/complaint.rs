@@ -99,6 +99,8 @@ const NO_MODEL: &[&str] = &[
 ];
 /// These mean that a retry cannot help, even under a status that is usually retried, or under none.
 const PERMANENT: &[&str] = &["--jinja", "invalid_request", "invalid_prompt", "permission_error"];
+/// The server could not read what the model wrote. The request is not at fault, whatever the status says.
+const BAD_OUTPUT: &[&str] = &["tool_use_failed", "output_parse_failed"];
 /// A wait follows one of these, as in `try again in 2m59.5s` or `retry after 20 seconds`.
 const BEFORE_WAIT: &[&str] = &["try again in ", "try again after ", "retry in ", "retry after "];
 
@@ -197,7 +199,7 @@ impl Complaint {
         if self.status == Some(413) || self.says(&["request_too_large"]) {
             return Kind::TooLarge;
         }
-        if self.should_retry == Some(true) {
+        if self.should_retry == Some(true) || self.says(BAD_OUTPUT) {
             return Kind::Transient;
         }
         if self.status == Some(404) || self.says(NO_MODEL) {

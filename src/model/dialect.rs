@@ -3,6 +3,8 @@
 //! A model starts with the quirks that are known of its provider and its family. A server that refuses a
 //! request teaches the rest, so a model behind a gateway, under any name, costs one refused request at most.
 
+use super::table;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quirk {
     RefusesCacheKey,
@@ -14,6 +16,7 @@ pub enum Quirk {
     RefusesInputStreaming,
     /// It refuses to get back the reasoning that it sent.
     RefusesOwnReasoning,
+    RefusesUnsignedThinking,
     RefusesUserAfterResult,
     /// Every reply in the history needs `reasoning_content`, if only an empty one.
     NeedsReasoning,
@@ -41,6 +44,7 @@ const OF_PROVIDERS: &[(&str, &[Quirk])] = &[
 
 /// By the start of the model's name, whoever serves it.
 const OF_FAMILIES: &[(&str, Quirk)] = &[
+    ("claude", Quirk::RefusesUnsignedThinking),
     ("deepseek-v4", Quirk::NeedsReasoning),
     ("kimi-k3", Quirk::NeedsReasoning),
     ("mimo", Quirk::NeedsReasoning),
@@ -49,7 +53,8 @@ const OF_FAMILIES: &[(&str, Quirk)] = &[
     ("magistral", Quirk::RefusesUserAfterResult),
     ("ministral", Quirk::RefusesUserAfterResult),
     ("codestral", Quirk::RefusesUserAfterResult),
-    ("gpt-", Quirk::NeedsNewLimitName),
+    ("gpt-5", Quirk::NeedsNewLimitName),
+    ("gpt-6", Quirk::NeedsNewLimitName),
 ];
 
 /// By a phrase of the refusal, in lower case.
@@ -86,7 +91,7 @@ impl Dialect {
                 dialect.add(*quirk);
             }
         }
-        let name = name.to_ascii_lowercase();
+        let name = table::bare_name(name);
         for (_, quirk) in OF_FAMILIES.iter().filter(|(family, _)| name.starts_with(family)) {
             dialect.add(*quirk);
         }

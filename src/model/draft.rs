@@ -9,12 +9,11 @@ use super::wire::Fault;
 use super::{Reply, Stop};
 use crate::base::{self, text};
 use crate::http;
-use crate::model::message::{Block, ToolCall, Usage};
-
-/// The one field of a stored reasoning block that holds what came with the call after it.
-pub const OF_NEXT_CALL: &str = "of_next_call";
+use crate::model::message::{Block, OF_NEXT_CALL, ToolCall, Usage};
 
 const MAX_PIECES: usize = 4096;
+const OPAQUE_WORDS: &[&str] =
+    &["reasoning", "thinking", "thought", "signature", "encrypted", "extra_content"];
 /// Words in the reasons for which servers end a reply. No list is complete, so any other reason counts as the
 /// model's own ending.
 const LIMIT_WORDS: &[&str] = &["length", "max_tokens", "context_window"];
@@ -40,7 +39,7 @@ pub enum Piece {
     },
     Reasoning(Value),
     Call(RawCall),
-    /// Something that is not kept: a tool that the server ran, unsigned reasoning, a future kind.
+    /// Something that is not kept: a tool that the server ran, or a future kind.
     Other,
 }
 
@@ -103,6 +102,29 @@ pub fn stop_for(reason: &str) -> Result<Stop, Fault> {
         Ok(Stop::Refused("The provider's content filter stopped the reply.".into()))
     } else {
         Ok(Stop::Finished)
+    }
+}
+
+/// Whether a field that no protocol defines is one that the server wants back.
+///
+/// Servers keep inventing names for these, so they are known by a word in the name. Keeping every unknown field
+/// would not do: some servers send fields that they themselves refuse.
+pub fn is_opaque(name: &str, value: &Value) -> bool {
+    !is_void(value) && OPAQUE_WORDS.iter().any(|word| name.contains(word))
+}
+
+pub fn opaque_fields(mut fields: Map<String, Value>) -> Map<String, Value> {
+    fields.retain(|name, value| is_opaque(name, value));
+    fields
+}
+
+pub fn is_void(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => false,
     }
 }
 

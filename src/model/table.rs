@@ -187,7 +187,7 @@ pub fn binds_reasoning(id: &str) -> bool {
 
 /// A model's name without what routers and clouds put around it. `anthropic/claude-haiku-4.5`,
 /// `us.anthropic.claude-haiku-4-5-v1:0` and `claude-haiku-4-5@20251001` are all `claude-haiku-4-5`.
-fn bare_name(name: &str) -> String {
+pub fn bare_name(name: &str) -> String {
     let lowercase = name.to_ascii_lowercase();
     let mut name = lowercase.as_str();
     for before in ["/", "anthropic.", "openai."] {

@@ -1,7 +1,7 @@
 //! The body of a Messages request.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::config::{Effort, Thinking};
 use crate::model::dialect::{Dialect, Quirk};
@@ -51,7 +51,7 @@ pub fn head(ask: &Ask) -> Vec<u8> {
 
 pub fn step(bytes: &mut Vec<u8>, step: &Step, dialect: Dialect, ends_in_marker: bool) {
     if !step.said.is_empty() {
-        let content = step.said.iter().filter_map(said).collect();
+        let content = step.said.iter().filter_map(|part| said(part, dialect)).collect();
         wire::push(bytes, &Message { role: "assistant", content });
     }
     let blocks = step.answers.iter().map(result).chain(step.told().map(part));
@@ -94,11 +94,16 @@ fn budget(effort: Effort, max_tokens: u64) -> Option<Mode> {
     (budget_tokens >= MIN_BUDGET_TOKENS).then_some(Mode::Enabled { budget_tokens })
 }
 
-fn said<'a>(said: &'a Said) -> Option<Block<'a>> {
+fn said<'a>(said: &'a Said, dialect: Dialect) -> Option<Block<'a>> {
     match said {
         Said::Text { text, .. } => Some(Block::Text { text }),
-        Said::Call(call) => Some(Block::ToolUse { id: &call.id, name: &call.name, input: call.input }),
+        Said::Call(call) => {
+            Some(Block::ToolUse { id: &call.id, name: &call.name, input: call.input, opaque: call.opaque })
+        }
         Said::Reasoning(wire) => match wire["type"].as_str() {
+            Some("thinking") if wire["signature"] == "" && dialect.has(Quirk::RefusesUnsignedThinking) => {
+                None
+            }
             Some("thinking" | "redacted_thinking") => Some(Block::Verbatim(wire)),
             // The provider's protocol has been changed in the config since this was stored.
             _ => None,
@@ -202,6 +207,8 @@ enum Block<'a> {
         id: &'a str,
         name: &'a str,
         input: &'a Value,
+        #[serde(flatten)]
+        opaque: Option<&'a Map<String, Value>>,
     },
     ToolResult {
         tool_use_id: &'a str,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::model::draft::{self, Piece, RawCall};
 use crate::model::message::Usage;
@@ -112,22 +112,26 @@ impl Block {
     fn into_piece(self) -> Piece {
         match self {
             Self::Text { text } => Piece::Text { text: text.unwrap_or_default(), phase: None },
-            Self::Thinking { thinking, signature: Some(signature) } if !signature.is_empty() => {
-                Piece::Reasoning(
-                    json!({"type": "thinking", "thinking": thinking.unwrap_or_default(), "signature": signature}),
-                )
+            Self::Thinking { thinking, signature } => {
+                let thinking = thinking.unwrap_or_default();
+                let signature = signature.unwrap_or_default();
+                if thinking.is_empty() && signature.is_empty() {
+                    return Piece::Other;
+                }
+                Piece::Reasoning(json!({"type": "thinking", "thinking": thinking, "signature": signature}))
             }
             Self::RedactedThinking { data: Some(data) } => {
                 Piece::Reasoning(json!({"type": "redacted_thinking", "data": data}))
             }
-            Self::ToolUse { id, name, input, streamed } => Piece::Call(RawCall {
+            Self::ToolUse { id, name, input, streamed, others } => Piece::Call(RawCall {
                 id: id.unwrap_or_default(),
                 name: name.unwrap_or_default(),
                 // Some gateways put the whole input where others put a placeholder.
                 arguments: streamed
                     .filter(|text| !text.is_empty())
                     .unwrap_or_else(|| draft::argument_text(input)),
-                ..RawCall::default()
+                opaque: draft::opaque_fields(others),
+                unfinished: false,
             }),
             _ => Piece::Other,
         }
@@ -201,6 +205,8 @@ enum Block {
         input: Value,
         #[serde(skip)]
         streamed: Option<String>,
+        #[serde(flatten)]
+        others: Map<String, Value>,
     },
     /// The calls of tools that the server runs are among these.
     #[serde(other)]

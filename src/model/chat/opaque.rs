@@ -1,17 +1,13 @@
 //! The fields of a streamed reply that myco does not act on, but that the server wants back.
-//!
-//! Servers keep inventing names for these, so they are known by a word in the name. Keeping every unknown field
-//! would not do: some servers send fields that they themselves refuse.
 
 use serde_json::{Map, Value};
 
-use crate::model::draft;
+use crate::model::draft::{self, is_void};
 use crate::model::wire::Fault;
 
 /// The field that holds the parts of a reply's content that are not text, such as Mistral's thinking.
 pub const CONTENT_PARTS: &str = "content";
 
-const NAME_WORDS: &[&str] = &["reasoning", "thinking", "thought", "signature", "encrypted", "extra_content"];
 /// The fields of a list item that arrive in pieces. Any other field arrives whole, and perhaps several times.
 const GROWING_FIELDS: &[&str] = &["text", "summary", "thinking"];
 
@@ -19,10 +15,6 @@ const GROWING_FIELDS: &[&str] = &["text", "summary", "thinking"];
 pub struct Opaque(Map<String, Value>);
 
 impl Opaque {
-    pub fn is_opaque(name: &str, value: &Value) -> bool {
-        !is_void(value) && NAME_WORDS.iter().any(|word| name.contains(word))
-    }
-
     /// Adds one delta's piece of the field `name`.
     pub fn add(&mut self, name: &str, more: Value) -> Result<(), Fault> {
         match (self.0.get_mut(name), more) {
@@ -52,16 +44,6 @@ impl Opaque {
             self.0.shift_remove("reasoning");
         }
         (!self.0.is_empty()).then(|| self.0.into())
-    }
-}
-
-pub fn is_void(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        _ => false,
     }
 }
 

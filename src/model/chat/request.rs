@@ -8,7 +8,6 @@ use serde_json::{Map, Value, json};
 use super::opaque::CONTENT_PARTS;
 use crate::config::Effort;
 use crate::model::dialect::{Dialect, Quirk};
-use crate::model::draft::OF_NEXT_CALL;
 use crate::model::message::{Part, Said, Step};
 use crate::model::wire::{self, Ask, DataUrl, Ephemeral};
 
@@ -66,20 +65,20 @@ pub fn step(bytes: &mut Vec<u8>, step: &Step, dialect: Dialect, _ends_in_marker:
 fn assistant<'a>(reply: &'a [Said], dialect: Dialect) -> Message<'a> {
     let mut text = String::new();
     let mut opaque = Map::new();
-    let mut of_next_call = Map::new();
     let mut tool_calls = Vec::new();
     for said in reply {
         match said {
             Said::Text { text: more, .. } => text += more,
-            Said::Reasoning(wire) => match (wire[OF_NEXT_CALL].as_object(), wire.as_object()) {
-                (Some(fields), _) => of_next_call = fields.clone(),
-                // What the other protocols store has a type. This one's is a set of fields of the message.
-                (None, Some(fields)) if !fields.contains_key("type") => opaque = fields.clone(),
-                (None, _) => {}
-            },
+            // What the other protocols store has a type. This one's is a set of fields of the message.
+            Said::Reasoning(Value::Object(fields)) if !fields.contains_key("type") => opaque = fields.clone(),
+            Said::Reasoning(_) => {}
             Said::Call(call) => {
                 let function = Invocation { name: &call.name, arguments: call.input.to_string() };
-                tool_calls.push(Call { id: &call.id, function, opaque: std::mem::take(&mut of_next_call) });
+                tool_calls.push(Call {
+                    id: &call.id,
+                    function,
+                    opaque: call.opaque.cloned().unwrap_or_default(),
+                });
             }
         }
     }

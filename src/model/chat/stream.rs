@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::opaque::{self, CONTENT_PARTS, Opaque};
+use super::opaque::{CONTENT_PARTS, Opaque};
 use crate::model::draft::{self, CacheCounts, Piece, RawCall};
 use crate::model::message::Usage;
 use crate::model::wire::{self, Decoder, Fault, Progress};
@@ -82,7 +82,7 @@ impl Stream {
             self.show_thought(thought, watch);
         }
         for (name, value) in more.others {
-            if Opaque::is_opaque(&name, &value) {
+            if draft::is_opaque(&name, &value) {
                 self.opaque.add(&name, value)?;
                 progress = Progress::Advanced;
             }
@@ -154,7 +154,7 @@ impl Stream {
         call.arguments += &arguments;
         // A call has few fields of the protocol's own, so here every other one is the server's to have back.
         let others = fragment.others.into_iter();
-        call.opaque.extend(others.filter(|(field, value)| field != "type" && !opaque::is_void(value)));
+        call.opaque.extend(others.filter(|(field, value)| field != "type" && !draft::is_void(value)));
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
-use super::{AssistantMessage, Block, Message, Note, ToolCall, UserMessage};
+use super::{AssistantMessage, Block, Message, Note, OF_NEXT_CALL, ToolCall, UserMessage};
 use crate::tool::{Image, ToolOutput};
 
 const NO_RESULT: &str =
@@ -42,6 +42,8 @@ pub struct Call<'a> {
     pub id: Cow<'a, str>,
     pub name: Cow<'a, str>,
     pub input: &'a Value,
+    /// The fields that the server sent with it and wants back.
+    pub opaque: Option<&'a Map<String, Value>>,
 }
 
 #[derive(Debug)]
@@ -131,14 +133,19 @@ impl<'a> OpenStep<'a> {
         let own = reply.model == model;
         // Providers refuse reasoning that nothing follows.
         let end = reply.blocks.iter().rposition(is_content).map_or(0, |last| last + 1);
+        let mut of_next_call = None;
         for block in &reply.blocks[..end] {
             let said = match block {
+                Block::Reasoning { wire } if own && wire.get(OF_NEXT_CALL).is_some() => {
+                    of_next_call = wire[OF_NEXT_CALL].as_object();
+                    continue;
+                }
                 Block::Reasoning { wire } if own => Said::Reasoning(wire),
                 Block::Text { text, phase } if !is_blank(text) => {
                     Said::Text { text, phase: phase.as_deref().filter(|_| own) }
                 }
                 Block::Call(stored) => {
-                    let call = legal_call(stored, own, taken);
+                    let call = Call { opaque: of_next_call.take(), ..legal_call(stored, own, taken) };
                     let call_id = call.id.clone();
                     open.step.answers.push(Answer { call_id, text: NO_RESULT, is_error: true, images: &[] });
                     open.waiting.push(Some(&stored.id));
@@ -187,7 +194,7 @@ fn legal_call<'a>(call: &'a ToolCall, own: bool, taken: &mut HashSet<String>) ->
     let keeps_id = own && !call.id.is_empty() && taken.insert(call.id.clone());
     let id = if keeps_id { call.id.as_str().into() } else { unused_id(taken).into() };
     let input = if call.input.is_object() { &call.input } else { &NO_INPUT };
-    Call { id, name: legal_name(&call.name), input }
+    Call { id, name: legal_name(&call.name), input, opaque: None }
 }
 
 /// Nine letters and digits, the one form that every provider takes.

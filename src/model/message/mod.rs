@@ -14,6 +14,9 @@ pub use self::legal::{Answer, Part, Said, Step};
 pub use self::note::{Note, NoteKind};
 use crate::tool::{Image, ToolOutput};
 
+/// The one field of a [`Block::Reasoning`] that holds what the server sent with the call after it.
+pub const OF_NEXT_CALL: &str = "of_next_call";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {

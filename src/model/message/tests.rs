@@ -102,7 +102,7 @@ fn any_history_gives_a_legal_conversation_that_loses_no_words() {
                 match said {
                     Said::Text { text, .. } => words.push(*text),
                     Said::Reasoning(wire) => assert_eq!(wire["by"], MODEL, "seed {seed}"),
-                    Said::Call(legal::Call { id, name, input }) => {
+                    Said::Call(legal::Call { id, name, input, .. }) => {
                         let is_own = |message: &Message| match message {
                             Message::Assistant(reply) => {
                                 reply.model == MODEL && reply.calls().any(|call| call.id == *id)

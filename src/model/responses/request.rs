@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::config::{Effort, Thinking};
 use crate::model::dialect::{Dialect, Quirk};
@@ -44,9 +44,12 @@ pub fn step(bytes: &mut Vec<u8>, step: &Step, _: Dialect, _ends_in_marker: bool)
     for said in &step.said {
         let item = match said {
             Said::Text { text, phase } => Item::Assistant { role: "assistant", content: text, phase: *phase },
-            Said::Call(call) => {
-                Item::FunctionCall { call_id: &call.id, name: &call.name, arguments: call.input.to_string() }
-            }
+            Said::Call(call) => Item::FunctionCall {
+                call_id: &call.id,
+                name: &call.name,
+                arguments: call.input.to_string(),
+                opaque: call.opaque,
+            },
             Said::Reasoning(wire) if wire["type"] == "reasoning" => Item::Verbatim(wire),
             Said::Reasoning(_) => continue,
         };
@@ -127,6 +130,8 @@ enum Item<'a> {
         call_id: &'a str,
         name: &'a str,
         arguments: String,
+        #[serde(flatten)]
+        opaque: Option<&'a Map<String, Value>>,
     },
     FunctionCallOutput {
         call_id: &'a str,

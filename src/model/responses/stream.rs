@@ -1,7 +1,7 @@
 //! The events of a Responses stream. Deltas are only shown; the reply is made of finished items.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::model::draft::{self, Piece, RawCall};
 use crate::model::message::Usage;
@@ -143,25 +143,29 @@ impl Item {
                 }
                 Piece::Text { text, phase }
             }
-            Self::FunctionCall { call_id, name, arguments, status } => Piece::Call(RawCall {
+            Self::FunctionCall { call_id, name, arguments, status, others } => Piece::Call(RawCall {
                 id: call_id.unwrap_or_default(),
                 name: name.unwrap_or_default(),
                 arguments: draft::argument_text(arguments),
                 unfinished: status.as_deref() == Some("incomplete"),
-                ..RawCall::default()
+                opaque: draft::opaque_fields(others),
             }),
-            // Without its encrypted content it names something that the server has not stored.
-            Self::Reasoning { id: Some(id), summary, encrypted_content: Some(content) }
-                if !content.is_empty() =>
-            {
-                let summary = summary.unwrap_or_default();
-                Piece::Reasoning(
-                    json!({"type": "reasoning", "id": id, "summary": summary, "encrypted_content": content}),
-                )
-            }
-            _ => Piece::Other,
+            Self::Reasoning(item) => reasoning_piece(item),
+            Self::Other => Piece::Other,
         }
     }
+}
+
+/// OpenAI encrypts its reasoning, and open models send theirs as `content`. With neither, an item only names
+/// something that the server has not stored, and would be refused.
+fn reasoning_piece(fields: Map<String, Value>) -> Piece {
+    let mut item = Map::from_iter([("type".into(), json!("reasoning")), ("summary".into(), json!([]))]);
+    // `status` belongs to the output alone, and is refused in a request.
+    item.extend(fields.into_iter().filter(|(name, value)| name != "status" && !draft::is_void(value)));
+    if item.iter().any(|(name, value)| name == "content" || draft::is_opaque(name, value)) {
+        return Piece::Reasoning(item.into());
+    }
+    Piece::Other
 }
 
 impl Response {
@@ -216,12 +220,10 @@ enum Item {
         #[serde(default)]
         arguments: Value,
         status: Option<String>,
+        #[serde(flatten)]
+        others: Map<String, Value>,
     },
-    Reasoning {
-        id: Option<String>,
-        summary: Option<Vec<Value>>,
-        encrypted_content: Option<String>,
-    },
+    Reasoning(Map<String, Value>),
     /// The calls of tools that the server runs are among these.
     #[serde(other)]
     Other,

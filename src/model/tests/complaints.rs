@@ -85,6 +85,7 @@ fn each_error_has_its_remedy() {
         (400, invalid, "messages[1].content must be a string", Kind::Image),
         (429, "", "Too many images per minute", Kind::Transient),
         (429, "rate_limit_error", "", Kind::Transient),
+        (400, "tool_use_failed", "Failed to call a function.", Kind::Transient),
         (408, "", "", Kind::Transient),
         (502, "", "<div style=background-image:x>", Kind::Transient),
         (529, "overloaded_error", "Overloaded", Kind::Transient),

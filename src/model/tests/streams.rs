@@ -91,7 +91,7 @@ pub fn response(status: &str, response: Value) -> Value {
 }
 
 #[test]
-fn messages_keep_signed_thinking_and_leave_the_servers_tools_alone() {
+fn messages_keep_thinking_and_leave_the_servers_tools_alone() {
     let thinking = json!({"type": "thinking", "thinking": "", "signature": ""});
     let text = |text| json!({"type": "text", "text": text});
     let events = messages(
@@ -110,8 +110,12 @@ fn messages_keep_signed_thinking_and_leave_the_servers_tools_alone() {
     );
     let reply = reply(&anthropic::WIRE, &events);
     let signed = json!({"type": "thinking", "thinking": "", "signature": "sig"});
+    let unsigned = json!({"type": "thinking", "thinking": "never signed", "signature": ""});
     let redacted = json!({"type": "redacted_thinking", "data": "xyz"});
-    assert_eq!(blocks(&reply), json!([signed, redacted, "One sentence.", ["bare", {}], ["whole", {"a": 1}]]));
+    assert_eq!(
+        blocks(&reply),
+        json!([signed, unsigned, redacted, "One sentence.", ["bare", {}], ["whole", {"a": 1}]])
+    );
     assert_eq!((reply.stop, counts(reply.usage)), (Stop::Finished, [6, 70, 9, 30]));
 }
 

@@ -137,3 +137,35 @@ fn claude_is_asked_to_stream_a_calls_input_unless_a_gateway_refuses_that() {
     assert_has(&run.requests[0].headers["anthropic-beta"], "fine-grained-tool-streaming");
     assert!(!run.requests[1].headers.contains_key("anthropic-beta"));
 }
+
+fn events(events: &[Value]) -> Reply {
+    raw(200, events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>())
+}
+
+#[test]
+fn over_messages_unsigned_thinking_goes_back_to_all_but_claude_and_a_calls_signature_to_all() {
+    let thinking = json!({"type": "thinking", "thinking": "UNSIGNED", "signature": ""});
+    let call = json!({"type": "tool_use", "id": "a", "name": "bash", "input": {"command": "true"}, "signature": "SIGNED"});
+    let reply = events(&[
+        json!({"type": "content_block_start", "index": 0, "content_block": thinking}),
+        json!({"type": "content_block_start", "index": 1, "content_block": call}),
+        json!({"type": "message_stop"}),
+    ]);
+    for (model, content) in [("anthropic/qwen3", json!([thinking, call])), ("claude-opus-5", json!([call]))] {
+        let run = World::new().prompt("go").model(model).script([reply.clone()]).run();
+        assert_eq!(replies(run.last_request())[0]["content"], content, "{model}");
+    }
+}
+
+#[test]
+fn over_responses_an_open_models_reasoning_and_a_calls_signature_go_back() {
+    let content = json!([{"type": "reasoning_text", "text": "hm"}]);
+    let reasoning = json!({"type": "reasoning", "id": "rs", "summary": [], "content": content});
+    let call = json!({
+        "type": "function_call", "call_id": "a", "name": "bash", "arguments": r#"{"command":"true"}"#,
+        "extra_content": {"google": {"thought_signature": "SIGNED"}},
+    });
+    let reply = events(&[json!({"type": "response.completed", "response": {"output": [reasoning, call]}})]);
+    let run = World::new().prompt("go").model("xai/open").script([reply]).run();
+    assert_eq!(run.last_request().body["input"].as_array().unwrap()[1..3], [reasoning, call]);
+}

@@ -91,6 +91,10 @@ fn check_anthropic(request: &Parsed) -> Result<()> {
             Part::Result(result) => ensure!(!result.is_error || !result.text.is_empty(), "an error is empty"),
             Part::Reasoning(block) if block["type"] != "redacted_thinking" => {
                 ensure!(block.get("cache_control").is_none(), "thinking takes no cache_control");
+                // Only Claude signs its thinking.
+                if block["signature"] == "" && !request.model.contains("claude") {
+                    continue;
+                }
                 check_seal(Protocol::Anthropic, &block["signature"], &block["thinking"])?;
             }
             Part::Reasoning(_) | Part::Image => {}
@@ -107,6 +111,10 @@ fn check_responses(request: &Parsed) -> Result<()> {
                 ensure!(item["summary"].is_array(), "reasoning needs its summary");
                 let followed = request.parts.get(index + 1).is_some_and(Part::is_reply);
                 ensure!(followed, "reasoning needs the item that followed it");
+                // An open model's reasoning is not encrypted.
+                if item["content"].is_array() {
+                    continue;
+                }
                 check_seal(Protocol::Responses, &item["encrypted_content"], &item["summary"][0]["text"])?;
             }
             _ => {}
