@@ -9,6 +9,7 @@ mod editor;
 mod inquiries;
 mod reports;
 mod steering;
+mod structured;
 mod turns;
 
 use std::collections::BTreeSet;
@@ -28,12 +29,13 @@ use crate::call::{Access, Plan};
 use crate::config::{Config, Effort};
 use crate::crew::{Commons, Role, Roles};
 use crate::event::Events;
-use crate::extension::{Library, Post};
+use crate::extension::{Availability, Library};
 use crate::mcp::Servers;
 use crate::memory;
 use crate::model::Models;
 use crate::model::message::{Message, ToolCall};
 use crate::remote::Harness;
+use crate::schema::Schema;
 use crate::semantic::SemanticSearch;
 use crate::session::{self, Spend, Store};
 use crate::tool::Tool;
@@ -63,6 +65,11 @@ pub struct Options {
     pub max_budget_usd: Option<f64>,
     /// The commands that must all pass before the work counts as done.
     pub done_when: Vec<String>,
+    /// In place of myco's own instructions to the main agent.
+    pub system_prompt: Option<String>,
+    pub system_additions: Vec<String>,
+    /// What the last answer must fit.
+    pub json_schema: Option<Arc<Schema>>,
 }
 
 #[derive(Debug, Clone)]
@@ -113,6 +120,8 @@ pub enum End {
     MaxBudget,
     /// A `--done-when` command still failed after the last try.
     NeverPassed,
+    /// The answer still did not fit `--json-schema` after the last try, for this reason.
+    NeverFit(String),
     Failed(String),
 }
 
@@ -140,12 +149,15 @@ impl App {
             events.warn(warning);
         }
         let primary = primary_role(options.agent.as_deref().unwrap_or("build"), &config, &library)?;
+        if let Some(caveat) = &primary.caveat {
+            events.warn(caveat);
+        }
         let is_planning = options.plan || primary.name == "plan";
         if is_planning && !options.done_when.is_empty() {
             bail!(Usage(NO_CHECKS_IN_PLAN_MODE.into()));
         }
         let harness = Harness::new(config.clone(), events.clone(), options.access, options.attended);
-        let servers = Servers::new(config.clone());
+        let servers = Servers::new(config.clone(), options.attended.then(|| events.clone()));
         let mut own: Vec<Arc<dyn Tool>> = vec![Arc::new(SemanticSearch::new(&config.site, harness.clone()))];
         own.extend(memory::tools(&config));
         own.push(Arc::new(session::List(Store::new(&config.site))));
@@ -256,10 +268,15 @@ impl App {
 }
 
 fn primary_role(name: &str, config: &Config, library: &Library) -> Result<Role> {
-    let usable = || library.agents.iter().filter(|agent| agent.post != Post::Off);
+    let usable = || library.agents.iter().filter(|agent| agent.availability != Availability::TurnedOff);
     let markdown = usable().find(|agent| agent.name.eq_ignore_ascii_case(name));
     let role = match (markdown, name.to_lowercase().as_str()) {
-        (Some(agent), _) => Role::from(agent),
+        (Some(agent), _) => {
+            if let Availability::Unusable(reason) = &agent.availability {
+                bail!("the agent `{name}` cannot be used: {reason}");
+            }
+            Role::from(agent)
+        }
         (None, name @ ("build" | "plan")) => Role::unrestricted(name),
         (None, _) => {
             let names = ["build", "plan"].into_iter().chain(usable().map(|agent| agent.name.as_str()));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::conversation::Conversation;
+use super::structured::{self, Fit};
 use super::{App, End, Input, Outcome};
 use crate::agent::prompt;
 use crate::agent::{self, Agent, Turn};
@@ -133,6 +134,11 @@ impl Turns<'_> {
     pub fn send(&mut self, request: String, typed: &str, piped: Option<String>) -> Result<End, agent::End> {
         let mut message = UserMessage { text: request, ..std::mem::take(&mut self.attached) };
         self.app.attach_mentions(&mut message, &self.call())?;
+        self.send_as_it_is(message, typed, piped)
+    }
+
+    /// The same for a message in which mentions do not count.
+    pub fn send_as_it_is(&mut self, mut message: UserMessage, typed: &str, piped: Option<String>) -> Result<End, agent::End> {
         if let Some(mut piped) = piped.filter(|piped| !piped.trim().is_empty()) {
             self.app.commons.config.secrets.mask(&mut piped);
             if message.text.is_empty() {
@@ -165,7 +171,7 @@ impl Turns<'_> {
         self.agent.call_with_progress("", &self.turn)
     }
 
-    /// Brings the agent's prompt and permit into line with plan mode.
+    /// Brings the agent's prompt and permit into line with plan mode and the command line.
     pub fn set_modes(&mut self) {
         let app = self.app;
         let leaders = &app.commons.config.settings.orchestration.agents;
@@ -185,13 +191,19 @@ impl Turns<'_> {
                 "# Done when\n\nWhen you stop, myco runs the user's checks. Each must exit with 0:\n{checks}"
             ));
         }
+        modes.extend(app.options.system_additions.iter().cloned());
+        modes.extend(app.options.json_schema.as_deref().map(structured::instructions));
         self.agent.profile.modes = modes;
+        if let Some(base) = &app.options.system_prompt {
+            self.agent.profile.instructions = prompt::instructions(base, &app.config().site, &app.primary.prompt);
+        }
         self.turn.permit = app.permit();
     }
 
     fn converse(&mut self, mut message: UserMessage) -> Result<End, agent::End> {
         message.notes.extend(lock(&self.conversation.notes).drain(..).map(Note::from));
         let mut feedbacks = 0;
+        let mut corrections = 0;
         loop {
             self.agent.run(message, &mut self.turn)?;
             let tasks = &self.conversation.crew.tasks;
@@ -205,6 +217,13 @@ impl Turns<'_> {
             let mut notes = self.agent.take_news();
             if notes.is_empty() && !self.app.is_planning() {
                 notes.extend(self.nudge()?);
+            }
+            if notes.is_empty() {
+                match self.check_form(&mut corrections) {
+                    Fit::Good => {}
+                    Fit::NeedsCorrection(note) => notes.push(note),
+                    Fit::GivenUp(problem) => return Ok(End::NeverFit(problem)),
+                }
             }
             if notes.is_empty() && self.app.steering.is_empty() {
                 let Some(failure) = self.check_done(feedbacks < MAX_FEEDBACKS)? else {

@@ -8,7 +8,7 @@ use super::Commons;
 use crate::agent::{RoleLimits, Toolbox};
 use crate::call::Access;
 use crate::config::{Effort, Settings};
-use crate::extension::{MarkdownAgent, Post, Toolset};
+use crate::extension::{MarkdownAgent, Availability, Toolset};
 use crate::tool::{BASH, EDITOR, Tool};
 
 pub const GENERAL: &str = "general";
@@ -154,7 +154,7 @@ impl Roles {
         let mut roles = vec![general];
         roles.extend(BUILT_IN.iter().map(Role::from));
         roles.retain(|role| !markdown.iter().any(|agent| agent.name.eq_ignore_ascii_case(&role.name)));
-        for agent in markdown.iter().filter(|agent| agent.post == Post::Any) {
+        for agent in markdown.iter().filter(|agent| agent.availability == Availability::Anywhere) {
             roles.push(Role::from(agent).in_place_of_built_in());
         }
         roles.retain(|role| {

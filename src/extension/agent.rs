@@ -16,7 +16,7 @@ use crate::base::text;
 pub struct MarkdownAgent {
     pub name: String,
     pub description: String,
-    pub post: Post,
+    pub availability: Availability,
     /// `None` is the main model.
     pub model: Option<String>,
     pub toolset: Toolset,
@@ -29,10 +29,10 @@ pub struct MarkdownAgent {
 
 /// Where an agent may serve. Even one that may not serve hides other agents and roles of its name.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Post {
-    Any,
+pub enum Availability {
+    Anywhere,
     MainOnly,
-    Off,
+    TurnedOff,
     /// Its file could not be read, for this reason. A namesake must not serve in its place, since that
     /// may have the very tools that the file withholds.
     Unusable(String),
@@ -47,17 +47,17 @@ impl MarkdownAgent {
             !fields.is_empty(),
             "it has no front matter; begin it with `description: what it is for` between two lines of ---"
         );
-        let post = if fields.flag("disable") == Some(true) {
-            Post::Off
+        let availability = if fields.flag("disable") == Some(true) {
+            Availability::TurnedOff
         } else if fields.text("mode").is_some_and(|mode| mode.eq_ignore_ascii_case("primary")) {
-            Post::MainOnly
+            Availability::MainOnly
         } else {
-            Post::Any
+            Availability::Anywhere
         };
         Ok(Self {
             name: file.name_given_in(fields),
             description: tidy_description(&document.summary()),
-            post,
+            availability,
             model: model_in(fields),
             toolset: Toolset::read(fields, servers)?,
             rule_fields: toolset::rule_fields(fields)?,
@@ -71,7 +71,7 @@ impl MarkdownAgent {
         Self {
             name,
             description: String::new(),
-            post: Post::Unusable(reason),
+            availability: Availability::Unusable(reason),
             model: None,
             toolset: Toolset::nothing(),
             rule_fields: Value::Null,

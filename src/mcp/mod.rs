@@ -41,13 +41,8 @@ pub struct Servers {
 }
 
 impl Servers {
-    /// For a run in which nobody answers a server's questions.
-    pub fn new(config: Arc<Config>) -> Arc<Self> {
-        Self::asking(config, None)
-    }
-
     /// `user` is where a server's questions go, if a person is there to answer them.
-    pub fn asking(config: Arc<Config>, user: Option<Events>) -> Arc<Self> {
+    pub fn new(config: Arc<Config>, user: Option<Events>) -> Arc<Self> {
         let mut servers = Self { on: Vec::new(), off: Vec::new() };
         for entry in catalogue(&config) {
             match entry.why_off {

@@ -27,6 +27,10 @@ impl Ending {
                 subtype: "error_max_budget_usd",
                 ..Self::failure(3, "Stopped at the limit of --max-budget-usd, with the work unfinished.")
             },
+            End::NeverFit(problem) => Self {
+                subtype: "error_max_structured_output_retries",
+                ..Self::failure(1, &format!("The answer never fit --json-schema: {problem}."))
+            },
             End::NeverPassed => Self {
                 subtype: "error_done_when",
                 ..Self::failure(4, "The command of --done-when never passed.")

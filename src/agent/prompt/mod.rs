@@ -41,6 +41,6 @@ pub fn delegation(has: impl Fn(&str) -> bool) -> String {
 }
 
 /// Nothing here may change from run to run, or the provider's cache would never be hit.
-fn instructions(base: &str, site: &Site, role: &str) -> String {
+pub fn instructions(base: &str, site: &Site, role: &str) -> String {
     format!("{base}\nWorking directory: {} ({OS}, {ARCH})\n\n{role}", site.cwd.display()).trim_end().into()
 }

@@ -20,11 +20,11 @@ struct Switch {
 }
 
 pub fn list(config: &Arc<Config>) -> String {
-    Servers::new(config.clone()).report()
+    Servers::new(config.clone(), None).report()
 }
 
 pub fn check(config: &Arc<Config>, name: &str) -> Result<String> {
-    let servers = Servers::new(config.clone());
+    let servers = Servers::new(config.clone(), None);
     let report = servers.check(name, &Cancel::new());
     servers.shutdown();
     let mut report = report?;

@@ -72,6 +72,8 @@ struct Summary<'a> {
     duration_ms: u128,
     total_cost_usd: Option<f64>,
     usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    structured_output: Option<&'a Value>,
     permission_denials: &'a [Denial],
     #[serde(flatten)]
     work: &'a WorkState,
@@ -118,6 +120,7 @@ pub fn result(
         duration_ms: took.as_millis(),
         total_cost_usd: spend.dollars,
         usage: spend.usage,
+        structured_output: turn.and_then(|turn| turn.structured.as_ref()),
         permission_denials: denials,
         work: turn.map_or(&nothing_done, |turn| &turn.work),
     }))

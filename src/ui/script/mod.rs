@@ -46,6 +46,8 @@ struct FinishedTurn {
     /// Set if the session was saved, and so can be resumed.
     session_id: Option<String>,
     work: WorkState,
+    /// The answer as a value, if it was held to a schema and fits.
+    structured: Option<serde_json::Value>,
 }
 
 /// Returns the exit status.
@@ -70,6 +72,8 @@ pub fn one_shot(config: Arc<Config>, options: Options, shot: OneShot) -> u8 {
     }
     let answer = parts.join("\n\n");
     let output = match format {
+        // JSON is not Markdown, and is printed as it is even on a terminal.
+        Format::Text if turn.as_ref().is_some_and(|turn| turn.structured.is_some()) => for_stdout(&answer, false),
         Format::Text => for_stdout(&answer, config.color),
         _ => json::result(&ending, &answer, turn.as_ref(), &lock(&denials).refused, began.elapsed()),
     };
@@ -125,6 +129,7 @@ fn run(
             "there is no prompt. Give one, as in: myco -p \"explain this project\"",
         ));
     }
+    let has_schema = options.json_schema.is_some();
     let app =
         App::start(config, Options { attended: false, one_shot: true, ..options }, events).map_err(failed)?;
     let mut outcome = app.submit(Input { text, piped }, &exit.cancel);
@@ -135,7 +140,9 @@ fn run(
     if was_left_open && Ending::of(&outcome.end).complaint.is_none() && stdin::has_late_input() {
         outcome.end = End::Failed(LATE_INPUT.into());
     }
-    Ok(FinishedTurn { outcome, session_id, work })
+    let has_fit = has_schema && outcome.end == End::Done;
+    let structured = serde_json::from_str(&outcome.answer).ok().filter(|_| has_fit);
+    Ok(FinishedTurn { outcome, session_id, work, structured })
 }
 
 /// What a slash command answers goes to `reports`, since it is the run's answer.

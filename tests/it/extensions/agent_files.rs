@@ -27,7 +27,7 @@ fn a_limit_that_cannot_be_read_stops_the_agent_and_says_why() {
         ("permissionMode: plann", "no permissionMode `plann`"),
     ] {
         let run = start_with(&world, fields);
-        assert!(run.requests.iter().all(|request| request.tools.is_empty()), "{fields}");
+        assert!(run.status == 1 && run.requests.is_empty(), "{fields}");
         assert_has(&run.stderr, "own.md");
         assert_has(&run.stderr, reason);
     }
@@ -53,7 +53,7 @@ fn no_namesake_serves_for_an_agent_that_cannot_be_read() {
     world.write("~/.claude/agents/careful.md", "---\ndescription: Has every tool\n---\nWork.");
     world.write(".claude/agents/a.md", "---\nname: careful\ntools = Read\n---\nWork.");
     world.write(".claude/agents/build.md", "---\ndescription: Mine\ntools = Read\n---\nWork.");
-    assert!(world.prompt("go").spawn().wait().requests.iter().all(|request| request.tools.is_empty()));
+    assert!(world.prompt("go").exits(1).requests.is_empty());
 
     let delegate = call("subagent", json!({"agent": "careful", "prompt": "CHILD"}));
     let run = world.prompt("go").args(["--agent", "plan"]).script([delegate]).run();
