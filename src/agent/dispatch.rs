@@ -90,6 +90,7 @@ impl Agent {
 
     fn finish(&mut self, request: &ToolCall, mut output: ToolOutput) {
         output.edit_texts(|text| self.config.secrets.mask(text));
+        self.take_guidance(std::mem::take(&mut output.guidance));
         if output.text.len() > MAX_RESULT_BYTES {
             output.text = text::clip(&output.text, MAX_RESULT_BYTES).into_owned();
         }

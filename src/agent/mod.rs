@@ -4,6 +4,7 @@ mod compact;
 mod context;
 mod cuts;
 mod dispatch;
+mod guidance;
 mod hooked;
 mod ledger;
 mod non_answer;
@@ -24,6 +25,8 @@ pub use toolbox::{RoleLimits, Toolbox};
 pub use turn::{End, Turn, is_taken_back};
 
 use self::context::ModelContext;
+use self::guidance::ReachedGuidance;
+pub use self::guidance::reached_note;
 use self::request::Fallback;
 use crate::call::AgentRef;
 use crate::config::{Config, Effort};
@@ -53,6 +56,7 @@ pub struct Agent {
     cuts_on_trial: Vec<Entry>,
     /// What was wrong with the project's guidance and has been said.
     guidance_warnings: Vec<String>,
+    reached: ReachedGuidance,
 }
 
 /// What makes an agent what it is. Changes take effect with the next turn.
@@ -95,6 +99,7 @@ impl Agent {
             next_compaction_tokens: 0,
             cuts_on_trial: Vec::new(),
             guidance_warnings: Vec::new(),
+            reached: ReachedGuidance::default(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The start of every request: the system prompt and the tools. It holds still, so that caches hold.
 
 use super::context::ModelContext;
-use super::{Agent, Share, prompt};
+use super::{Agent, Share};
 use crate::session::{Entry, Prefix};
 use crate::tool::{EDITOR, ToolSpec};
 
@@ -91,7 +91,7 @@ impl Agent {
     fn wanted_prefix(&self, warn: impl FnMut(String)) -> Prefix {
         let tools = self.offered_tools();
         let mut sections: Vec<_> = tools.iter().filter_map(|tool| self.guidance_of(tool)).collect();
-        sections.extend(prompt::project_guidance(&self.config.site, warn));
+        sections.extend(self.guidance_sections(warn));
         let delegates =
             |tool: &ToolSpec| self.profile.tools.get(&tool.name).is_some_and(|tool| tool.delegates());
         if tools.iter().any(delegates) {

@@ -125,6 +125,7 @@ impl Agent {
 
     fn record_queued(&mut self, mut queued: Vec<UserMessage>) {
         queued.push(UserMessage::from_myco(self.take_news()));
+        queued.push(UserMessage::from_myco(self.missing_guidance()));
         for message in queued {
             if message != UserMessage::default() {
                 self.record(Message::User(message));

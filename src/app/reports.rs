@@ -1,6 +1,6 @@
 //! The Markdown of `/session`, `/model`, `/effort`, `/cost` and `/context`.
 
-use crate::agent::{Ledger, Share};
+use crate::agent::{Agent, Ledger, Share};
 use crate::base::text;
 use crate::config::Effort;
 use crate::model::{ModelInfo, Offer};
@@ -57,6 +57,20 @@ pub fn cost(ledger: &Ledger, main: &ModelInfo) -> String {
 /// While a turn holds the agent, only the total is known.
 pub fn context_in_turn(used: u64, window: u64) -> String {
     format!("About {used} of {window} tokens. Between turns, /context also lists the parts.")
+}
+
+/// The guidance files that `agent` has been given, and those that it has not.
+pub fn guidance(agent: &Agent) -> String {
+    let standing = agent.standing_guidance();
+    let reached: Vec<&str> = agent.reached_guidance().collect();
+    let mut list = String::new();
+    for name in standing.files.iter().map(|file| file.name.as_str()).chain(reached.iter().copied()) {
+        list += &format!("\n- `{name}`");
+    }
+    for (name, reason) in standing.set_aside.iter().filter(|(name, _)| !reached.contains(&name.as_str())) {
+        list += &format!("\n- Not loaded: {name}, since {reason}");
+    }
+    if list.is_empty() { list } else { format!("\n\nInstruction files:\n{list}") }
 }
 
 pub fn context(shares: &[Share; 5], window: u64) -> String {

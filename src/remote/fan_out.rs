@@ -34,7 +34,11 @@ pub fn fan_out(call: &Call, run_on: impl Fn(&Pass, &Call) -> Outcome + Sync) -> 
         outcome
     });
     let named: Vec<_> = passes.iter().map(|pass| pass.host.as_str()).zip(outcomes).collect();
-    report(&named)
+    let mut output = report(&named);
+    for (_, outcome) in named {
+        output.guidance.append(outcome.output.guidance);
+    }
+    output
 }
 
 /// `work` for every item, on a bounded number of threads. The results keep the items' order.

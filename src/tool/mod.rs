@@ -3,6 +3,7 @@
 pub mod foreign;
 mod guidance;
 mod image;
+mod guidance_files;
 mod input;
 mod output;
 mod services;
@@ -12,6 +13,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub use self::guidance::{as_guidance, guidance_tag};
+pub use self::guidance_files::{Guidance, GuidanceFile};
 pub use self::input::{Understood, is_blank, parse, understand};
 pub use self::output::{FileStamp, HostGroup, Image, MAX_RESULT_BYTES, ToolOutput, Verdict};
 pub use self::services::{Operation, Services};

@@ -8,6 +8,7 @@ use base64::Engine;
 use imagesize::ImageType;
 use serde::{Deserialize, Serialize};
 
+use super::Guidance;
 use crate::base::{Cancelled, text};
 use crate::call::{Fate, Refusal};
 
@@ -45,6 +46,9 @@ pub struct ToolOutput {
     /// A part of the text that the user must see although the call went well.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// The user's instructions for the places that the call is the first to reach.
+    #[serde(skip_serializing_if = "Guidance::is_empty")]
+    pub guidance: Guidance,
     /// For a call on several hosts, what each group of them gave. For the user's eyes only.
     #[serde(skip)]
     pub groups: Vec<HostGroup>,
@@ -112,6 +116,9 @@ impl ToolOutput {
         edit(&mut self.text);
         for text in self.diff.iter_mut().chain(&mut self.warning) {
             edit(text);
+        }
+        for file in &mut self.guidance.files {
+            edit(&mut file.text);
         }
         for group in &mut self.groups {
             edit(&mut group.text);

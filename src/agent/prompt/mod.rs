@@ -1,12 +1,10 @@
-//! What myco says to models: system prompts, the project's guidance, and the modes that keywords switch on.
+//! What myco says to models: system prompts, and the modes that keywords switch on.
 
 mod keywords;
-mod project;
 
 use std::env::consts::{ARCH, OS};
 
 pub use keywords::Mode;
-pub use project::project_guidance;
 
 use crate::base::Site;
 pub use crate::base::prose;

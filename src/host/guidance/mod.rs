@@ -2,6 +2,7 @@
 //!
 //! Some apply from the start. Others wait until work reaches their folder, or a file that they name.
 
+mod by_agent;
 mod places;
 mod rule_files;
 
@@ -9,37 +10,18 @@ use std::collections::HashSet;
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
+pub use self::by_agent::GuidanceByAgent;
 pub use self::places::{AgentHomes, FILE_NAMES, files_named_in, is_instruction_file};
 use self::rule_files::PathFilter;
 use crate::base::front_matter::Document;
 use crate::base::{Site, files, prose, text};
+use crate::tool::{Guidance, GuidanceFile};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_TEXT_BYTES: usize = 32_000;
 const MAX_IMPORTS: usize = 20;
 /// What lies below these was written by other people, for work on their own projects.
 const FOREIGN_FOLDERS: [&str; 4] = ["node_modules", "vendor", "site-packages", ".git"];
-
-/// What a search found.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Guidance {
-    pub files: Vec<GuidanceFile>,
-    /// Files that cannot be used, or not whole.
-    pub warnings: Vec<String>,
-    /// Files that are in order but do not apply, or not yet, each with the reason.
-    #[serde(skip)]
-    pub set_aside: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct GuidanceFile {
-    /// Its path, as it is shown.
-    pub name: String,
-    pub text: String,
-}
 
 /// Gives each file once.
 pub struct Finder {
@@ -145,8 +127,8 @@ impl Finder {
             self.add(first, &text, owner);
         }
         for other in others.iter().filter(|other| !self.has_seen(other)).collect::<Vec<_>>() {
-            let note = format!("{}: {} takes its place", self.site.show(other), self.site.show(first));
-            self.found.set_aside.push(note);
+            let reason = format!("{} takes its place", self.site.show(first));
+            self.found.set_aside.push((self.site.show(other), reason));
         }
     }
 
@@ -161,7 +143,7 @@ impl Finder {
             match PathFilter::read(&document.fields, base) {
                 Ok(None) => self.add(&file, document.body, owner),
                 Ok(Some(filter)) => {
-                    self.found.set_aside.push(format!("{name}: waits until work reaches {filter}"));
+                    self.found.set_aside.push((name, format!("it waits for work on {filter}")));
                     self.waiting_rules.push(WaitingRule { file, text: document.body.into(), owner, filter });
                 }
                 Err(error) => {
