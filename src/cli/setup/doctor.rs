@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use super::other_agents;
+use crate::app;
 use crate::base::{VERSION, text};
 use crate::config::Config;
 use crate::event::Events;
 use crate::extension::Library;
+use crate::host::guidance::Finder;
 use crate::host::lsp;
 use crate::model::Models;
 use crate::remote::Harness;
@@ -15,42 +18,71 @@ pub fn report(config: &Arc<Config>) -> String {
     let hosts = Harness::new(config.clone(), Events::new(drop), None, false).hosts_report();
     let models = Models::new(config.clone());
     let sections = [
-        ("Config", settings(config, &models)),
+        ("Config", settings(config, &models, &library)),
         ("Credentials", models.credentials_report()),
         ("Hosts", format!("{}\n\n`myco hosts check` connects to each.", hosts.trim_end())),
         ("Language servers", lsp::report(&config.site, &config.settings.lsp)),
         ("MCP servers", super::mcp::list(config) + "\n`myco mcp check NAME` starts one."),
+        ("Instruction files", guidance(config)),
         ("Skills, commands and agents", extensions(&library)),
+        ("Other agents' set-ups", other_agents::report(config)),
     ];
-    let sections = sections.map(|(title, body)| format!("\n## {title}\n\n{}\n", body.trim_end()));
-    format!("# myco {VERSION}\n{}", sections.concat())
+    let mut report = format!("# myco {VERSION}\n");
+    for (title, body) in sections {
+        report += &format!("\n## {title}\n\n{}\n", body.trim_end());
+    }
+    config.secrets.mask(&mut report);
+    report
 }
 
-fn settings(config: &Config, models: &Models) -> String {
+fn settings(config: &Config, models: &Models, library: &Library) -> String {
     let state = if config.user_file.exists() { "" } else { " (not there; every key is optional)" };
-    let others = config.files.iter().filter(|file| **file != config.user_file);
-    let others: String = others.map(|file| format!(" `{}` was read too.", config.site.show(file))).collect();
-    let yours = config.site.show(&config.user_file);
-    let unusable = config.settings.agents.iter().filter_map(|(name, own)| {
-        let error = models.open(own.model.as_ref()?).err()?;
-        Some(format!("agents.{name}.model: {}", error.to_string().lines().next()?))
-    });
-    let warnings: Vec<_> = config.warnings.iter().cloned().chain(unusable).collect();
-    format!("Yours is `{yours}`{state}.{others}\n\n{}", problems(&warnings))
+    let mut report = format!("Yours is `{}`{state}.", config.site.show(&config.user_file));
+    for file in config.files.iter().filter(|file| **file != config.user_file) {
+        report += &format!(" `{}` was read too.", config.site.show(file));
+    }
+    let mut warnings = config.warnings.clone();
+    warnings.extend(app::misspelt_names(config, library));
+    for (name, agent) in &config.settings.agents {
+        if let Some(Err(error)) = agent.model.as_ref().map(|model| models.open(model)) {
+            warnings.push(format!("agents.{name}.model: {}", error.to_string().lines().next().unwrap_or_default()));
+        }
+    }
+    format!("{report}\n\n{}", problems(&warnings))
+}
+
+fn guidance(config: &Config) -> String {
+    let found = Finder::new(&config.site).at_start();
+    let mut report = String::new();
+    for file in &found.files {
+        report += &format!("- `{}` applies\n", file.name);
+    }
+    for (name, reason) in &found.set_aside {
+        report += &format!("- `{name}` does not apply, since {reason}\n");
+    }
+    if report.is_empty() {
+        report += "There are none. `/init` drafts an AGENTS.md.\n";
+    }
+    format!("{report}\n{}", problems(&found.warnings))
 }
 
 fn extensions(library: &Library) -> String {
     let counts = [
-        (library.skill_count(), "skill"),
-        (library.commands.len(), "slash command"),
-        (library.agents.len(), "agent"),
+        text::count(library.skill_count(), "skill"),
+        text::count(library.commands.len(), "slash command"),
+        text::count(library.agents.len(), "agent"),
     ];
-    let counts = counts.map(|(number, noun)| text::count(number, noun));
-    format!("{}.\n\n{}", counts.join(", "), problems(&library.warnings))
+    let mut warnings = library.warnings.clone();
+    warnings.extend(library.agents.iter().filter_map(|agent| agent.caveat()));
+    for command in library.commands.iter().filter(|command| app::is_built_in_command(&command.name)) {
+        warnings.push(format!("/{} is one of myco's own commands, so yours is never reached; rename it", command.name));
+    }
+    format!("{}.\n\n{}", counts.join(", "), problems(&warnings))
 }
 
 fn problems(warnings: &[String]) -> String {
-    let lines: String =
-        warnings.iter().map(|warning| format!("- **Problem:** {}\n", text::one_line(warning, 600))).collect();
-    if lines.is_empty() { "No problems.".into() } else { lines }
+    if warnings.is_empty() {
+        return "No problems.".into();
+    }
+    warnings.iter().map(|warning| format!("- **Problem:** {}\n", text::one_line(warning, 600))).collect()
 }

@@ -5,6 +5,7 @@ mod doctor;
 mod mcp;
 mod mcp_add;
 mod mcp_login;
+mod other_agents;
 mod skills;
 
 use std::io::{self, IsTerminal};
