@@ -52,7 +52,7 @@ const BUILT_IN: &[BuiltIn] = &[
     command("jobs", "[log ID | kill ID]", "List jobs on every host, show a log, or kill one", Answers),
     command("todos", "", "Show the todo list", Answers),
     command("memory", "", "Show what myco remembers", Answers),
-    command("mcp", "", "List MCP servers", AnswersIfBare),
+    command("mcp", "[SERVER]", "List MCP servers, or what one offers", AnswersIfBare),
     command("skills", "", "List skills", Answers),
     command("export", "[PATH]", "Save the conversation as Markdown", Waits),
     command("init", "[ADVICE]", "Draft an AGENTS.md for this project", Waits),
@@ -130,7 +130,7 @@ impl App {
     /// Each command's name, without its slash, and what it does.
     pub fn commands(&self) -> Vec<(String, String)> {
         let built_in = BUILT_IN.iter().map(|command| (command.name, command.about));
-        built_in.chain(self.own_commands()).map(|(name, about)| (name.into(), about.into())).collect()
+        built_in.map(|(name, about)| (name.into(), about.into())).chain(self.own_commands()).collect()
     }
 
     pub(super) fn help(&self) -> String {
@@ -142,16 +142,21 @@ impl App {
             table += &row(&format!("{} {}", command.name, command.arguments), command.about);
         }
         for (name, about) in self.own_commands() {
-            table += &row(name, about);
+            table += &row(&name, &about);
         }
         format!("{table}\n{}", include_str!("keys.md"))
     }
 
-    /// The user's Markdown commands, less those that a built-in one hides.
-    fn own_commands(&self) -> impl Iterator<Item = (&str, &str)> {
-        let own = self.library.commands.iter().filter(|command| built_in(&command.name).is_none());
-        own.map(|command| (command.name.as_str(), command.description.as_str()))
+    /// The user's Markdown commands, less those that a built-in one hides, and the known prompts of servers.
+    fn own_commands(&self) -> impl Iterator<Item = (String, String)> {
+        let own = self.library.commands.iter().filter(|command| !is_built_in_command(&command.name));
+        let own = own.map(|command| (command.name.clone(), command.description.clone()));
+        own.chain(self.servers.prompt_commands())
     }
+}
+
+pub fn is_built_in_command(name: &str) -> bool {
+    built_in(name).is_some()
 }
 
 fn built_in(name: &str) -> Option<&'static BuiltIn> {

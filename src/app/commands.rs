@@ -13,7 +13,6 @@ use crate::agent::{self, Rewound};
 use crate::base::{lock, text};
 use crate::config::Effort;
 use crate::event::{Choice, Consent, Form};
-use crate::extension::{Invocation, Library};
 use crate::remote;
 use crate::session::Store;
 
@@ -24,7 +23,7 @@ impl Turns<'_> {
         let arguments = command.arguments;
         let report = match command.name.as_str() {
             // With the agent at hand, the window's parts can be listed too.
-            "context" => reports::context(&self.agent.shares(), self.agent.window()),
+            "context" => reports::context(&self.agent.shares(), self.agent.window()) + &reports::guidance(self.agent),
             _ if command.is_inquiry() => app.inquire(command, &self.call())?,
             "exit" => return Ok(End::Exit),
             "new" => return Ok(self.switch_to(None)?),
@@ -46,42 +45,12 @@ impl Turns<'_> {
             "redo" => self.redo()?,
             "rewind" => self.rewind(),
             "tasks" => self.stop_tasks(arguments)?,
+            "mcp" => self.check_server(arguments)?,
             "export" => self.export(arguments)?,
             name => return self.run_own_command(name, arguments, piped),
         };
         app.report(report);
         Ok(End::Handled)
-    }
-
-    /// One of the user's Markdown commands.
-    fn run_own_command(
-        &mut self,
-        name: &str,
-        arguments: &str,
-        piped: Option<String>,
-    ) -> Result<End, agent::End> {
-        let app = self.app;
-        // The file may have been written since the start.
-        let reloaded = app.library.command(name).is_none().then(|| Library::load(app.config()));
-        let library = reloaded.as_ref().unwrap_or(&app.library);
-        let Some(command) = library.command(name) else {
-            return Ok(End::Failed(match library.why_skipped(name) {
-                Some(reason) => format!("/{name} cannot be used: {reason}"),
-                None => format!("there is no command /{name}; /help lists them"),
-            }));
-        };
-        let Invocation { prompt, model } = command.invoke(arguments)?;
-        let Some(wanted) = model else { return self.send(prompt, arguments, piped) };
-
-        // As with an agent's file, the code does not go to a vendor that the user has not chosen.
-        let model = app.commons.models.for_role(&wanted, &self.agent.profile.model);
-        if model.info().id != wanted {
-            app.commons.events.info(format!("/{name} asks for {wanted}, and runs on {}.", model.info().id));
-        }
-        let usual = std::mem::replace(&mut self.agent.profile.model, model);
-        let end = self.send(prompt, arguments, piped);
-        self.agent.profile.model = usual;
-        end
     }
 
     fn compact(&mut self, focus: &str) -> Result<End, agent::End> {

@@ -7,6 +7,7 @@ mod commands;
 mod conversation;
 mod editor;
 mod inquiries;
+mod own_commands;
 mod reports;
 mod steering;
 mod structured;
@@ -21,6 +22,7 @@ use anyhow::{Result, bail};
 
 pub use self::access::Mode;
 pub use self::attach::word_gaps;
+pub use self::command_table::is_built_in_command;
 use self::conversation::Conversation;
 use self::steering::Steering;
 use crate::agent::{self, Budget};

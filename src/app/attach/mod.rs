@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::App;
-use crate::agent::prompt;
+use crate::agent::{self, prompt};
 use crate::base::text;
 use crate::call::{Call, LOCAL, Origin};
 use crate::host::tools::look_alike;
 use crate::model::message::{Note, NoteKind, UserMessage};
-use crate::tool::{EDITOR, ToolOutput};
+use crate::tool::{EDITOR, MAX_RESULT_BYTES, ToolOutput};
 
 const MAX_ATTACHMENTS: usize = 20;
 const PUNCTUATION: [char; 10] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\''];
@@ -19,7 +19,8 @@ const PUNCTUATION: [char; 10] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\
 impl App {
     /// Attaches what the message mentions. A mention that names no file, such as a decorator, is just text.
     pub(super) fn attach_mentions(&self, message: &mut UserMessage, call: &Call) -> Result<()> {
-        let mentions = mentions(&message.text);
+        let mut mentions = mentions(&message.text);
+        let resources: Vec<String> = mentions.extract_if(.., |mention| self.resource_in(mention).is_some()).collect();
         let mut dragged = dragged::image_paths(&message.text);
         dragged.retain(|path| self.is_file(path));
         let mentioned = mentions.iter().filter_map(|mention| self.locate(mention));
@@ -28,10 +29,16 @@ impl App {
             if !files.contains(&file) {
                 files.push(file);
             }
-            ensure!(
-                files.len() <= MAX_ATTACHMENTS,
-                "a message takes {MAX_ATTACHMENTS} attachments; name fewer"
-            );
+            if files.len() > MAX_ATTACHMENTS {
+                break;
+            }
+        }
+        ensure!(
+            files.len() + resources.len() <= MAX_ATTACHMENTS,
+            "a message takes {MAX_ATTACHMENTS} attachments; name fewer"
+        );
+        for (server, uri) in resources.iter().filter_map(|mention| self.resource_in(mention)) {
+            self.attach_resource(server, uri, message, call).with_context(|| format!("cannot attach @{server}:{uri}"))?;
         }
         for (host, path) in files {
             let name = host.map_or(path.into(), |host| format!("{host}:{path}"));
@@ -45,6 +52,10 @@ impl App {
             };
             message.notes.push(Note::new(NoteKind::Attachment, note));
             message.images.extend(viewed.images);
+            // The host gives a folder's guidance once, and this call was the first to go there.
+            if !self.commons.config.bare {
+                message.notes.extend(viewed.guidance.files.iter().map(agent::reached_note));
+            }
             // An older host does not name the part, but its stamp tells that lines are missing.
             let has_unseen_lines = viewed.seen.is_some_and(|stamp| !stamp.unseen.is_empty());
             match viewed.part.or(has_unseen_lines.then(|| "a part".into())) {
@@ -54,6 +65,29 @@ impl App {
                 None => self.commons.events.info(format!("Attached {name}")),
             }
         }
+        Ok(())
+    }
+
+    /// The MCP server and the URI in `@SERVER:URI`. A URI has a scheme, which tells it from a path on a host of
+    /// the same name.
+    fn resource_in<'a>(&self, mention: &'a str) -> Option<(&'a str, &'a str)> {
+        let (server, uri) = mention.trim_end_matches(PUNCTUATION).split_once(':')?;
+        (uri.contains(':') && !uri.starts_with(['/', '~', '.']) && self.servers.has(server)).then_some((server, uri))
+    }
+
+    fn attach_resource(&self, server: &str, uri: &str, message: &mut UserMessage, call: &Call) -> Result<()> {
+        let call = self.admit_to_server(server, uri, call)?;
+        let mut resource = self.servers.read_resource(server, uri, &call)?;
+        self.commons.config.secrets.mask(&mut resource.text);
+        let kept = text::clip(&resource.text, MAX_RESULT_BYTES);
+        if kept.len() < resource.text.len() {
+            self.commons.events.warn(format!("Attached {server}:{uri} without its middle: it is too long."));
+        } else {
+            self.commons.events.info(format!("Attached {server}:{uri}"));
+        }
+        let note = format!("The user attached this from the MCP server {server}:\n{}", text::fenced("", &kept));
+        message.notes.push(Note::new(NoteKind::Attachment, note));
+        message.images.extend(resource.images);
         Ok(())
     }
 

@@ -7,6 +7,7 @@ mod mcp_http;
 mod mcp_real;
 mod mcp_sign_in;
 mod mcp_stdio;
+mod mcp_user;
 mod other_agents;
 mod servers;
 mod setup;
