@@ -59,7 +59,9 @@ impl Agent {
     /// resumed history still has its notes, and so does not get them twice.
     pub(super) fn missing_guidance(&mut self) -> Vec<Note> {
         let is_in_history = |note: &Note| {
-            self.messages().iter().any(|message| matches!(message, Message::User(user) if user.notes.contains(note)))
+            self.messages()
+                .iter()
+                .any(|message| matches!(message, Message::User(user) if user.notes.contains(note)))
         };
         let notes = self.reached.0.iter().map(|file| &file.note);
         let missing = notes.filter(|note| !is_in_history(note)).cloned().collect();

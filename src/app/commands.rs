@@ -23,7 +23,9 @@ impl Turns<'_> {
         let arguments = command.arguments;
         let report = match command.name.as_str() {
             // With the agent at hand, the window's parts can be listed too.
-            "context" => reports::context(&self.agent.shares(), self.agent.window()) + &reports::guidance(self.agent),
+            "context" => {
+                reports::context(&self.agent.shares(), self.agent.window()) + &reports::guidance(self.agent)
+            }
             _ if command.is_inquiry() => app.inquire(command, &self.call())?,
             "exit" => return Ok(End::Exit),
             "new" => return Ok(self.switch_to(None)?),

@@ -67,7 +67,8 @@ impl Turns<'_> {
         piped: Option<String>,
     ) -> Result<End, agent::End> {
         let call = self.app.admit_to_server(server, prompt, &self.call())?;
-        let mut output = self.app.servers.get_prompt(server, prompt, &extension::split_words(arguments), &call)?;
+        let mut output =
+            self.app.servers.get_prompt(server, prompt, &extension::split_words(arguments), &call)?;
         if output.text.trim().is_empty() {
             return Ok(End::Failed(format!("the prompt `{prompt}` of the MCP server `{server}` is empty")));
         }

@@ -59,7 +59,8 @@ fn read(answer: &str, schema: &Schema) -> Result<Value, String> {
 fn parse(answer: &str) -> serde_json::Result<Value> {
     let whole = serde_json::from_str(answer);
     let lines: Vec<&str> = answer.lines().collect();
-    let fences: Vec<usize> = (0..lines.len()).filter(|at| lines[*at].trim_start().starts_with("```")).collect();
+    let fences: Vec<usize> =
+        (0..lines.len()).filter(|at| lines[*at].trim_start().starts_with("```")).collect();
     match fences[..] {
         [opening, closing] if whole.is_err() => serde_json::from_str(&lines[opening + 1..closing].join("\n")),
         _ => whole,

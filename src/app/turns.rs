@@ -138,7 +138,12 @@ impl Turns<'_> {
     }
 
     /// The same for a message in which mentions do not count.
-    pub fn send_as_it_is(&mut self, mut message: UserMessage, typed: &str, piped: Option<String>) -> Result<End, agent::End> {
+    pub fn send_as_it_is(
+        &mut self,
+        mut message: UserMessage,
+        typed: &str,
+        piped: Option<String>,
+    ) -> Result<End, agent::End> {
         if let Some(mut piped) = piped.filter(|piped| !piped.trim().is_empty()) {
             self.app.commons.config.secrets.mask(&mut piped);
             if message.text.is_empty() {
@@ -195,7 +200,8 @@ impl Turns<'_> {
         modes.extend(app.options.json_schema.as_deref().map(structured::instructions));
         self.agent.profile.modes = modes;
         if let Some(base) = &app.options.system_prompt {
-            self.agent.profile.instructions = prompt::instructions(base, &app.config().site, &app.primary.prompt);
+            self.agent.profile.instructions =
+                prompt::instructions(base, &app.config().site, &app.primary.prompt);
         }
         self.turn.permit = app.permit();
     }

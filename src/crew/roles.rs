@@ -8,7 +8,7 @@ use super::Commons;
 use crate::agent::{RoleLimits, Toolbox};
 use crate::call::Access;
 use crate::config::{Effort, Settings};
-use crate::extension::{MarkdownAgent, Availability, Toolset};
+use crate::extension::{Availability, MarkdownAgent, Toolset};
 use crate::tool::{BASH, EDITOR, Tool};
 
 pub const GENERAL: &str = "general";

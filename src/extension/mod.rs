@@ -14,7 +14,7 @@ mod toolset;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub use agent::{MarkdownAgent, Availability};
+pub use agent::{Availability, MarkdownAgent};
 pub use command::{Invocation, MarkdownCommand};
 use contents::{Contents, SkippedFile};
 use folders::Kind;

@@ -2,8 +2,8 @@
 
 pub mod foreign;
 mod guidance;
-mod image;
 mod guidance_files;
+mod image;
 mod input;
 mod output;
 mod services;

@@ -20,7 +20,8 @@ impl App {
     /// Attaches what the message mentions. A mention that names no file, such as a decorator, is just text.
     pub(super) fn attach_mentions(&self, message: &mut UserMessage, call: &Call) -> Result<()> {
         let mut mentions = mentions(&message.text);
-        let resources: Vec<String> = mentions.extract_if(.., |mention| self.resource_in(mention).is_some()).collect();
+        let resources: Vec<String> =
+            mentions.extract_if(.., |mention| self.resource_in(mention).is_some()).collect();
         let mut dragged = dragged::image_paths(&message.text);
         dragged.retain(|path| self.is_file(path));
         let mentioned = mentions.iter().filter_map(|mention| self.locate(mention));
@@ -38,7 +39,8 @@ impl App {
             "a message takes {MAX_ATTACHMENTS} attachments; name fewer"
         );
         for (server, uri) in resources.iter().filter_map(|mention| self.resource_in(mention)) {
-            self.attach_resource(server, uri, message, call).with_context(|| format!("cannot attach @{server}:{uri}"))?;
+            self.attach_resource(server, uri, message, call)
+                .with_context(|| format!("cannot attach @{server}:{uri}"))?;
         }
         for (host, path) in files {
             let name = host.map_or(path.into(), |host| format!("{host}:{path}"));
@@ -72,7 +74,8 @@ impl App {
     /// the same name.
     fn resource_in<'a>(&self, mention: &'a str) -> Option<(&'a str, &'a str)> {
         let (server, uri) = mention.trim_end_matches(PUNCTUATION).split_once(':')?;
-        (uri.contains(':') && !uri.starts_with(['/', '~', '.']) && self.servers.has(server)).then_some((server, uri))
+        (uri.contains(':') && !uri.starts_with(['/', '~', '.']) && self.servers.has(server))
+            .then_some((server, uri))
     }
 
     fn attach_resource(&self, server: &str, uri: &str, message: &mut UserMessage, call: &Call) -> Result<()> {
@@ -85,7 +88,8 @@ impl App {
         } else {
             self.commons.events.info(format!("Attached {server}:{uri}"));
         }
-        let note = format!("The user attached this from the MCP server {server}:\n{}", text::fenced("", &kept));
+        let note =
+            format!("The user attached this from the MCP server {server}:\n{}", text::fenced("", &kept));
         message.notes.push(Note::new(NoteKind::Attachment, note));
         message.images.extend(resource.images);
         Ok(())

@@ -45,7 +45,10 @@ fn settings(config: &Config, models: &Models, library: &Library) -> String {
     warnings.extend(app::misspelt_names(config, library));
     for (name, agent) in &config.settings.agents {
         if let Some(Err(error)) = agent.model.as_ref().map(|model| models.open(model)) {
-            warnings.push(format!("agents.{name}.model: {}", error.to_string().lines().next().unwrap_or_default()));
+            warnings.push(format!(
+                "agents.{name}.model: {}",
+                error.to_string().lines().next().unwrap_or_default()
+            ));
         }
     }
     format!("{report}\n\n{}", problems(&warnings))
@@ -75,7 +78,10 @@ fn extensions(library: &Library) -> String {
     let mut warnings = library.warnings.clone();
     warnings.extend(library.agents.iter().filter_map(|agent| agent.caveat()));
     for command in library.commands.iter().filter(|command| app::is_built_in_command(&command.name)) {
-        warnings.push(format!("/{} is one of myco's own commands, so yours is never reached; rename it", command.name));
+        warnings.push(format!(
+            "/{} is one of myco's own commands, so yours is never reached; rename it",
+            command.name
+        ));
     }
     format!("{}.\n\n{}", counts.join(", "), problems(&warnings))
 }

@@ -73,7 +73,9 @@ pub fn one_shot(config: Arc<Config>, options: Options, shot: OneShot) -> u8 {
     let answer = parts.join("\n\n");
     let output = match format {
         // JSON is not Markdown, and is printed as it is even on a terminal.
-        Format::Text if turn.as_ref().is_some_and(|turn| turn.structured.is_some()) => for_stdout(&answer, false),
+        Format::Text if turn.as_ref().is_some_and(|turn| turn.structured.is_some()) => {
+            for_stdout(&answer, false)
+        }
         Format::Text => for_stdout(&answer, config.color),
         _ => json::result(&ending, &answer, turn.as_ref(), &lock(&denials).refused, began.elapsed()),
     };

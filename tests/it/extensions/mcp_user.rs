@@ -41,13 +41,14 @@ fn a_prompt_is_a_slash_command_that_takes_its_arguments_in_order_or_by_name() {
 fn a_servers_form_is_asked_field_by_field_on_every_transport_and_in_both_eras() {
     for (is_http, habits) in [(false, &[][..]), (true, &[]), (true, &["modern"])] {
         let world = World::new();
-        let _server = if is_http { Demo::on_http(&world, habits, "") } else { Demo::on_stdio(&world, habits, "") };
+        let _server =
+            if is_http { Demo::on_http(&world, habits, "") } else { Demo::on_stdio(&world, habits, "") };
         let mut terminal = world.repl().script([demo("order"), say("Ordered.")]).terminal();
         terminal.enter("go").expect("demo asks: cups").expect("What shall it be?");
         terminal.press("12\r").expect("at most 9").press("2\r");
         terminal.expect("asks: kind").expect("Black").press("\r");
         terminal.expect("asks: note").expect("(no answer)").press("\r").expect("Ordered.").leave();
-        let answer = world.model.requests().pop().unwrap().results.remove(0).text;
+        let answer = world.model.requests().pop().unwrap().results[0].text.clone();
         assert_eq!(answer, r#"{"action":"accept","content":{"cups":2,"kind":"b"}}"#, "{habits:?}");
     }
 }
