@@ -44,6 +44,24 @@ impl Harness {
         self.undo_turn(turn, &hosts, call)
     }
 
+    /// Takes back every turn from the one numbered `first`. It stops at one that was not recorded.
+    pub fn undo_since(&self, first: u32, call: &Call) -> Result<Undone> {
+        let mut all = Undone { report: String::new(), found_turn: false };
+        let mut newest_left = u32::MAX;
+        loop {
+            let hosts = self.journals(call)?;
+            // A turn that is still there after its undo was refused, and would be again.
+            let Some(turn) = last_turn(&hosts).filter(|turn| (first..newest_left).contains(turn)) else {
+                break;
+            };
+            newest_left = turn;
+            let undone = self.undo_turn(turn, &hosts, call)?;
+            all.report += &format!("{}\n", undone.report);
+            all.found_turn |= undone.found_turn;
+        }
+        Ok(all)
+    }
+
     /// Takes back the newest undo.
     pub fn redo(&self, call: &Call) -> Result<Undone> {
         let hosts = self.journals(call)?;
