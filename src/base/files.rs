@@ -112,10 +112,12 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
 /// Makes a folder inside a project that git does not list.
 pub fn create_ignored_dir(dir: &Path) -> io::Result<()> {
     fs::create_dir_all(dir)?;
-    match File::create_new(dir.join(".gitignore")) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-        file => file?.write_all(b"*\n"),
+    let ignore_file = dir.join(".gitignore");
+    // An empty one is what a full disk leaves, and would let git list the folder for ever.
+    if ignore_file.symlink_metadata().is_ok_and(|metadata| metadata.len() > 0) {
+        return Ok(());
     }
+    replace(&ignore_file, 0o666, Flush::Later, |file| file.write_all(b"*\n"))
 }
 
 pub fn is_program(path: &Path) -> bool {

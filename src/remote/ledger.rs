@@ -3,14 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Site, files, lock};
+use crate::host::retention::{self, Limits};
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 4 << 20;
+/// A session that was never saved cannot be deleted, so nothing else would remove its file. This is far
+/// longer than the undo records last that the file leads to.
+const KEPT: Limits = Limits { items: 10_000, bytes: u64::MAX, age: Duration::from_secs(365 * 24 * 3600) };
 
 pub struct Ledger {
     path: PathBuf,
@@ -59,6 +64,9 @@ impl Ledger {
             if *visits == empty {
                 self.delete();
             } else {
+                if !self.path.exists() {
+                    retention::prune(retention::list(self.path.parent().unwrap_or(&self.path)), &KEPT);
+                }
                 files::write_private(&self.path, &serde_json::to_vec(visits)?)?;
             }
         }

@@ -290,3 +290,12 @@ fn recall_finds_either_unicode_form_and_the_parts_of_a_name() {
         assert_has(&found, "OAuth2Token");
     }
 }
+
+#[test]
+fn an_ignore_file_that_a_full_disk_left_empty_is_written_again() {
+    let world = World::new();
+    world.git_commit();
+    world.write(".myrios/memory/.gitignore", "");
+    answers(&world, [save("convention", "Tabs", "In makefiles")]);
+    assert_eq!(world.sh("git status --porcelain"), "");
+}
