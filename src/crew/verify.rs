@@ -204,7 +204,7 @@ fn command_list<'a>(runs: impl Iterator<Item = &'a CommandRun>) -> Option<String
     let items: Vec<_> = runs.map(|run| command_item(&run.line)).collect();
     match items.len() {
         0 => None,
-        ..=MAX_LISTED_COMMANDS => Some(items.join("\n")),
+        1..=MAX_LISTED_COMMANDS => Some(items.join("\n")),
         count => {
             let earlier = count - MAX_LISTED_COMMANDS;
             Some(format!("- {earlier} earlier ones, and\n{}", items[earlier..].join("\n")))

@@ -37,7 +37,7 @@ const MAX_GUIDANCE_BYTES: usize = 16_000;
 
 /// The tools and operations that touch a host only through its [`Site`]. Any other would act on this
 /// machine's files in the belief that they were the host's, so nothing is served unless it is listed.
-const PORTABLE: [&str; 21] = [
+const PORTABLE: [&str; 24] = [
     "apply_patch",
     BASH,
     EDITOR,
@@ -59,6 +59,9 @@ const PORTABLE: [&str; 21] = [
     "journal/turns",
     "journal/undo",
     "read_file",
+    "wave/apply",
+    "wave/check",
+    "wave/rollback",
 ];
 
 pub struct ShHost {

@@ -121,6 +121,11 @@ impl<'a> Reversal<'a> {
         Ok(Outcome::of(fates.into_values()))
     }
 
+    /// How many files it will try to change.
+    pub fn revert_count(&self) -> usize {
+        self.reverts().count()
+    }
+
     fn reverts(&self) -> impl Iterator<Item = (&'a Path, &Revert<'a>)> {
         self.steps.iter().filter_map(|(path, step)| match step {
             Step::Revert(revert) => Some((*path, revert)),

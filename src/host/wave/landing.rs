@@ -90,7 +90,7 @@ impl<'a> Landing<'a> {
 
     fn add(&mut self, change: &SubmittedFile, worker: &Worker) -> Result<()> {
         let path = self.claim(&change.path, worker)?;
-        let original = Original::at(&path).context("on-disk rule")?;
+        let original = Original::at(&path, self.site).context("on-disk rule")?;
         let stamp = worker.seen.iter().rfind(|stamp| stamp.path == path);
         check_knowledge(change, original.as_ref(), stamp)?;
         let old_bytes = original.as_ref().map(|original| original.bytes.as_slice());
@@ -100,7 +100,7 @@ impl<'a> Landing<'a> {
         if let Some(move_to) = &change.move_to {
             let claimed = self.claim(move_to, worker).context("`move_to`")?;
             ensure!(
-                Existing::at(&claimed).context("`move_to`")?.is_none(),
+                Existing::on(self.site, &claimed).context("`move_to`")?.is_none(),
                 "`move_to` names a file that exists"
             );
             target = Some(claimed);
@@ -132,7 +132,7 @@ impl<'a> Landing<'a> {
 
     /// The real path of `path`, which no other file of the wave may then have.
     fn claim(&mut self, path: &str, worker: &Worker) -> Result<PathBuf> {
-        let real = paths::locate(path, &self.root)?;
+        let real = paths::locate(path, &self.root, self.site)?;
         // Letter case is ignored on every host, since a project also lives on machines that ignore it.
         let folded = PathBuf::from(paths::fold(&real.to_string_lossy()));
         for (claimed, owner) in &self.claims {
@@ -169,8 +169,8 @@ impl<'a> Landing<'a> {
 
 impl Original {
     /// `None` if there is no file. It is an error if there is one that a wave may not replace.
-    fn at(path: &Path) -> Result<Option<Self>> {
-        let Some(file) = Existing::at(path)? else { return Ok(None) };
+    fn at(path: &Path, site: &Site) -> Result<Option<Self>> {
+        let Some(file) = Existing::on(site, path)? else { return Ok(None) };
         ensure!(!file.has_other_names(), "it has a second hard link, which may lie outside the root");
         file.check_writable(path)?;
         Ok(Some(Self { bytes: file.bytes()?, file }))

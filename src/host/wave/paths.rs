@@ -24,12 +24,13 @@ const DENIED_ENDS: &str = ".lock .lockb .lockfile .lock.hcl .crt .cer .cert .der
 /// The folder that a wave's paths start from, with its links resolved.
 pub fn real_root(root: Option<&str>, site: &Site) -> Result<PathBuf> {
     let given = site.resolve(root.unwrap_or("."));
-    let real =
-        given.canonicalize().with_context(|| format!("cannot use {} as the wave's root", given.display()))?;
-    ensure!(real.is_dir(), "the wave's root {} is not a folder", given.display());
+    let real = site
+        .canonicalize(&given)
+        .with_context(|| format!("cannot use {} as the wave's root", given.display()))?;
+    ensure!(site.is_dir(&real), "the wave's root {} is not a folder", given.display());
     // Otherwise a root of `.git` would get around the deny-list. The folders that the working directory
     // lies in are exempt, since the user chose to work there.
-    let cwd = sandbox::real_path(&site.cwd)?;
+    let cwd = sandbox::real_path_at(site, &site.cwd)?;
     let shared = real.iter().zip(&cwd).take_while(|(ours, theirs)| ours == theirs).count();
     check_deny_list(&real.iter().skip(shared).collect::<PathBuf>())
         .with_context(|| format!("the deny-list refuses the root {}", real.display()))?;
@@ -37,10 +38,10 @@ pub fn real_root(root: Option<&str>, site: &Site) -> Result<PathBuf> {
 }
 
 /// The real path below the real `root` that `path` names.
-pub fn locate(path: &str, root: &Path) -> Result<PathBuf> {
+pub fn locate(path: &str, root: &Path, site: &Site) -> Result<PathBuf> {
     let relative = relative_path(path).context("lexical rule")?;
     check_deny_list(&relative).context("deny-list")?;
-    let real = real_path_below(&root.join(relative), root).context("on-disk rule")?;
+    let real = real_path_below(&root.join(relative), root, site).context("on-disk rule")?;
     check_deny_list(real.strip_prefix(root)?).context("deny-list, after following links")?;
     Ok(real)
 }
@@ -87,9 +88,9 @@ fn check_deny_list(relative: &Path) -> Result<()> {
     Ok(())
 }
 
-fn real_path_below(path: &Path, root: &Path) -> Result<PathBuf> {
-    ensure!(!path.is_symlink(), "it is a symbolic link");
-    let real = sandbox::real_path(path)?;
+fn real_path_below(path: &Path, root: &Path, site: &Site) -> Result<PathBuf> {
+    ensure!(!site.is_symlink(path), "it is a symbolic link");
+    let real = sandbox::real_path_at(site, path)?;
     ensure!(real.starts_with(root) && real != root, "a symbolic link leads it out of the root");
     Ok(real)
 }

@@ -47,13 +47,14 @@ impl Rollback {
         let writer = Writer::new(site, call);
         let (id, entry) = self.find(site, call)?;
         let reversal = Reversal::plan(site, std::slice::from_ref(&entry), self.force);
-        let has_work = !reversal.preview(site).is_empty();
+        let attempted = reversal.revert_count();
         let outcome = reversal.perform(&writer)?;
+        let restored_any = attempted > outcome.failed;
         let is_complete = outcome.spared + outcome.failed == 0;
         if is_complete {
             entry.mark_undone()?;
         }
-        let headline = match (has_work, is_complete) {
+        let headline = match (restored_any, is_complete) {
             (true, true) => format!("Rolled back {id}."),
             (true, false) => format!("Rolled back {id} in part."),
             (false, true) => format!("Nothing of {id} was left to roll back."),
@@ -63,7 +64,7 @@ impl Rollback {
         if outcome.spared > 0 && !self.force {
             text += "`force` would discard the later changes too.";
         }
-        let is_error = outcome.failed > 0 || (!has_work && !is_complete);
+        let is_error = outcome.failed > 0 || (!restored_any && !is_complete);
         Ok(ToolOutput { is_error, ..text.into() })
     }
 

@@ -88,7 +88,7 @@ fn a_subagent_compacts_too() {
     assert!(
         run.requests.iter().any(|it| it.opening.contains("THE-SUMMARY") && it.opening.contains("ITS-TASK"))
     );
-    assert_eq!(run.last_request().results[0].text, "Finished");
+    assert!(run.last_request().results[0].text.starts_with("Finished\n\n[bg_"));
 }
 
 #[test]

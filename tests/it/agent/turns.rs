@@ -24,7 +24,8 @@ fn reads_overlap_and_results_keep_the_order_of_the_calls() {
     );
     let run =
         world.run([together(["FIRST", "SECOND"].map(|prompt| call("subagent", json!({"prompt": prompt}))))]);
-    assert_eq!([&run.results[0].text, &run.results[1].text], ["one", "two"]);
+    let answers: Vec<_> = run.results.iter().filter_map(|result| result.text.lines().next()).collect();
+    assert_eq!(answers, ["one", "two"]);
 }
 
 #[test]

@@ -179,3 +179,27 @@ fn a_full_disk_leaves_the_file_as_it_was() {
     assert_failed(&results[1], "cannot write file");
     assert_has(&results[2].text, "old\n0");
 }
+
+#[test]
+fn a_wave_lands_on_the_hosts_files_and_rolls_back() {
+    let world = World::new();
+    let far = world.busybox_remote("far", &[]);
+    world.config(&format!("{NO_UPLOAD}[wave]\nenabled = true\n"));
+    world.write(far.path("a.txt"), "far old\n");
+    world.write(far.path("b.txt"), "moved\n");
+    world.write("a.txt", "near old\n");
+    let edits = json!([{"old_str": "old", "new_str": "new"}]);
+    let files = json!([{"path": "a.txt", "edits": edits}, {"path": "b.txt", "move_to": "sub/c.txt"}]);
+    world.model.route("WORKER", [call("wave_submit", json!({"status": "done", "files": files}))]);
+    let apply = step(|request| {
+        let text = &request.results[0].text;
+        call("wave_apply", json!({"task_ids": [&text[text.rfind("bg_").unwrap()..][..11]]})).on("far")
+    });
+    let worker = call("subagent", json!({"agent": "forge", "prompt": "WORKER"})).on("far");
+    let script =
+        [worker, apply, bash("cat a.txt sub/c.txt").on("far"), call("wave_rollback", json!({})).on("far")];
+    let run = world.prompt("fan out").script(script).run();
+    assert_has(&run.results[2].text, "far new\nmoved");
+    assert_eq!(world.read(far.path("a.txt")) + &world.read(far.path("b.txt")), "far old\nmoved\n");
+    assert_eq!(world.read("a.txt"), "near old\n");
+}

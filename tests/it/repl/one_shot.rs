@@ -34,7 +34,8 @@ fn json_is_one_object_with_the_totals() {
     assert!(world.exists(format!("~/.myco/session/{}/{id}.json", &id[..2])));
     let usage = json!({"input_tokens": 200, "output_tokens": 14, "cache_read_input_tokens": 1800, "cache_creation_input_tokens": 0});
     let rest = json!({"type": "result", "subtype": "success", "is_error": false, "result": "Fine", "session_id": null,
-        "num_turns": 2, "duration_ms": null, "total_cost_usd": null, "usage": usage});
+        "num_turns": 2, "duration_ms": null, "total_cost_usd": null, "usage": usage,
+        "permission_denials": [], "verdict": null, "open_todos": [], "failed_tasks": []});
     assert_eq!(result, rest);
 }
 
