@@ -7,6 +7,7 @@ mod environment;
 pub mod files;
 pub mod front_matter;
 pub mod keywords;
+mod open_files;
 pub mod plain_sh;
 pub mod posix;
 mod prose;
@@ -19,6 +20,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cancel::{Cancel, Cancelled, Hook};
 pub use environment::Environment;
+pub use open_files::OpenFiles;
 pub use prose::prose;
 pub use secrets::{MaskedStream, Secrets, is_secret_name};
 pub use site::Site;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::plain_sh::PlainSh;
-use super::{Environment, Secrets};
+use super::{Environment, OpenFiles, Secrets};
 
 #[derive(Debug, Clone)]
 pub struct Site {
@@ -27,6 +27,8 @@ pub struct Site {
     pub other_state_dir: Option<PathBuf>,
     /// Set where the files are on a machine that cannot run myco. See [`Site::plain_sh`].
     pub far: Option<Arc<PlainSh>>,
+    /// Set where the session runs inside an editor that offers its unsaved text.
+    pub open_files: Option<Arc<OpenFiles>>,
 }
 
 impl Site {
@@ -48,6 +50,7 @@ impl Site {
             secrets: Secrets::default(),
             other_state_dir: None,
             far: None,
+            open_files: None,
             writable: Vec::new(),
             settings_files: Vec::new(),
         };

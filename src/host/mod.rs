@@ -16,6 +16,7 @@ mod serve;
 mod state_dir;
 pub mod tools;
 pub mod transfer;
+mod unsaved;
 pub mod wave;
 mod worker;
 

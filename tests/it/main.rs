@@ -5,6 +5,7 @@ mod support;
 mod agent;
 mod config;
 mod crew;
+mod editor;
 mod endurance;
 mod extensions;
 mod guards;

@@ -14,6 +14,7 @@ use super::revert::Reversal;
 use super::store::{Cause, Heading, JournalEntry, Wave};
 use crate::base::{Cancel, Site, files, lock, short_id};
 use crate::call::Call;
+use crate::host::unsaved;
 
 /// A myco that was suspended in the middle of a write must not hold up the others for ever.
 const MAX_LOCK_WAIT: Duration = Duration::from_secs(10);
@@ -26,6 +27,7 @@ pub struct Writer<'a> {
     pub(super) site: &'a Site,
     pub(super) call: &'a Call,
     tag: String,
+    goes_through_editor: bool,
     _other_processes_wait: Option<File>,
     _other_threads_wait: MutexGuard<'a, ()>,
 }
@@ -60,7 +62,21 @@ impl<'a> Writer<'a> {
     pub fn new(site: &'a Site, call: &'a Call) -> Self {
         let _other_threads_wait = lock(site.plain_sh().map_or(&WRITING, |sh| &sh.writing));
         let _other_processes_wait = lock_host(site, &call.cancel);
-        Self { site, call, tag: short_id(), _other_processes_wait, _other_threads_wait }
+        Self {
+            site,
+            call,
+            tag: short_id(),
+            goes_through_editor: false,
+            _other_processes_wait,
+            _other_threads_wait,
+        }
+    }
+
+    /// Offers each write to the user's editor first, if there is one. It is only for content that was made
+    /// from the editor's own text, since it replaces whatever is unsaved there.
+    #[must_use]
+    pub fn through_editor(self) -> Self {
+        Self { goes_through_editor: true, ..self }
     }
 
     /// Writes one file. A journal that cannot be written does not stop that; the note says so.
@@ -68,6 +84,9 @@ impl<'a> Writer<'a> {
         let Replacement { path, old, bytes } = file;
         let entry =
             self.record(Cause::Write, None, [NewChange::write(self.site, path, old.as_ref(), bytes, None)]);
+        if self.editor_saves(file) {
+            return Ok(entry.err().map(|reason| self.note_gap(&reason)));
+        }
         let was_replaced =
             disk::replace(self.site, path, &self.tag, old.as_ref(), bytes, None).inspect_err(|_| {
                 if let Ok(entry) = &entry {
@@ -133,6 +152,9 @@ impl<'a> Writer<'a> {
 
     fn commit_all(&self, prepared: Vec<Prepared>, changes: &[FileChange]) -> Result<()> {
         for (prepared, change) in prepared.into_iter().zip(changes) {
+            if matches!(change, FileChange::Write { file, mode: None } if self.editor_saves(file)) {
+                continue;
+            }
             let committed = match prepared {
                 Prepared::Write(draft, old) => draft.commit(old),
                 Prepared::Remove(path, old) => disk::check_unchanged(self.site, path, Some(old))
@@ -141,6 +163,18 @@ impl<'a> Writer<'a> {
             committed.with_context(|| self.cannot_write(change))?;
         }
         Ok(())
+    }
+
+    /// Whether the editor took the write and saved it. Some editors only change their buffer, and commands
+    /// would then not see the edit.
+    fn editor_saves(&self, file: &Replacement) -> bool {
+        let Replacement { path, old, bytes } = file;
+        let is_unchanged = || disk::check_unchanged(self.site, path, old.as_ref()).is_ok();
+        self.goes_through_editor
+            && self.site.open_files.is_some()
+            && is_unchanged()
+            && unsaved::write_through_editor(self.site, path, bytes, &self.call.cancel)
+            && !is_unchanged()
     }
 
     fn cannot_write(&self, change: &FileChange) -> String {

@@ -3,6 +3,7 @@
 
 mod calls;
 mod editor;
+mod files;
 mod options;
 mod prompt;
 mod question;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::editor::Editor;
 use super::view::View;
 use super::wire::{self, Command, ConfigOption, Cost, McpServer, OpenSession, Opened, StopReason, Update};
-use super::{failure, options, prompt};
+use super::{failure, files, options, prompt};
 use crate::app::{App, End, Options, Resume};
 use crate::base::{Cancel, Site, lock};
 use crate::config::{Config, Flags, McpSettings};
@@ -139,7 +139,8 @@ impl EditorSession {
             }
             trust
         };
-        let site = Site::new(&self.request.cwd, &self.launch.site.home);
+        let mut site = Site::new(&self.request.cwd, &self.launch.site.home);
+        site.open_files = files::open_files(&self.view);
         let mut config = Config::resolve(site, &self.launch.flags, &mut ask_trust).map_err(failure)?;
         for server in &self.request.mcp_servers {
             config.settings.mcp.insert(server.name.clone(), settings_of(server));

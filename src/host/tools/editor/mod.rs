@@ -22,6 +22,7 @@ use crate::host::document::Document;
 use crate::host::journal::{Existing, MAX_FILE_BYTES, Replacement, Writer, diff};
 use crate::host::lsp::{self, EditedFile, LanguageServers};
 use crate::host::sandbox;
+use crate::host::unsaved::with_unsaved_changes;
 use crate::tool::{EDITOR, Field, Tool, ToolOutput, ToolSpec};
 
 pub(super) const MAX_DIFF_BYTES: usize = 256 << 10;
@@ -123,7 +124,7 @@ impl Editor {
     }
 
     fn write(&self, path: &str, change: &Change, call: &Call) -> Result<ToolOutput> {
-        let writer = Writer::new(&self.site, call);
+        let writer = Writer::new(&self.site, call).through_editor();
         let Prepared { file, old_bytes, knowledge, summary, diff } = self.prepare(path, change, call)?;
         if diff.is_empty() {
             return Ok(format!("{path} already has this content; nothing was changed.").into());
@@ -158,7 +159,7 @@ impl Editor {
         let mut old_bytes = None;
         if let Some(old) = &old {
             old.check_writable(path)?;
-            old_bytes = Some(old.bytes()?);
+            old_bytes = Some(with_unsaved_changes(&self.site, path, old.bytes()?, &call.cancel));
         }
         ensure!(
             old.is_some() || matches!(change, Change::Create { .. }),

@@ -11,6 +11,7 @@ use crate::base::{Cancel, Site, files, text};
 use crate::host::document::Document;
 use crate::host::journal::MAX_FILE_BYTES;
 use crate::host::tools::{find, look_alike};
+use crate::host::unsaved::with_unsaved_changes;
 use crate::tool::{FileStamp, Image, ToolOutput};
 
 const MAX_LINES: usize = 2000;
@@ -88,6 +89,9 @@ fn view_file(
     let mut start = Vec::new();
     content.by_ref().take(limit).read_to_end(&mut start)?;
     let is_whole = (start.len() as u64) < limit;
+    if is_whole {
+        start = with_unsaved_changes(site, path, start, cancel);
+    }
     let mut seen = if is_whole { stamp(site, path, &start) } else { None };
 
     if let Some(image) = Image::recognise(&start)? {

@@ -21,6 +21,7 @@ use crate::host::document::Document;
 use crate::host::journal::{Existing, FileChange, Replacement, Writer, diff};
 use crate::host::lsp::{self, EditedFile, LanguageServers};
 use crate::host::sandbox;
+use crate::host::unsaved::with_unsaved_changes;
 use crate::tool::{self, EDITOR, Field, PATCH, Tool, ToolOutput, ToolSpec, Variant};
 
 const DESCRIPTION: &str = "Edit files with a patch, all or nothing:
@@ -97,7 +98,7 @@ impl Tool for ApplyPatch {
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let writer = Writer::new(&self.site, call);
+        let writer = Writer::new(&self.site, call).through_editor();
         let Prepared { changes, written, summary, diff, .. } = self.prepare(input, call)?;
         if changes.is_empty() {
             return Ok("The files already have this content; nothing was changed.".into());
@@ -236,7 +237,7 @@ impl Prepared<'_> {
         let mut bytes = None;
         if let Some(existing) = &existing {
             existing.check_writable(&path)?;
-            bytes = Some(existing.bytes()?);
+            bytes = Some(with_unsaved_changes(site, &path, existing.bytes()?, &self.call.cancel));
         }
         let knowledge = views.knowledge(&self.call.agent, &path, bytes.as_deref().unwrap_or_default());
         Ok(Target { name: site.show(&path), path, existing, bytes, knowledge })
