@@ -72,6 +72,12 @@ impl Session {
         if before.is_some_and(|before| before.has_guidance) {
             return notes;
         }
+        if let Some(reason) = connection.why_plain_sh() {
+            notes.push(format!(
+                "[This host is reached through plain sh, as {reason}\nIt has no language servers, index, waves \
+                 or confinement, and shell sessions have no terminal.]"
+            ));
+        }
         if connection.site.lacks_bash {
             notes.push("[This host has no bash. Commands run in POSIX sh: no [[, &> or arrays.]".into());
         }

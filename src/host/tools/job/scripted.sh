@@ -18,7 +18,6 @@ look() {
     cat "$1/job.json"
     echo
     [ -e "$1/told" ] && echo told
-    [ -e "$1/stop" ] && echo stop
     [ "$kind" = slurm ] && echo "slurm $id"
     if [ -s "$1/end.json" ]; then
         printf 'end '
@@ -37,10 +36,11 @@ look() {
     elif is_alive "$id" "$1"; then
         echo alive
     fi
-    # Last, so that a job which ends meanwhile is not taken for lost.
+    # Last, so that a job which ends meanwhile is not taken for lost, nor a killed one for failed.
     for file in "$1"/exit-*; do
         [ -s "$file" ] && echo "exit $(cat "$file")"
     done
+    [ -e "$1/stop" ] && echo stop
     return 0
 }
 
@@ -48,8 +48,10 @@ look() {
 stop() {
     read -r started kind id detail node <"$1/place" || return
     if [ "$kind" = slurm ]; then
-        scancel ${detail:+-M "$detail"} "$id" && true >"$1/stop"
-        return
+        true >"$1/stop"
+        scancel ${detail:+-M "$detail"} "$id" && return
+        rm -f "$1/stop"
+        return 1
     fi
     [ "$node" = "$(uname -n)" ] || { echo "it runs on $node, and can be killed only there"; return 1; }
     is_alive "$id" "$1" || return 0
