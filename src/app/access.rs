@@ -2,7 +2,6 @@
 //! finished plan to the work.
 
 use std::sync::TryLockError;
-use std::sync::atomic::Ordering;
 
 use anyhow::{Result, bail, ensure};
 
@@ -66,7 +65,7 @@ impl App {
             is_planning == self.is_planning() || !self.is_in_turn(),
             "Plan mode can be entered or left once this turn has ended."
         );
-        self.plan.store(is_planning, Ordering::Relaxed);
+        self.commons.harness.gate().set_planning(is_planning);
         if mode == Mode::Ask {
             self.set_level(Access::Ask);
         } else if self.level() == Access::Ask {
@@ -147,12 +146,12 @@ impl Turns<'_> {
     /// Returns what to tell the user.
     pub(super) fn set_plan(&mut self, on: bool) -> Result<&'static str> {
         ensure!(!on || self.app.options.done_when.is_empty(), NO_CHECKS_IN_PLAN_MODE);
-        self.app.plan.store(on, Ordering::Relaxed);
+        self.app.commons.harness.gate().set_planning(on);
         self.set_modes();
         Ok(match (on, self.conversation.crew.tasks.running()) {
             (false, _) => "Plan mode is off.",
             (true, 0) => "Plan mode is on: nothing can be changed. /plan leaves it.",
-            (true, _) => "Plan mode is on, but tasks that already run keep their access. /plan leaves it.",
+            (true, _) => "Plan mode is on, for running tasks too from their next call. /plan leaves it.",
         })
     }
 

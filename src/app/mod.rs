@@ -6,6 +6,7 @@ mod command_table;
 mod commands;
 mod conversation;
 mod editor;
+mod guards;
 mod inquiries;
 mod own_commands;
 mod reports;
@@ -15,7 +16,6 @@ mod turns;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
@@ -89,7 +89,7 @@ pub struct App {
     servers: Arc<Servers>,
     primary: Role,
     budget: Arc<Budget>,
-    plan: AtomicBool,
+    hook_state: guards::HookState,
     steering: Steering,
     current: Mutex<Arc<Conversation>>,
 }
@@ -177,18 +177,20 @@ impl App {
         });
         let budget = Arc::new(Budget::new(options.max_budget_usd));
         let current = Mutex::new(Arc::new(Conversation::first(&commons, &options, &primary, &budget)?));
-        let plan = AtomicBool::new(is_planning);
-        Ok(Self {
+        commons.harness.gate().set_planning(is_planning);
+        let app = Self {
             commons,
             options,
             library,
             servers,
             primary,
             budget,
-            plan,
+            hook_state: Default::default(),
             steering: Steering::default(),
             current,
-        })
+        };
+        app.add_agents_guards();
+        Ok(app)
     }
 
     /// Acts on one input, to the end of all that follows from it.
@@ -256,6 +258,7 @@ impl App {
     /// Saves the session, and ends its tasks and every child.
     pub fn close(&self) {
         self.current().close();
+        self.end_session_for_hooks(if self.options.one_shot { "other" } else { "prompt_input_exit" });
         self.commons.harness.shutdown();
         self.servers.shutdown();
     }
@@ -265,7 +268,7 @@ impl App {
     }
 
     fn is_planning(&self) -> bool {
-        self.plan.load(Ordering::Relaxed)
+        self.commons.harness.gate().is_planning()
     }
 }
 

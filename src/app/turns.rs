@@ -63,7 +63,8 @@ impl App {
             attached: UserMessage::default(),
         };
         turns.set_modes();
-        let end = act(&mut turns).unwrap_or_else(End::from);
+        let end = turns.begin_for_hooks().and_then(|()| act(&mut turns)).unwrap_or_else(End::from);
+        turns.finish_for_hooks(&end);
         let requests = turns.turn.requests;
         // An interrupt must feel instant, and the next turn or the exit syncs anyway.
         match end {
@@ -91,12 +92,18 @@ impl App {
             if let Err(error) = self.attach_mentions(&mut message, call) {
                 self.commons.events.warn(format!("{error:#}"));
             }
+            if let Err(end) = self.submit_to_hooks(&mut message, call) {
+                if let agent::End::Failed(why) = end {
+                    self.commons.events.warn(why);
+                }
+                return None;
+            }
             if may_delegate {
                 message.notes.extend(self.modes_in(&typed, conversation));
             }
-            message
+            Some(message)
         };
-        self.steering.take().into_iter().map(compose).collect()
+        self.steering.take().into_iter().filter_map(compose).collect()
     }
 
     fn modes_in(&self, typed: &str, conversation: &Conversation) -> Vec<Note> {
@@ -156,6 +163,7 @@ impl Turns<'_> {
         if message.text.is_empty() {
             return Ok(End::Handled);
         }
+        self.app.submit_to_hooks(&mut message, &self.call())?;
         if self.agent.profile.tools.delegates() {
             message.notes.extend(self.app.modes_in(typed, self.conversation));
         }

@@ -50,7 +50,7 @@ fn check_type(path: &[String], value: Value) -> Result<(), Flaw> {
     }
     match unknown_at {
         Some(depth) => {
-            let cause = "unknown key (myco --help config lists them)".into();
+            let cause = "unknown key (see myco --help config)".into();
             Err(Flaw { depth: depth.min(path.len()), cause })
         }
         None => Ok(()),

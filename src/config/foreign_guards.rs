@@ -127,11 +127,12 @@ fn in_claude_syntax(tool: &str, pattern: &str) -> Vec<String> {
         "question" => &["AskUserQuestion"],
         "lsp" => &["find_symbols"],
         "external_directory" | "doom_loop" => &[],
-        // Any other name is an MCP server and its tool, joined by an underscore that may be any of them.
+        // Any other name is one of myco's, or an MCP server and its tool joined by one of the underscores.
         _ => {
             let joints =
                 tool.match_indices('_').map(|(at, _)| format!("mcp__{}__{}", &tool[..at], &tool[at + 1..]));
-            return joints.chain(tool.ends_with('*').then(|| format!("mcp__{tool}"))).collect();
+            let own = if tool.ends_with('*') { Some(format!("mcp__{tool}")) } else { tool.contains('_').then(|| tool.into()) };
+            return joints.chain(own).collect();
         }
     };
     match (names, pattern) {

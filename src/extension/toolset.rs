@@ -23,6 +23,9 @@ const MODE_KEYS: &[&str] = &["permissionMode"];
 /// In "all except Bash", reading the words as a list would grant the one tool that was forbidden.
 const NEGATIONS: [&str; 7] = ["except", "excluding", "but", "no", "not", "never", "without"];
 
+/// Limits on single uses of these tools become rules, by way of [`rule_fields`].
+const RULED_TOOLS: [&str; 3] = ["Bash", "Edit", "Write"];
+
 /// What an agent that may not edit must also do without.
 const OTHER_WRITERS: [&str; 5] =
     ["apply_patch", "copy_file", "wave_apply", "wave_rollback", "save_project_guideline"];
@@ -143,8 +146,9 @@ impl Toolset {
             }
             return;
         };
-        // An agent has no rules for single commands or paths, so one that should have asks every time.
-        if meaning.has_effects && matches!(rule.verdict, Verdict::Ask | Verdict::DenyInPart) {
+        // A limit on a tool that no rule can name makes the agent ask every time.
+        let has_rules = RULED_TOOLS.iter().any(|tool| tool.eq_ignore_ascii_case(&rule.tool));
+        if meaning.has_effects && !has_rules && matches!(rule.verdict, Verdict::Ask | Verdict::DenyInPart) {
             self.access = Access::Ask;
         }
         match rule.verdict {
@@ -268,6 +272,9 @@ pub fn rule_fields(fields: &Fields) -> Result<serde_json::Value> {
         if let Some(list) = only_field(fields, keys)?.filter(|value| value.fields().is_empty()) {
             found.insert(keys[0].into(), list.list().into());
         }
+    }
+    if let Some(table) = only_field(fields, ALLOW_KEYS)?.filter(|value| !value.fields().is_empty()) {
+        found.insert("switches".into(), table.to_json());
     }
     for keys in [PERMISSION_KEYS, &["hooks"]] {
         if let Some(table) = only_field(fields, keys)? {
@@ -443,10 +450,10 @@ mod tests {
             ("tools: Read, Edit\ndisallowedTools: Write", "editor |  | false | full"),
             ("tools: WebSearch, mcp__*", "mcp/exa mcp |  | false | full"),
             ("tools:\n  jira_wipe: false", "all | mcp/jira | true | full"),
-            ("tools: Bash(git diff:*)", "bash job |  | false | ask"),
-            ("tools: grep\ndisallowedTools: Bash(rm *)", "grep |  | false | ask"),
-            ("disallowedTools: Bash, Bash(rm *)", "all | bash job | true | ask"),
-            ("disallowedTools: Write, Edit, Bash(rm *)", "all | writers | false | ask"),
+            ("tools: Bash(git diff:*)", "bash job |  | false | full"),
+            ("tools: grep\ndisallowedTools: Bash(rm *)", "grep |  | false | full"),
+            ("disallowedTools: Bash, Bash(rm *)", "all | bash job | true | full"),
+            ("disallowedTools: Write, Edit, Bash(rm *)", "all | writers | false | full"),
             ("permission:\n  jira_*: ask", "all |  | true | ask"),
             ("permission:\n  copy_file: ask", "all |  | true | ask"),
             ("permission:\n  webfetch: ask", "all |  | true | full"),
@@ -458,7 +465,7 @@ mod tests {
             ("tools:\n  '*': false\n  read: true", "editor |  | false | full"),
             (
                 "permission:\n  edit: deny\n  bash:\n    'git *': allow\n    '*': deny",
-                "all | writers | false | ask",
+                "all | writers | false | full",
             ),
             ("permission:\n  bash:\n    '*': deny", "all | bash job | true | full"),
             ("tools: ['read/readFile', 'jira/*']", "editor mcp/jira |  | false | full"),

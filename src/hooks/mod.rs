@@ -24,6 +24,7 @@ use crate::base::{Cancel, Cancelled, files, lock, short_id, text};
 use crate::call::{AgentRef, Call, LOCAL};
 use crate::config::{Config, WrittenHooks};
 use crate::event::Events;
+use crate::session::Store;
 
 /// A longer text from a hook is kept in a file, and the model gets its ends.
 const MAX_TEXT_BYTES: usize = 10_000;
@@ -220,11 +221,10 @@ impl Hooks {
             (false, true) => "default",
             (false, false) => "bypassPermissions",
         };
-        let sessions = self.config.site.state_dir().join("session");
-        let transcript = |id: &str| sessions.join(format!("{}/{id}.jsonl", text::head(id, 2)));
+        let store = Store::new(&self.config.site);
         let mut input = json!({
             "session_id": turn.session,
-            "transcript_path": transcript(&turn.session).to_string_lossy(),
+            "transcript_path": store.log_path(&turn.session).to_string_lossy(),
             "cwd": self.config.site.cwd.to_string_lossy(),
             "hook_event_name": occasion.event.name(),
             "permission_mode": mode,
@@ -233,7 +233,7 @@ impl Hooks {
         if let Some(role) = &agent.role {
             input["agent_id"] = json!(agent.id);
             input["agent_type"] = json!(role);
-            input["agent_transcript_path"] = json!(transcript(&agent.id).to_string_lossy());
+            input["agent_transcript_path"] = json!(store.log_path(&agent.id).to_string_lossy());
         }
         for (field, value) in occasion.fields.as_object().into_iter().flatten() {
             input[field] = value.clone();

@@ -166,7 +166,7 @@ impl Store {
         self.last_used_dir.join(files::digest(cwd.as_bytes()))
     }
 
-    pub(super) fn log_path(&self, id: &str) -> PathBuf {
+    pub fn log_path(&self, id: &str) -> PathBuf {
         self.path(id, "jsonl")
     }
 

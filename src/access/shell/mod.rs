@@ -180,7 +180,7 @@ impl Part {
                 Redirection::Write(file) if !file.is_certain() || has_moved => return None,
                 Redirection::Write(file) => outputs.push(file.text.clone()),
                 // bash opens a connection for `/dev/tcp/HOST/PORT`.
-                Redirection::Read(file) if !file.is_certain() || file.text.starts_with("/dev/tcp/") => {
+                Redirection::Read(file) if !file.is_certain() || is_socket(&file.text) => {
                     return None;
                 }
                 Redirection::Read(_) | Redirection::Text(_) => {}
@@ -225,4 +225,8 @@ fn spell(words: &[Word]) -> String {
 
 fn is_move(words: &[Word]) -> bool {
     words.first().is_some_and(|program| matches!(program.text.as_str(), "cd" | "pushd" | "popd"))
+}
+
+fn is_socket(file: &str) -> bool {
+    file.starts_with("/dev/tcp/") || file.starts_with("/dev/udp/")
 }

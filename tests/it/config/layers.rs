@@ -233,7 +233,7 @@ fn no_model_is_guessed_where_the_users_choice_may_be_lost() {
 #[test]
 fn a_misspelt_name_in_a_disabled_list_is_named() {
     let world = World::new();
-    world.config("disabled_agents = ['scuot', 'Sage']\ndisabled_mcps = ['exa', 'grep-app']");
+    world.config("disabled_agents = ['scuot', 'Sage']\ndisabled_mcps = ['exa', 'grep-app']\ndisabled_skills = ['gril-me']");
     let stderr = world.run([]).stderr;
     assert_has(
         &stderr,
@@ -243,5 +243,6 @@ fn a_misspelt_name_in_a_disabled_list_is_named() {
         &stderr,
         "config.toml:2: disabled_mcps: nothing here is called `grep-app`; did you mean `grep_app`?",
     );
-    assert_eq!(stderr.matches("config.toml").count(), 2, "{stderr}");
+    assert_has(&stderr, "`gril-me`; did you mean `grill-me`?");
+    assert_eq!(stderr.matches("config.toml").count(), 3, "{stderr}");
 }

@@ -57,3 +57,21 @@ fn a_second_alias_for_the_same_login_is_bound_by_the_tighter_level_and_its_rules
         [false, true, true]
     );
 }
+
+#[test]
+fn plan_mode_and_a_lower_level_bind_a_task_that_is_already_running() {
+    for (command, done) in [("/plan", "Plan mode is on"), ("/access read-only", "Access: read-only")] {
+        let world = World::new();
+        let gate = Gate::default();
+        world.model.route("CHILD", [create("before", "x"), create("after", "x").held(&gate), say("Tried")]);
+        let launch = call("background_task", json!({"agent": "general", "description": "writes", "prompt": "CHILD"}));
+        let mut terminal = world.repl().script([launch, say("Launched")]).terminal();
+        terminal.enter("go").expect("Launched");
+        wait_until("the first write", || world.exists("before"));
+        terminal.enter(command).expect(done);
+        gate.open();
+        let request = wait_for("the second result", || world.model.requests_of("CHILD").get(2).cloned());
+        assert_has(&request.results[1].text, "read-only");
+        assert!(!world.exists("after"), "{command}");
+    }
+}

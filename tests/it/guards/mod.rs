@@ -1,10 +1,13 @@
 //! Rules, hooks, and the ways round a host's level that are closed.
 
 mod against_bash;
+mod agents;
 mod bypass;
 mod commands;
+mod flags;
 mod paths;
 mod questions;
+mod session_hooks;
 mod sources;
 mod tool_hooks;
 
