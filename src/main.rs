@@ -51,6 +51,9 @@ mod semantic;
 mod memory;
 
 #[cfg(feature = "agent")]
+mod web;
+
+#[cfg(feature = "agent")]
 mod mcp;
 
 #[cfg(feature = "agent")]

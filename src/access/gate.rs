@@ -76,6 +76,11 @@ impl Gate {
         self.is_planning.store(is_planning, Ordering::Relaxed);
     }
 
+    /// Whether a person is there to answer questions.
+    pub fn is_attended(&self) -> bool {
+        self.attended
+    }
+
     /// A host's setting under the session's ceiling.
     pub fn level_of(&self, policy: &Policy) -> Permit {
         policy.permit.under(self.ceiling())

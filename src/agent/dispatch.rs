@@ -3,8 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
+use std::time::Instant;
 
-use super::{Agent, Toolbox, Turn};
+use super::repeats::{self, Round};
+use super::{Agent, Toolbox, Turn, media};
 use crate::base::text;
 use crate::call::{Call, Effect, Fate, Place, Plan};
 use crate::event::{Event, Events};
@@ -34,20 +36,21 @@ enum State {
 }
 
 impl Agent {
-    /// Records each result as it comes. Returns whether every call failed.
-    pub(super) fn dispatch(&mut self, requests: &[ToolCall], turn: &Turn) -> bool {
+    /// Records each result as it comes. Returns what is needed to notice a loop.
+    pub(super) fn dispatch(&mut self, requests: &[ToolCall], turn: &Turn) -> Round {
         let (requests, surplus) = requests.split_at(requests.len().min(MAX_CALLS));
         let pending: Vec<_> = requests.iter().map(|request| self.prepare(request, turn)).collect();
         let tools = self.profile.tools.clone();
         let events = self.events.clone();
-        let mut all_failed = true;
+        let started = Instant::now();
+        let mut round = Round::default();
         let mut guidance_tags = Vec::new();
         run_all(&pending, &tools, &events, |request, output| {
             let tag = tool::guidance_tag(&self.who, &request.id);
             if output.text.contains(&tag) {
                 guidance_tags.push(tag);
             }
-            all_failed &= output.has_failed();
+            round.add(request, &output);
             self.finish(request, output);
         });
         for request in surplus {
@@ -60,7 +63,8 @@ impl Agent {
             let tags = guidance_tags.join(" and ");
             self.tell(format!("Above, {tags} holds instructions that the user has set up. Follow them."));
         }
-        all_failed
+        round.has_waited = pending.iter().any(|call| repeats::may_have_waited(&call.plan, started.elapsed()));
+        round
     }
 
     /// A call of this turn whose progress is masked and shown under `id`.
@@ -93,6 +97,10 @@ impl Agent {
         self.take_guidance(std::mem::take(&mut output.guidance));
         if output.text.len() > MAX_RESULT_BYTES {
             output.text = text::clip(&output.text, MAX_RESULT_BYTES).into_owned();
+        }
+        for change in media::fit(&mut output.images, &self.model().info().id) {
+            output.text += &format!("\n[{}]", change.text);
+            output.is_error |= change.is_left_out;
         }
         let shown =
             Event::ToolResult { agent: self.who.clone(), id: request.id.clone(), output: output.clone() };

@@ -1,5 +1,6 @@
 //! One agent: a model, its tools and its history, and the loop that drives them.
 
+mod ask_user;
 mod compact;
 mod context;
 mod cuts;
@@ -7,9 +8,11 @@ mod dispatch;
 mod guidance;
 mod hooked;
 mod ledger;
+mod media;
 mod non_answer;
 mod prefix;
 pub mod prompt;
+mod repeats;
 mod request;
 mod streaks;
 mod toolbox;
@@ -19,6 +22,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use ask_user::AskUser;
 pub use context::{Gauge, Share};
 pub use ledger::{Budget, Ledger};
 pub use toolbox::{RoleLimits, Toolbox};

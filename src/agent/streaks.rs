@@ -2,22 +2,17 @@
 
 use super::End;
 use super::non_answer::NonAnswer;
+use super::repeats::{Repeats, Round};
 use crate::model::Stop;
-use crate::model::message::ToolCall;
 
 const MAX_CONTINUATIONS: u32 = 3;
 const MAX_NON_ANSWERS: u32 = 3;
-const POINT_OUT_REPEATS: u32 = 3;
-const MAX_REPEATS: u32 = 10;
 
 #[derive(Default)]
 pub struct Streaks {
     unfinished_replies: u32,
     non_answers: u32,
-    /// The calls of the last reply, if every one of them failed.
-    failed_calls: Vec<ToolCall>,
-    /// How many replies running have made just those calls.
-    repeats: u32,
+    repeats: Repeats,
 }
 
 impl Streaks {
@@ -78,32 +73,8 @@ impl Streaks {
         Ok(Some(note.into()))
     }
 
-    /// What to tell a model that keeps making the same failing calls.
-    pub fn after_calls(&mut self, calls: Vec<ToolCall>, all_failed: bool) -> Result<Option<String>, End> {
-        if calls.is_empty() || !all_failed {
-            self.failed_calls.clear();
-            return Ok(None);
-        }
-        self.repeats = if are_same(&calls, &self.failed_calls) { self.repeats + 1 } else { 1 };
-        self.failed_calls = calls;
-        let times = self.repeats;
-        if times >= MAX_REPEATS {
-            let name = &self.failed_calls[0].name;
-            return Err(End::Failed(format!(
-                "the same {name} call failed {times} times running. Suggest another way"
-            )));
-        }
-        if times < POINT_OUT_REPEATS {
-            return Ok(None);
-        }
-        Ok(Some(format!(
-            "The same call has now failed {times} times running. Read the error, then do something different."
-        )))
+    /// What to tell a model that keeps making the same calls.
+    pub fn after_calls(&mut self, round: Round) -> Result<Option<String>, End> {
+        self.repeats.after(round)
     }
-}
-
-/// The ids differ every time, so they do not count.
-fn are_same(these: &[ToolCall], those: &[ToolCall]) -> bool {
-    these.len() == those.len()
-        && these.iter().zip(those).all(|(this, that)| this.name == that.name && this.input == that.input)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
-use crate::call::{Call, Effect, Plan, Refusal, Subject};
+use crate::call::{LOCAL, Permit, Call, Effect, Plan, Refusal, Subject};
 use crate::config::Secrets;
 use crate::hooks::{Hooks, known_as};
 use crate::model::message::ToolCall;
@@ -76,6 +76,11 @@ impl Toolbox {
             specs.push(narrowed.unwrap_or_else(|| spec.clone()));
         }
         specs
+    }
+
+    /// What the user's settings allow on the local host.
+    pub fn local_level(&self) -> Permit {
+        self.harness.level_on(LOCAL).unwrap_or_default()
     }
 
     /// Whether the agent can launch others.

@@ -1,8 +1,10 @@
 //! The turn loop: ask the model, run its calls, and go on until it stops or must be stopped.
 
-use super::Agent;
 use super::non_answer::NonAnswer;
+use super::prompt::Situation;
 use super::streaks::Streaks;
+use super::{Agent, media};
+use crate::access;
 use crate::base::{Cancel, Cancelled};
 use crate::call::{AgentRef, Call, Permit, TurnRef};
 use crate::model::message::{AssistantMessage, Block, Message, Note, NoteKind, UserMessage};
@@ -65,7 +67,7 @@ impl Agent {
         let mut queued = vec![message];
         queued.extend((turn.steering)());
         loop {
-            self.record_queued(queued);
+            self.record_queued(queued, turn);
             self.check_limits(turn)?;
             self.make_room(turn)?;
             let reply = self.ask(turn)?;
@@ -103,11 +105,11 @@ impl Agent {
         }
         self.update_answer(text, streaks.is_continuing(), &reply.stop);
 
-        let all_failed = self.dispatch(&calls, turn);
+        let round = self.dispatch(&calls, turn);
         turn.cancel.check()?;
         let mut notes = Vec::new();
         notes.extend(streaks.after_stop(reply.stop)?);
-        notes.extend(streaks.after_calls(calls, all_failed)?);
+        notes.extend(streaks.after_calls(round)?);
         Ok(if is_last { Next::Stop } else { Next::GoOn(notes) })
     }
 
@@ -123,14 +125,39 @@ impl Agent {
         }
     }
 
-    fn record_queued(&mut self, mut queued: Vec<UserMessage>) {
-        queued.push(UserMessage::from_myco(self.take_news()));
+    fn record_queued(&mut self, mut queued: Vec<UserMessage>, turn: &Turn) {
+        queued.push(UserMessage::of_news(self.take_news()));
         queued.push(UserMessage::from_myco(self.missing_guidance()));
-        for message in queued {
+        if let Some(situation) = self.new_situation(turn) {
+            // It joins the user's message, so that a rewind takes both back.
+            queued[0].notes.push(situation);
+        }
+        for mut message in queued {
+            for change in media::fit(&mut message.images, &self.model().info().id) {
+                if change.is_left_out {
+                    self.warn(&change.text);
+                }
+                message.notes.push(change.text.into());
+            }
             if message != UserMessage::default() {
                 self.record(Message::User(message));
             }
         }
+    }
+
+    /// A note on the situation, unless the newest one that the model can see says the same.
+    fn new_situation(&self, turn: &Turn) -> Option<Note> {
+        let permit = access::policy::combine(turn.permit, self.profile.tools.local_level());
+        let text = Situation { site: &self.config.site, permit, attended: turn.attended }.describe();
+        let note = Note::new(NoteKind::Situation, text);
+        for message in self.messages().iter().rev() {
+            if let Message::User(user) = message
+                && let Some(told) = user.notes.iter().rfind(|told| told.kind == NoteKind::Situation)
+            {
+                return if *told == note { None } else { Some(note) };
+            }
+        }
+        Some(note)
     }
 
     fn check_limits(&self, turn: &Turn) -> Result<(), End> {

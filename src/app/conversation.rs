@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Options, Resume};
-use crate::agent::{Agent, Budget, Gauge, Ledger, Profile, is_taken_back};
+use crate::agent::{Agent, AskUser, Budget, Gauge, Ledger, Profile, is_taken_back};
 use crate::agent::{Toolbox, prompt};
 use crate::base::{Cancel, Usage, text};
 use crate::call::{Access, AgentRef};
@@ -101,7 +101,10 @@ impl Conversation {
         let ledger = Arc::new(Ledger::new(session.clone(), budget.clone()));
         let crew = Arc::new(Crew::new(commons.clone(), session.clone(), ledger.clone(), model.clone()));
         let todos = Arc::new(Todos::new(config.settings.todo_enforcer.clone(), events.clone()));
-        let own: [Arc<dyn Tool>; 2] = [todos.clone(), Arc::new(SessionMetaTool(session.clone()))];
+        let mut own: Vec<Arc<dyn Tool>> = vec![todos.clone(), Arc::new(SessionMetaTool(session.clone()))];
+        if commons.harness.gate().is_attended() {
+            own.push(Arc::new(AskUser(events.clone())));
+        }
         let tools: Vec<_> = commons.tools.iter().cloned().chain(own).chain(crew.tools()).collect();
         if let Some(offered) = &commons.offered {
             check_offered(offered, &tools)?;

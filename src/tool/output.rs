@@ -3,13 +3,11 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use base64::Engine;
-use imagesize::ImageType;
 use serde::{Deserialize, Serialize};
 
 use super::Guidance;
-use crate::base::{Cancelled, text};
+use super::Image;
+use crate::base::Cancelled;
 use crate::call::{Fate, Refusal};
 
 /// The most text that one result may hold.
@@ -80,12 +78,6 @@ pub struct FileStamp {
     pub unseen: Vec<Range<usize>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Image {
-    pub media_type: String,
-    pub base64: String,
-}
-
 impl ToolOutput {
     /// Whether the call failed, or the command or the verification that it ran.
     pub fn has_failed(&self) -> bool {
@@ -154,29 +146,5 @@ impl FileStamp {
             }
         }
         self.unseen = unseen_both_times;
-    }
-}
-
-impl Image {
-    /// Providers take 5 MiB of base64.
-    pub const MAX_BYTES: usize = 5 * 1024 * 1024 / 4 * 3;
-    const MAX_SIDE: usize = 8000;
-
-    /// `None` unless `bytes` begin like a PNG, JPEG, GIF or WebP; an error if no provider would take it.
-    pub fn recognise(bytes: &[u8]) -> Result<Option<Self>> {
-        let media_type = match imagesize::image_type(bytes) {
-            Ok(ImageType::Png) => "image/png",
-            Ok(ImageType::Jpeg) => "image/jpeg",
-            Ok(ImageType::Gif) => "image/gif",
-            Ok(ImageType::Webp) => "image/webp",
-            _ => return Ok(None),
-        };
-        let limit = text::size(Self::MAX_BYTES as u64);
-        ensure!(bytes.len() <= Self::MAX_BYTES, "the image is over {limit}; make a smaller copy first");
-        let side = imagesize::blob_size(bytes).map_or(0, |size| size.width.max(size.height));
-        ensure!(side > 0, "the image is damaged: it states no size. Save it again");
-        ensure!(side <= Self::MAX_SIDE, "the image is over {} pixels a side; scale it down", Self::MAX_SIDE);
-        let base64 = base64::engine::general_purpose::STANDARD.encode(bytes);
-        Ok(Some(Self { media_type: media_type.into(), base64 }))
     }
 }

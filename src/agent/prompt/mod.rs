@@ -1,10 +1,12 @@
 //! What myco says to models: system prompts, and the modes that keywords switch on.
 
 mod keywords;
+mod situation;
 
 use std::env::consts::{ARCH, OS};
 
 pub use keywords::Mode;
+pub use situation::Situation;
 
 use crate::base::Site;
 pub use crate::base::prose;

@@ -101,6 +101,11 @@ impl UserMessage {
         self.command.as_deref().unwrap_or(&self.text)
     }
 
+    /// What has come of tasks and jobs.
+    pub fn of_news(news: Vec<String>) -> Self {
+        Self { notes: news.into_iter().map(|text| Note::new(NoteKind::News, text)).collect(), ..Self::default() }
+    }
+
     pub fn from_myco(notes: Vec<impl Into<Note>>) -> Self {
         Self { notes: notes.into_iter().map(Into::into).collect(), ..Self::default() }
     }

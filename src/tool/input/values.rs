@@ -20,7 +20,8 @@ pub fn convert_fields(schema: &Value, fields: &mut Map<String, Value>) -> Result
         let field = &schema["properties"][name];
         if is_parsed_file && field["type"] == "string" {
             *value = format!("{value:#}\n").into();
-        } else {
+        } else if !(name == "command" && value.is_number()) {
+            // A number can be an id or a text to search for, but as a command it is a slip.
             convert(field, value)?;
         }
     }

@@ -5,8 +5,11 @@ mod calls;
 mod ceiling;
 mod commands;
 mod compaction;
+mod loops;
+mod media;
 mod prompt;
 mod sessions;
+mod situation;
 mod turns;
 
 use std::path::PathBuf;

@@ -1,5 +1,6 @@
 //! The REPL on a pseudo-terminal, and the runs that scripts make.
 
+mod ask_user;
 mod commands;
 mod display;
 mod jobs;

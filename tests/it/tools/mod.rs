@@ -15,6 +15,7 @@ mod undo;
 #[cfg(target_os = "linux")]
 mod wave_faults;
 mod waves;
+mod web;
 
 use std::collections::BTreeMap;
 use std::fs;

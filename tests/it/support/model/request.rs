@@ -34,6 +34,8 @@ pub struct Parsed {
     pub opening: String,
     /// The user's text since the last reply.
     pub latest: String,
+    /// myco's notes on the date, the branch and the access. `opening` and `latest` leave them out.
+    pub situations: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -115,8 +117,9 @@ impl Parsed {
             tools: tools.map(|tool| (text(&tool["name"]), tool.clone())).collect(),
             results: results.collect(),
             turns: parts.split(|part| !part.is_reply()).filter(|reply| !reply.is_empty()).count(),
-            opening: user_text(parts.split(Part::is_reply).next().unwrap()),
-            latest: user_text(parts.rsplit(Part::is_reply).next().unwrap()),
+            opening: take_situations(&user_text(parts.split(Part::is_reply).next().unwrap())).0,
+            latest: take_situations(&user_text(parts.rsplit(Part::is_reply).next().unwrap())).0,
+            situations: take_situations(&user_text(&parts)).1,
             parts,
             raw,
             body,
@@ -184,6 +187,20 @@ fn result(id: &Value, content: &Value, is_error: bool) -> Part {
 
 fn is_image(block: &Value) -> bool {
     matches!(block["type"].as_str(), Some("image" | "input_image" | "image_url"))
+}
+
+/// The text without its notes on the situation, and those notes.
+fn take_situations(text: &str) -> (String, Vec<String>) {
+    let mut pieces = text.split("<myco>\nToday is ");
+    let mut rest = pieces.next().unwrap_or_default().to_owned();
+    let mut situations = Vec::new();
+    for piece in pieces {
+        let (situation, after) = piece.split_once("\n</myco>").unwrap_or((piece, ""));
+        situations.push(situation.to_owned());
+        rest.truncate(rest.trim_end_matches('\n').len());
+        rest += after;
+    }
+    (rest, situations)
 }
 
 fn user_text(parts: &[Part]) -> String {
