@@ -12,7 +12,8 @@ const MAX_QUESTION_BYTES: usize = 4000;
 const MAX_CHOICES: usize = 20;
 const MAX_CHOICE_BYTES: usize = 500;
 
-const DESCRIPTION: &str = "Ask what only the user can decide. They may pick from `choices` or write their own answer.";
+const DESCRIPTION: &str =
+    "Ask what only the user can decide. They may pick from `choices` or write their own answer.";
 
 /// Offer it only to the main agent, and only where a person can answer.
 pub struct AskUser(pub Events);
@@ -36,7 +37,10 @@ impl Tool for AskUser {
 
     fn plan(&self, input: &Value) -> Result<Plan> {
         let Input { question, choices, .. } = tool::parse(input)?;
-        ensure!(question.len() <= MAX_QUESTION_BYTES, "the question is over {MAX_QUESTION_BYTES} bytes; shorten it");
+        ensure!(
+            question.len() <= MAX_QUESTION_BYTES,
+            "the question is over {MAX_QUESTION_BYTES} bytes; shorten it"
+        );
         ensure!(choices.len() <= MAX_CHOICES, "a question takes {MAX_CHOICES} choices; offer fewer");
         ensure!(
             choices.iter().all(|choice| !choice.trim().is_empty() && choice.len() <= MAX_CHOICE_BYTES),
@@ -52,7 +56,8 @@ impl Tool for AskUser {
         ensure!(call.attended, "nobody is there to answer. Decide for yourself, and say what you assumed");
         let question = question.trim();
         let (title, detail) = question.split_once('\n').unwrap_or((question, ""));
-        let form = Form::Ask { detail: detail.trim().into(), choices: choices.clone(), multiple, offered: None };
+        let form =
+            Form::Ask { detail: detail.trim().into(), choices: choices.clone(), multiple, offered: None };
         let text = match events.ask_about(call, title.into(), form)? {
             Some(Answer::Choice(index)) => chosen(&choices, &[index]),
             Some(Answer::Choices(indices)) => chosen(&choices, &indices),
@@ -64,7 +69,8 @@ impl Tool for AskUser {
 }
 
 fn chosen(choices: &[String], indices: &[usize]) -> String {
-    let picked: Vec<&str> = indices.iter().filter_map(|index| choices.get(*index)).map(String::as_str).collect();
+    let picked: Vec<&str> =
+        indices.iter().filter_map(|index| choices.get(*index)).map(String::as_str).collect();
     if picked.is_empty() {
         return "The user chose none of them.".into();
     }

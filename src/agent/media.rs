@@ -46,7 +46,8 @@ pub fn fit(files: &mut Vec<Image>, model: &str) -> Vec<Change> {
                 true
             }
             Err(error) => {
-                changes.push(Change { text: format!("The {kind} is left out: {error:#}."), is_left_out: true });
+                changes
+                    .push(Change { text: format!("The {kind} is left out: {error:#}."), is_left_out: true });
                 false
             }
         }
@@ -56,7 +57,10 @@ pub fn fit(files: &mut Vec<Image>, model: &str) -> Vec<Change> {
 
 fn check_pdf(file: &Image, model: &str) -> Result<Option<String>> {
     let model = model.to_lowercase();
-    ensure!(PDF_READERS.iter().any(|reader| model.contains(reader)), "this model cannot be sent one. {PDF_ADVICE}");
+    ensure!(
+        PDF_READERS.iter().any(|reader| model.contains(reader)),
+        "this model cannot be sent one. {PDF_ADVICE}"
+    );
     let limit = text::size(MAX_PDF_BYTES as u64);
     ensure!(file.base64.len() / 4 * 3 <= MAX_PDF_BYTES, "it is over {limit}. {PDF_ADVICE}");
     Ok(None)
@@ -91,7 +95,9 @@ fn scale_down(file: &mut Image) -> Result<Option<String>> {
         return Ok(Some("The image was compressed to fit.".into()));
     }
     let now = format!("{}x{}", scaled.width(), scaled.height());
-    Ok(Some(format!("The image was scaled down from {width}x{height} to {now}; crop it to see finer detail.")))
+    Ok(Some(format!(
+        "The image was scaled down from {width}x{height} to {now}; crop it to see finer detail."
+    )))
 }
 
 fn decode(bytes: &[u8]) -> Result<DynamicImage> {

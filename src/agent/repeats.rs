@@ -60,11 +60,14 @@ impl Round {
 /// that sleeps, and for a call that names no command or file, such as a wait for a job or a session's output.
 /// A test suite that takes a minute to fail in the same way is not waiting for anything.
 pub fn may_have_waited(plan: &Plan, took: Duration) -> bool {
-    took >= SHORTEST_WAIT && plan.targets.iter().any(|target| match &target.subject {
-        Subject::Command { line, .. } => line.split(|mark: char| !mark.is_alphanumeric()).any(|word| word == "sleep"),
-        Subject::None | Subject::Mcp { .. } => true,
-        _ => false,
-    })
+    took >= SHORTEST_WAIT
+        && plan.targets.iter().any(|target| match &target.subject {
+            Subject::Command { line, .. } => {
+                line.split(|mark: char| !mark.is_alphanumeric()).any(|word| word == "sleep")
+            }
+            Subject::None | Subject::Mcp { .. } => true,
+            _ => false,
+        })
 }
 
 impl Repeats {
@@ -81,7 +84,8 @@ impl Repeats {
         }
         self.recent.push_front(round.digest);
         self.recent.truncate(MAX_PERIOD * STOP_AFTER);
-        let Some(period) = (1..=MAX_PERIOD).find(|period| self.times_round(*period) >= POINT_OUT_AFTER) else {
+        let Some(period) = (1..=MAX_PERIOD).find(|period| self.times_round(*period) >= POINT_OUT_AFTER)
+        else {
             return Ok(None);
         };
         let times = self.times_round(period);
@@ -96,7 +100,9 @@ impl Repeats {
             return Err(End::Failed(format!("{what} {times} times running. Suggest another way")));
         }
         Ok(Some(if is_one_failure {
-            format!("The same call has now failed {times} times running. Read the error, then do something different.")
+            format!(
+                "The same call has now failed {times} times running. Read the error, then do something different."
+            )
         } else {
             format!(
                 "You have made the same calls with the same results {times} times running, and will be stopped at \
@@ -111,7 +117,10 @@ impl Repeats {
         if !self.idle_polls.is_multiple_of(QUESTION_POLLING_AFTER) {
             return None;
         }
-        Some(format!("{} polls have brought no change. Check that it can still happen, and wait longer.", self.idle_polls))
+        Some(format!(
+            "{} polls have brought no change. Check that it can still happen, and wait longer.",
+            self.idle_polls
+        ))
     }
 
     /// How many times running the last `period` rounds have occurred.

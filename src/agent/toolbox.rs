@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
-use crate::call::{LOCAL, Permit, Call, Effect, Plan, Refusal, Subject};
+use crate::call::{Call, Effect, LOCAL, Permit, Plan, Refusal, Subject};
 use crate::config::Secrets;
 use crate::hooks::{Hooks, known_as};
 use crate::model::message::ToolCall;

@@ -11,7 +11,7 @@ use crate::agent;
 use crate::base::{Cancel, lock};
 use crate::call::{Call, LOCAL};
 use crate::config::{Verdict, WrittenHooks, WrittenRule, opencode_rules};
-use crate::extension::{MarkdownAgent, Origin, Post};
+use crate::extension::{Availability, MarkdownAgent, Origin};
 use crate::hooks::HookEvent;
 use crate::model::message::{Note, UserMessage};
 
@@ -31,7 +31,7 @@ impl App {
         for agent in self.library.agents.iter().filter(|agent| agent.rule_fields.is_object()) {
             if agent.name.eq_ignore_ascii_case(&self.primary.name) {
                 self.add_guards_of(agent, None);
-            } else if agent.post == Post::Any {
+            } else if agent.availability == Availability::Anywhere {
                 self.add_guards_of(agent, Some(&agent.name));
             }
         }
@@ -51,7 +51,9 @@ impl App {
                 problems.push(format!("its hooks will not run, since they need trust; {advice}"));
             }
             let allows = rules.extract_if(.., |rule| rule.verdict == Verdict::Allow).count();
-            if allows > 0 && commons.harness.level_on(LOCAL).is_some_and(|level| level.under(self.ceiling()).asks) {
+            if allows > 0
+                && commons.harness.level_on(LOCAL).is_some_and(|level| level.under(self.ceiling()).asks)
+            {
                 problems.push(format!("its allow rules are not applied, since they need trust; {advice}"));
             }
         }
@@ -71,7 +73,8 @@ impl App {
         lock(&self.hook_state.idle).cancel();
         let Some(call) = lock(&self.hook_state.session).take() else { return };
         let hooks = self.commons.harness.hooks();
-        if let Ok(answers) = hooks.tell(HookEvent::SessionEnd, Some(reason), json!({"reason": reason}), &call) {
+        if let Ok(answers) = hooks.tell(HookEvent::SessionEnd, Some(reason), json!({"reason": reason}), &call)
+        {
             hooks.show_objections(&answers, HookEvent::SessionEnd);
         }
     }
@@ -83,7 +86,8 @@ impl App {
             return Ok(());
         }
         let answers = hooks.tell(HookEvent::UserPromptSubmit, None, json!({"prompt": message.text}), call)?;
-        let objection = answers.objection().map(|why| format!("a hook kept this message from being sent: {why}"));
+        let objection =
+            answers.objection().map(|why| format!("a hook kept this message from being sent: {why}"));
         if let Some(why) = hooks.take_stop(&call.agent).or(objection) {
             return Err(agent::End::Failed(why));
         }
@@ -131,16 +135,23 @@ impl Turns<'_> {
 
 /// The rules in an agent's `tools`, `disallowedTools` and `permission`. Whole tools are its toolset's affair.
 fn rules_in(fields: &Value, source: &str, problems: &mut Vec<String>) -> Vec<WrittenRule> {
-    let list = |key: &str| -> Vec<&str> { fields[key].as_array().into_iter().flatten().filter_map(Value::as_str).collect() };
+    let list = |key: &str| -> Vec<&str> {
+        fields[key].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+    };
     let mut rules = Vec::new();
 
     // `tools: Bash(git diff *)` grants that use of the tool, and any other is asked about.
     let granted = list("tools");
     for text in &granted {
-        let Some((tool, _)) = text.split_once('(').filter(|(tool, _)| !granted.contains(tool)) else { continue };
+        let Some((tool, _)) = text.split_once('(').filter(|(tool, _)| !granted.contains(tool)) else {
+            continue;
+        };
         match rules.iter_mut().find(|rule: &&mut WrittenRule| rule.text == tool) {
             Some(rule) => rule.unless.push(text.to_string()),
-            None => rules.push(WrittenRule { unless: vec![text.to_string()], ..WrittenRule::new(Verdict::Ask, tool, source) }),
+            None => rules.push(WrittenRule {
+                unless: vec![text.to_string()],
+                ..WrittenRule::new(Verdict::Ask, tool, source)
+            }),
         }
     }
     let denied = list("disallowedTools").into_iter().filter(|text| text.contains('('));

@@ -131,7 +131,11 @@ fn in_claude_syntax(tool: &str, pattern: &str) -> Vec<String> {
         _ => {
             let joints =
                 tool.match_indices('_').map(|(at, _)| format!("mcp__{}__{}", &tool[..at], &tool[at + 1..]));
-            let own = if tool.ends_with('*') { Some(format!("mcp__{tool}")) } else { tool.contains('_').then(|| tool.into()) };
+            let own = if tool.ends_with('*') {
+                Some(format!("mcp__{tool}"))
+            } else {
+                tool.contains('_').then(|| tool.into())
+            };
             return joints.chain(own).collect();
         }
     };

@@ -11,8 +11,17 @@ use crate::base::text;
 const MAX_BYTES: usize = 8000;
 
 /// What browsers accept in an address although the standard does not. All beyond ASCII is encoded too.
-const ILLEGAL: &AsciiSet =
-    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
+const ILLEGAL: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
 
 /// An absolute address in ASCII.
 pub struct Address(Iri<String>);
@@ -29,12 +38,18 @@ impl Address {
         let not_a_url = || format!("{:?} is not a URL", text::head(written, 200));
         let address = Self(Iri::parse(legal(&whole)).with_context(not_a_url)?);
 
-        ensure!(address.is_web(), "only http and https URLs can be fetched. For a file, use the editor's `view`");
+        ensure!(
+            address.is_web(),
+            "only http and https URLs can be fetched. For a file, use the editor's `view`"
+        );
         let authority = address.authority();
         ensure!(!authority.is_empty(), not_a_url());
         // `https://trusted.example@other.example` goes to the second.
         ensure!(!authority.contains('@'), "a URL with a user name or password is not fetched");
-        ensure!(!authority.contains('%'), "write the host's name in plain ASCII, with xn-- where it needs that");
+        ensure!(
+            !authority.contains('%'),
+            "write the host's name in plain ASCII, with xn-- where it needs that"
+        );
         Ok(address)
     }
 
@@ -51,7 +66,8 @@ impl Address {
     /// Whether a redirect from here to `target` stays with the site that the user's rules have judged.
     /// It may go from http to https, and not back.
     pub fn is_same_site(&self, target: &Self) -> bool {
-        self.authority() == target.authority() && (self.scheme() == target.scheme() || target.scheme() == "https")
+        self.authority() == target.authority()
+            && (self.scheme() == target.scheme() || target.scheme() == "https")
     }
 
     fn scheme(&self) -> String {
@@ -78,7 +94,8 @@ fn legal(written: &str) -> String {
 
     let mut result = String::new();
     for (offset, character) in encoded.char_indices() {
-        let begins_escape = || encoded[offset + 1..].bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+        let begins_escape =
+            || encoded[offset + 1..].bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
         match character {
             '%' if !begins_escape() => result += "%25",
             '[' if offset >= host_end => result += "%5B",

@@ -66,7 +66,8 @@ pub fn fetch(mut address: Address, env: &Environment, cancel: &Cancel) -> Result
 fn redirect(response: &Response, from: &Address) -> Result<Option<Address>> {
     let (300..400, Some(location)) = (response.status, response.header("location")) else { return Ok(None) };
     let target = from.join(location).context("it redirects to something that is not a URL")?;
-    let target = Address::parse(&target.to_string()).context("it redirects to where it cannot be followed")?;
+    let target =
+        Address::parse(&target.to_string()).context("it redirects to where it cannot be followed")?;
     Ok(Some(target))
 }
 
@@ -74,7 +75,8 @@ fn read(response: &mut Response, address: &Address) -> Result<Page> {
     let limit = text::size(MAX_BYTES as u64);
     let stated_size = response.header("content-length").and_then(|size| size.parse::<usize>().ok());
     ensure!(stated_size.is_none_or(|size| size <= MAX_BYTES), "it is over {limit}; download it with curl");
-    let is_compressed = response.header("content-encoding").is_some_and(|name| !name.eq_ignore_ascii_case("identity"));
+    let is_compressed =
+        response.header("content-encoding").is_some_and(|name| !name.eq_ignore_ascii_case("identity"));
     ensure!(!is_compressed, "the server sends it only compressed; use curl --compressed");
 
     let content_type = response.header("content-type").unwrap_or_default().to_lowercase();
@@ -83,7 +85,8 @@ fn read(response: &mut Response, address: &Address) -> Result<Page> {
         return Ok(Page::Media(image));
     }
     let start = String::from_utf8_lossy(&body[..body.len().min(SNIFF_BYTES)]).to_lowercase();
-    let looks_like_html = ["<!doctype html", "<html"].iter().any(|opening| start.trim_start().starts_with(opening));
+    let looks_like_html =
+        ["<!doctype html", "<html"].iter().any(|opening| start.trim_start().starts_with(opening));
     let is_html = content_type.contains("html") || (content_type.is_empty() && looks_like_html);
 
     let mut encoding = named_encoding(&content_type);
@@ -92,8 +95,16 @@ fn read(response: &mut Response, address: &Address) -> Result<Page> {
         encoding = named_encoding(&start).map(Encoding::output_encoding);
     }
     let (decoded, ..) = encoding.unwrap_or(UTF_8).decode(&body);
-    ensure!(!decoded.contains('\0'), "it is a binary file of {}; download it with curl", text::size(body.len() as u64));
-    Ok(Page::Text(text::plain(&if is_html { html::to_text(&decoded, address) } else { decoded.into_owned() })))
+    ensure!(
+        !decoded.contains('\0'),
+        "it is a binary file of {}; download it with curl",
+        text::size(body.len() as u64)
+    );
+    Ok(Page::Text(text::plain(&if is_html {
+        html::to_text(&decoded, address)
+    } else {
+        decoded.into_owned()
+    })))
 }
 
 /// The encoding that follows `charset=`, in a header or in a page's `<meta>`.

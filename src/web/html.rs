@@ -14,8 +14,23 @@ const HIDDEN: [&str; 6] = ["script", "style", "template", "svg", "iframe", "nosc
 const PARAGRAPHS: [&str; 7] = ["p", "table", "blockquote", "figure", "hr", "dl", "title"];
 /// Elements that begin and end a line.
 const BLOCKS: [&str; 17] = [
-    "div", "section", "article", "header", "footer", "nav", "aside", "form", "details", "summary", "dt", "dd",
-    "tr", "br", "option", "caption", "figcaption",
+    "div",
+    "section",
+    "article",
+    "header",
+    "footer",
+    "nav",
+    "aside",
+    "form",
+    "details",
+    "summary",
+    "dt",
+    "dd",
+    "tr",
+    "br",
+    "option",
+    "caption",
+    "figcaption",
 ];
 
 const MAX_INDENT: usize = 8;
@@ -61,7 +76,9 @@ pub fn to_text(html: &str, page: &Address) -> String {
         match token {
             Token::StartTag(tag) => writer.start(&tag),
             Token::EndTag(tag) => writer.end(&String::from_utf8_lossy(&tag.name)),
-            Token::String(text) if writer.hidden.is_none() => writer.write(&String::from_utf8_lossy(&text.value)),
+            Token::String(text) if writer.hidden.is_none() => {
+                writer.write(&String::from_utf8_lossy(&text.value))
+            }
             _ => {}
         }
         if writer.text.len() > MAX_TEXT_BYTES {

@@ -71,7 +71,9 @@ impl Tool for WebFetch {
         {
             return Ok(part(&page, offset)?.into());
         }
-        match download::fetch(address, &self.config.env, &call.cancel).with_context(|| format!("cannot fetch {url}"))? {
+        match download::fetch(address, &self.config.env, &call.cancel)
+            .with_context(|| format!("cannot fetch {url}"))?
+        {
             Page::Text(mut page) => {
                 // It is masked whole, since a secret could lie across the end of a part.
                 self.config.secrets.mask(&mut page);
@@ -129,5 +131,9 @@ fn part(page: &str, offset: usize) -> Result<String> {
         shown = &shown[..=newline];
     }
     let end = start + shown.len();
-    Ok(format!("{}\n[bytes {start}-{end} of {}; read on with offset {end}]", shown.trim_end_matches('\n'), page.len()))
+    Ok(format!(
+        "{}\n[bytes {start}-{end} of {}; read on with offset {end}]",
+        shown.trim_end_matches('\n'),
+        page.len()
+    ))
 }

@@ -19,7 +19,7 @@ pub struct Situation<'a> {
 
 impl Situation<'_> {
     pub fn describe(&self) -> String {
-        let mut text = format!("Today is {}.", jiff::Zoned::now().date());
+        let mut text = format!("Today is {}.", jiff::ZonedDateTime::now().date());
         if !self.permit.off
             && let Some(head) = git_head(self.site.project_root())
         {
@@ -40,7 +40,9 @@ impl Situation<'_> {
         let mut limits = Vec::new();
         match confinement.writes {
             Writes::Anywhere => {}
-            Writes::Workspace | Writes::WorkingDir => limits.push("workspace (writes only there and in $TMPDIR)"),
+            Writes::Workspace | Writes::WorkingDir => {
+                limits.push("workspace (writes only there and in $TMPDIR)")
+            }
             Writes::Nowhere => limits.push("read-only (commands run, but no file can change)"),
         }
         if asks && self.attended {

@@ -103,7 +103,10 @@ impl UserMessage {
 
     /// What has come of tasks and jobs.
     pub fn of_news(news: Vec<String>) -> Self {
-        Self { notes: news.into_iter().map(|text| Note::new(NoteKind::News, text)).collect(), ..Self::default() }
+        Self {
+            notes: news.into_iter().map(|text| Note::new(NoteKind::News, text)).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn from_myco(notes: Vec<impl Into<Note>>) -> Self {

@@ -21,7 +21,8 @@ fn a_call_that_keeps_giving_the_same_result_is_pointed_out_and_then_stopped() {
 fn a_loop_of_several_steps_is_stopped_too() {
     let world = World::new();
     world.write("f", "a\n");
-    let run = world.prompt("go").script(times(10, &[replace("f", "a", "b"), replace("f", "b", "a")])).exits(1);
+    let run =
+        world.prompt("go").script(times(10, &[replace("f", "a", "b"), replace("f", "b", "a")])).exits(1);
     assert_has(&run.requests[6].latest, "same results 3 times running");
     assert_has(&run.stderr, "the same 2 steps");
 }

@@ -11,7 +11,7 @@ const PDF: &[u8] = b"%PDF-1.4\n\0\n%%EOF\n";
 
 fn png(image: &RgbImage) -> Vec<u8> {
     let mut bytes = Vec::new();
-    image.write_to(Cursor::new(&mut bytes), ImageFormat::Png).unwrap();
+    image.write_to(&mut Cursor::new(&mut bytes), ImageFormat::Png).unwrap();
     bytes
 }
 
@@ -26,7 +26,10 @@ fn a_wide_image_is_scaled_down_and_a_small_one_is_sent_as_it_is() {
     let world = World::new();
     let small = png(&RgbImage::new(30, 20));
     world.write("small.png", &small);
-    world.write(world.remote("box").path("wide.png"), png(&RgbImage::from_pixel(9000, 90, [200, 0, 0].into())));
+    world.write(
+        world.remote("box").path("wide.png"),
+        png(&RgbImage::from_pixel(9000, 90, [200, 0, 0].into())),
+    );
     let run = world.run([view("small.png"), view("wide.png").on("box")]);
     assert_eq!(sent_image(&run.requests[1]), small);
     let scaled = image::load_from_memory(&sent_image(&run.requests[2])).unwrap().to_rgb8();
@@ -38,7 +41,10 @@ fn a_wide_image_is_scaled_down_and_a_small_one_is_sent_as_it_is() {
 fn a_heavy_attachment_is_compressed_and_a_damaged_one_is_named() {
     let world = World::new();
     let mut random = fastrand::Rng::with_seed(3);
-    world.write("noise.png", png(&RgbImage::from_fn(1300, 1100, |_, _| [(); 3].map(|()| random.u8(..)).into())));
+    world.write(
+        "noise.png",
+        png(&RgbImage::from_fn(1300, 1100, |_, _| [(); 3].map(|()| random.u8(..)).into())),
+    );
     let sent = sent_image(&world.prompt("see @noise.png").run().requests[0]);
     assert!(sent.len() < 3 << 20 && image::guess_format(&sent).unwrap() == ImageFormat::Jpeg);
 
@@ -76,8 +82,11 @@ fn a_pdf_goes_to_a_model_that_reads_them_and_otherwise_the_result_names_a_way() 
     world.set_env("OPENAI_API_KEY", "sk-invented-for-tests");
     world.set_env("OPENAI_BASE_URL", format!("{}/v1", world.model.url));
     let data = base64::engine::general_purpose::STANDARD.encode(PDF);
-    let run_with = |model: &str| world.prompt("see @paper.pdf").model(model).script([view("paper.pdf")]).run();
-    for (model, kind) in [("claude-sonnet-5", "document"), ("gpt-5.5", "input_file"), ("test/gemini-3", "file")] {
+    let run_with =
+        |model: &str| world.prompt("see @paper.pdf").model(model).script([view("paper.pdf")]).run();
+    for (model, kind) in
+        [("claude-sonnet-5", "document"), ("gpt-5.5", "input_file"), ("test/gemini-3", "file")]
+    {
         let sent = run_with(model).last_request().raw.clone();
         assert_eq!(sent.matches(&format!("\"type\":\"{kind}\"")).count(), 2, "{model}");
         assert_eq!(sent.matches(&data).count(), 2, "{model}");

@@ -4,7 +4,10 @@ use super::Outcome::*;
 use super::*;
 
 fn agent_file(world: &World, dir: &str, front_matter: &str) {
-    world.write(format!("{dir}/.claude/agents/helper.md"), format!("---\ndescription: Helps\n{front_matter}\n---\nHelp.\n"));
+    world.write(
+        format!("{dir}/.claude/agents/helper.md"),
+        format!("---\ndescription: Helps\n{front_matter}\n---\nHelp.\n"),
+    );
 }
 
 fn as_helper(world: &World) -> Launch<'_> {

@@ -64,7 +64,8 @@ fn plan_mode_and_a_lower_level_bind_a_task_that_is_already_running() {
         let world = World::new();
         let gate = Gate::default();
         world.model.route("CHILD", [create("before", "x"), create("after", "x").held(&gate), say("Tried")]);
-        let launch = call("background_task", json!({"agent": "general", "description": "writes", "prompt": "CHILD"}));
+        let launch =
+            call("background_task", json!({"agent": "general", "description": "writes", "prompt": "CHILD"}));
         let mut terminal = world.repl().script([launch, say("Launched")]).terminal();
         terminal.enter("go").expect("Launched");
         wait_until("the first write", || world.exists("before"));

@@ -6,8 +6,11 @@ use super::*;
 #[test]
 fn rules_may_be_split_at_commas_spaces_and_arguments_and_a_prompt_may_follow() {
     let world = world_with_programs();
-    let flags = ["--permission-mode", "default", "--allowedTools", "Bash(ok a, b),Read", "Bash(other *) Grep"];
-    let launch = || world.repl().args(flags).args(["--disallowed-tools", "Bash(other push *)", "Read the notes", "-p"]);
+    let flags =
+        ["--permission-mode", "default", "--allowedTools", "Bash(ok a, b),Read", "Bash(other *) Grep"];
+    let launch = || {
+        world.repl().args(flags).args(["--disallowed-tools", "Bash(other push *)", "Read the notes", "-p"])
+    };
     assert_outcomes(launch(), &[(Runs, &["ok a, b", "other"]), (Asks, &["ok"]), (Denied, &["other push"])]);
     assert_has(&launch().run().requests[0].user_text(), "Read the notes");
 }
@@ -35,7 +38,10 @@ fn settings_come_as_a_file_or_as_json() {
     let settings = json!({"permissions": {"deny": ["Bash(no *)"]}, "env": {"WORD": "set"}}).to_string();
     world.write("ci.json", &settings);
     for value in [&settings, "ci.json"] {
-        assert_outcomes(world.prompt("go").args(["--settings", value]), &[(Runs, &["ok $WORD"]), (Denied, &["no"])]);
+        assert_outcomes(
+            world.prompt("go").args(["--settings", value]),
+            &[(Runs, &["ok $WORD"]), (Denied, &["no"])],
+        );
         assert_eq!(take_log(&world), "ok set\n");
     }
 }

@@ -19,8 +19,11 @@ fn the_user_picks_a_choice_or_writes_an_answer() {
     terminal.enter("go").shows("postgres");
     terminal.press("\x1b[B").press("\r").shows("80: needs root");
     terminal.enter("use 3000").shows("Finished");
-    let results = world.model.main_requests().pop().unwrap().results;
-    assert_eq!([&results[0].text, &results[1].text], ["The user chose: postgres", "The user answered: use 3000"]);
+    let results = world.model.main_requests().pop().unwrap().results.clone();
+    assert_eq!(
+        [&results[0].text, &results[1].text],
+        ["The user chose: postgres", "The user answered: use 3000"]
+    );
 }
 
 #[test]

@@ -16,7 +16,8 @@ impl Site {
     /// `answer` gives the whole response for a path.
     fn serve(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let site = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let site =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
         let requests = site.requests.clone();
         std::thread::spawn(move || {
             for mut socket in listener.incoming().flatten() {
@@ -41,7 +42,8 @@ impl Site {
 }
 
 fn response(status: u16, header: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
-    [format!("HTTP/1.1 {status} Status\r\n{header}\r\nConnection: close\r\n\r\n").as_bytes(), body.as_ref()].concat()
+    [format!("HTTP/1.1 {status} Status\r\n{header}\r\nConnection: close\r\n\r\n").as_bytes(), body.as_ref()]
+        .concat()
 }
 
 fn html(body: impl AsRef<[u8]>) -> Vec<u8> {
@@ -90,7 +92,9 @@ fn each_kind_of_content_is_decoded_attached_or_named() {
     assert_eq!([&results[0].text, &results[1].text, &results[2].text], ["café\n<b>", "café", "café"]);
     assert_eq!(results[3].images, 1);
     assert_has(&results[4].text, "may need JavaScript");
-    for (result, reason) in results[5..].iter().zip(["binary file", "over 10 MiB", "status 404:\n# No such page"]) {
+    for (result, reason) in
+        results[5..].iter().zip(["binary file", "over 10 MiB", "status 404:\n# No such page"])
+    {
         assert!(result.is_error);
         assert_has(&result.text, reason);
     }
@@ -156,8 +160,24 @@ fn nothing_is_fetched_against_the_users_settings() {
 #[test]
 fn no_soup_of_tags_breaks_the_conversion() {
     const PIECES: [&str; 18] = [
-        "<main>", "</main>", "<a href=é>", "</a>", "<code>", "</code>", "<pre>", "</pre>", "<li>", "</li>", "<ol>",
-        "</ul>", "<h1>", "</h1>", "<p>", "é🦀", " \n", "<td>",
+        "<main>",
+        "</main>",
+        "<a href=é>",
+        "</a>",
+        "<code>",
+        "</code>",
+        "<pre>",
+        "</pre>",
+        "<li>",
+        "</li>",
+        "<ol>",
+        "</ul>",
+        "<h1>",
+        "</h1>",
+        "<p>",
+        "é🦀",
+        " \n",
+        "<td>",
     ];
     let site = Site::serve(|path| {
         let mut random = fastrand::Rng::with_seed(path[1..].parse().unwrap());
