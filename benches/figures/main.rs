@@ -3,7 +3,7 @@
 //! Arguments name the groups to run; `$MYCO` and `$MYCO_HOST` name the binaries.
 
 #[path = "../../tests/it/support/mod.rs"]
-#[expect(dead_code, unused_imports, reason = "the tests use more of it")]
+#[expect(dead_code, reason = "the tests use more of it")]
 mod support;
 
 mod crew;

@@ -11,7 +11,7 @@ use crate::agent;
 use crate::base::{Cancel, lock};
 use crate::call::{Call, LOCAL};
 use crate::config::{Verdict, WrittenHooks, WrittenRule, opencode_rules};
-use crate::extension::{Availability, MarkdownAgent, Origin};
+use crate::extension::{Availability, MarkdownAgent, MarkdownCommand, Origin};
 use crate::hooks::HookEvent;
 use crate::model::message::{Note, UserMessage};
 
@@ -51,9 +51,7 @@ impl App {
                 problems.push(format!("its hooks will not run, since they need trust; {advice}"));
             }
             let allows = rules.extract_if(.., |rule| rule.verdict == Verdict::Allow).count();
-            if allows > 0
-                && commons.harness.level_on(LOCAL).is_some_and(|level| level.under(self.ceiling()).asks)
-            {
+            if allows > 0 && self.asks_locally() {
                 problems.push(format!("its allow rules are not applied, since they need trust; {advice}"));
             }
         }
@@ -66,6 +64,11 @@ impl App {
         }
         commons.harness.gate().rules.add(rules, &Span::Always);
         commons.harness.hooks().add(&hooks);
+    }
+
+    /// Whether there are questions for an allow rule to waive.
+    fn asks_locally(&self) -> bool {
+        self.commons.harness.level_on(LOCAL).is_some_and(|level| level.under(self.ceiling()).asks)
     }
 
     /// Tells the hooks that the session is over, if they know of it.
@@ -97,6 +100,27 @@ impl App {
 }
 
 impl Turns<'_> {
+    /// Applies the `allowed-tools` of `command`. Like any allow rule of another agent's, they hold on `local`.
+    pub(super) fn allow_for_this_turn(&self, allowed: &[String], command: &MarkdownCommand) {
+        let commons = &self.app.commons;
+        if allowed.is_empty() || !self.app.asks_locally() {
+            return;
+        }
+        let source = format!("/{}", command.name);
+        if matches!(command.origin, Origin::Project) && !commons.config.is_trusted_by_flag {
+            commons.events.warn(format!(
+                "{source}: its allowed-tools are not applied, since they need trust; pass --trust-project, or move \
+                 the file to ~/.myco/commands"
+            ));
+            return;
+        }
+        let rules = allowed.iter().flat_map(|list| WrittenRule::split(list)).map(|text| WrittenRule {
+            hosts: Some(LOCAL.into()),
+            ..WrittenRule::new(Verdict::Allow, text, &source)
+        });
+        commons.harness.gate().rules.add(rules, &Span::Turn(self.turn.id.clone()));
+    }
+
     /// Runs the `SessionStart` hooks before a session's first input, when the user can interrupt them.
     pub(super) fn begin_for_hooks(&self) -> Result<(), agent::End> {
         let state = &self.app.hook_state;

@@ -41,6 +41,7 @@ use crate::schema::Schema;
 use crate::semantic::SemanticSearch;
 use crate::session::{self, Spend, Store};
 use crate::tool::Tool;
+use crate::web::WebFetch;
 
 const NO_CHECKS_IN_PLAN_MODE: &str =
     "--done-when cannot go with plan mode, which changes nothing and runs no check. Leave one of the two out";
@@ -164,6 +165,7 @@ impl App {
         own.extend(memory::tools(&config));
         own.push(Arc::new(session::List(Store::new(&config.site))));
         own.push(Arc::new(session::Search(Store::new(&config.site))));
+        own.push(Arc::new(WebFetch::new(config.clone())));
         own.extend(library.skill_tool());
         own.extend(servers.tool());
         let commons = Arc::new(Commons {

@@ -39,7 +39,8 @@ impl Turns<'_> {
                 None => format!("there is no command /{name}; /help lists them"),
             }));
         };
-        let Invocation { prompt, model } = command.invoke(arguments)?;
+        let Invocation { prompt, model, allowed_tools } = command.invoke(arguments)?;
+        self.allow_for_this_turn(&allowed_tools, command);
         let Some(wanted) = model else { return self.send(prompt, arguments, piped) };
 
         // As with an agent's file, the code does not go to a vendor that the user has not chosen.

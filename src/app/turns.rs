@@ -63,7 +63,9 @@ impl App {
             attached: UserMessage::default(),
         };
         turns.set_modes();
+        self.commons.harness.begin_turn(&call);
         let end = turns.begin_for_hooks().and_then(|()| act(&mut turns)).unwrap_or_else(End::from);
+        self.commons.harness.end_turn(&call);
         turns.finish_for_hooks(&end);
         let requests = turns.turn.requests;
         // An interrupt must feel instant, and the next turn or the exit syncs anyway.

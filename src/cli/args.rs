@@ -1,12 +1,14 @@
-//! The command line as it was written. Nothing here looks at the world.
+//! The command line as it was written. Nothing here looks at the world, but to read a file that a flag names.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::prelude::*;
 
 use super::permissions::{self, PermissionMode};
+use super::{flag_values, foreign_flags};
 use crate::app::{Options, Resume};
 use crate::call::Access;
 use crate::config::{ColorChoice, Effort, Flags, Verdict};
@@ -24,6 +26,10 @@ pub struct Args {
     pub format: Option<Format>,
     pub wait_for_stdin: bool,
     permission_mode: Option<PermissionMode>,
+    /// These are read last, since a path starts from `-C` wherever that stands.
+    json_schema: Option<String>,
+    system_prompt_file: Option<PathBuf>,
+    system_addition_files: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -68,7 +74,29 @@ impl Args {
             mode.apply(&mut self.options, &mut self.flags)?;
         }
         self.flags.names_access = self.options.access.is_some() || self.options.plan;
+        self.read_files()?;
         self.check()
+    }
+
+    fn read_files(&mut self) -> Result<()> {
+        let directory = self.directory.clone().unwrap_or_default();
+        let options = &mut self.options;
+        if let Some(value) = &self.json_schema {
+            options.json_schema = Some(Arc::new(flag_values::schema(value, &directory)?));
+        }
+        if let Some(file) = &self.system_prompt_file {
+            ensure!(
+                options.system_prompt.is_none(),
+                "give --system-prompt or --system-prompt-file, not both"
+            );
+            options.system_prompt =
+                Some(flag_values::file_text("--system-prompt-file", &directory.join(file))?);
+        }
+        for file in &self.system_addition_files {
+            let text = flag_values::file_text("--append-system-prompt-file", &directory.join(file))?;
+            options.system_additions.push(text);
+        }
+        Ok(())
     }
 
     /// Reads one argument, with its value. `words` gathers the prompt. Returns false at the end.
@@ -104,8 +132,11 @@ impl Args {
                 let is_id = |word: &str| !word.contains(char::is_whitespace);
                 options.resume = Some(optional_value(parser, is_id)?.map_or(Resume::Pick, Resume::Id));
             }
-            Long("fork") => options.fork = true,
-            Long("no-session") => options.no_session = true,
+            Long("session-id") => {
+                options.session_id = Some(flag_values::session_id(&parser.value()?.string()?)?)
+            }
+            Long("fork" | "fork-session") => options.fork = true,
+            Long("no-session" | "no-session-persistence") => options.no_session = true,
             Long("access") => {
                 options.access = Some(choose("access", parser, Access::ALL.map(|it| (it.name(), it)))?)
             }
@@ -120,6 +151,16 @@ impl Args {
                 self.flags.rules.extend(permissions::read_rules("--disallowedTools", Verdict::Deny, parser)?);
             }
             Long("settings") => self.flags.settings.push(parser.value()?.string()?),
+            Long("mcp-config") => self.flags.mcp_config.push(parser.value()?.string()?),
+            Long("strict-mcp-config") => self.flags.strict_mcp_config = true,
+            Long("bare") => self.flags.bare = true,
+            // Claude Code needs it for what myco always shows: each call, on stderr or in `stream-json`.
+            Long("verbose") => {}
+            Long("system-prompt") => options.system_prompt = Some(parser.value()?.string()?),
+            Long("system-prompt-file") => self.system_prompt_file = Some(parser.value()?.into()),
+            Long("append-system-prompt") => options.system_additions.push(parser.value()?.string()?),
+            Long("append-system-prompt-file") => self.system_addition_files.push(parser.value()?.into()),
+            Long("json-schema") => self.json_schema = Some(parser.value()?.string()?),
             Long("plan") => options.plan = true,
             Long("max-turns") => {
                 let count = parser.value()?.parse().ok().filter(|count| *count > 0);
@@ -189,7 +230,7 @@ impl Args {
                     rest.push(format!("--{name}"));
                     rest.extend(parser.optional_value().map(|value| value.string()).transpose()?);
                 }
-                (_, other) => bail!(other.unexpected()),
+                (_, other) => return Err(refuse(other)),
             },
         }
         Ok(true)
@@ -198,6 +239,11 @@ impl Args {
     fn check(&self) -> Result<()> {
         let options = &self.options;
         ensure!(self.format.is_none() || options.one_shot, "--output-format goes with -p");
+        ensure!(options.json_schema.is_none() || options.one_shot, "--json-schema goes with -p");
+        ensure!(
+            options.session_id.is_none() || options.resume.is_none() || options.fork,
+            "--session-id names a new session, so with --continue or --resume it needs --fork"
+        );
         ensure!(!options.fork || options.resume.is_some(), "--fork goes with --continue or --resume");
         if let Some(word) = self.prompt.as_deref().filter(|_| !options.one_shot)
             && let Some(meant) = SUBCOMMANDS.iter().find(|name| is_slip_of(word, name))
@@ -208,6 +254,16 @@ impl Args {
         ensure!(!(picks && options.one_shot), "with -p, --resume needs an id; `myco sessions` lists them");
         Ok(())
     }
+}
+
+/// The error for an option that myco does not have.
+fn refuse(argument: lexopt::Arg) -> anyhow::Error {
+    let advice = match &argument {
+        Short(letter) => foreign_flags::advice(&format!("-{letter}")),
+        Long(name) => foreign_flags::advice(&format!("--{name}")),
+        Value(_) => None,
+    };
+    advice.map_or_else(|| argument.unexpected().into(), anyhow::Error::msg)
 }
 
 /// Whether `word` is `name` with one letter left out, as in `host` or `doctr`.

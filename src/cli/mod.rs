@@ -3,6 +3,10 @@
 #[cfg(feature = "agent")]
 mod args;
 #[cfg(feature = "agent")]
+mod flag_values;
+#[cfg(feature = "agent")]
+mod foreign_flags;
+#[cfg(feature = "agent")]
 mod hidden_input;
 #[cfg(feature = "agent")]
 mod hosts;

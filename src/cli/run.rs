@@ -22,7 +22,7 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
     let format = args.format.unwrap_or(Format::Text);
     let outcome = match reading {
         Ok(()) => act(args, format),
-        Err(error) => Err(Usage(format!("{error}\nSee: myco --help")).into()),
+        Err(error) => Err(Usage(format!("{error:#}\nSee: myco --help")).into()),
     };
     outcome.unwrap_or_else(|error| {
         ui::report_failure(&error, format);

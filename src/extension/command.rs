@@ -41,6 +41,8 @@ pub struct Invocation {
     pub prompt: String,
     /// The model for this turn, if not the one in use.
     pub model: Option<String>,
+    /// Rules for what needs no question in this turn.
+    pub allowed_tools: Vec<String>,
 }
 
 impl MarkdownCommand {
@@ -81,7 +83,8 @@ impl MarkdownCommand {
                 placeholders::fill(&template, arguments, &declared_arguments(&fields)) + &shell_note(body)
             }
         };
-        Ok(Invocation { prompt, model: model_in(&fields) })
+        let allowed_tools = fields.get("allowed-tools").map(|rules| rules.list()).unwrap_or_default();
+        Ok(Invocation { prompt, model: model_in(&fields), allowed_tools })
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, from_value, to_value};
 
+use super::guidance::GuidanceByAgent;
 use super::pool::Pool;
 use super::protocol::{Action, Hello, Task};
 use super::transfer::Transfers;
@@ -31,6 +32,7 @@ struct Served {
     transfers: Arc<Transfers>,
     tool_names: Vec<String>,
     site: Site,
+    guidance: GuidanceByAgent,
 }
 
 impl HostWorker {
@@ -43,9 +45,10 @@ impl HostWorker {
         crate::host::index::install(&mut services, site);
         lsp::install(&mut services, &language_servers);
         let transfers = Transfers::install(&mut services, site);
+        let guidance = GuidanceByAgent::new(site);
         let tool_names = services.tools.iter().map(|tool| tool.spec().name).collect();
         Self {
-            served: Arc::new(Served { services, transfers, tool_names, site: site.clone() }),
+            served: Arc::new(Served { services, transfers, tool_names, site: site.clone(), guidance }),
             pool: Pool::new(),
             language_servers,
         }
@@ -91,9 +94,7 @@ impl Served {
         call.cancel.check()?;
         let Task { action, name, input, payload } = task;
         let result = match action {
-            Action::Run => {
-                to_value(self.masked(call, |call| self.permitted(&name, &input, call)?.run(&input, call))?)?
-            }
+            Action::Run => to_value(self.masked(call, |call| self.run(&name, &input, call))?)?,
             Action::Preview => {
                 let mut preview = self.permitted(&name, &input, call)?.preview(&input, call)?;
                 self.site.secrets.mask(&mut preview);
@@ -102,6 +103,7 @@ impl Served {
             Action::CarryOver => self.tool(&name)?.carry_over(call).into(),
             Action::Release => {
                 self.tool(&name)?.release(&call.agent);
+                self.guidance.forget(&call.agent);
                 Value::Null
             }
             Action::Perform => self.services.perform(&name, input, call)?,
@@ -113,6 +115,17 @@ impl Served {
             Action::WriteChunk => to_value(self.transfers.write(from_value(input)?, payload)?)?,
         };
         Ok(Reply { result, payload: Vec::new() })
+    }
+
+    /// Runs a tool, and adds the guidance of the places that its call is the first to reach.
+    fn run(&self, name: &str, input: &Value, call: &Call) -> Result<ToolOutput> {
+        let tool = self.permitted(name, input, call)?;
+        let mut output = tool.run(input, call)?;
+        // The finder reads this machine's disk, which over plain `sh` is not the host's.
+        if self.site.plain_sh().is_none() {
+            output.guidance = self.guidance.after_call(&call.agent, &tool.plan(input)?);
+        }
+        Ok(output)
     }
 
     /// The tool `name`, unless the call names a denied path. Only here can it be seen where links lead.

@@ -25,6 +25,7 @@ pub struct Replay {
 /// As much of a line of a session's log as matters here.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "only one line is held at a time")]
 enum Line {
     Message {
         message: Message,

@@ -79,7 +79,11 @@ impl Routed {
             }
             self.harness.watch_jobs(&host, &call);
         }
-        Outcome { output: output.unwrap_or_else(|error| ToolOutput::from_error(&error)), notes }
+        let mut output = output.unwrap_or_else(|error| ToolOutput::from_error(&error));
+        if host.name != LOCAL {
+            output.guidance.attribute_to(&host.name);
+        }
+        Outcome { output, notes }
     }
 
     /// The remotes where `agent` has used this tool and that are still attached.

@@ -11,6 +11,7 @@ use crate::tool::{ToolOutput, ToolSpec};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "the large one, a message, is also the most common")]
 pub enum Entry {
     /// The first line.
     Format {

@@ -19,6 +19,7 @@ pub const OF_NEXT_CALL: &str = "of_next_call";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "the large one, a result, is also the most common")]
 pub enum Message {
     User(UserMessage),
     Assistant(AssistantMessage),

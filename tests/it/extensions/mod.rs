@@ -1,6 +1,7 @@
 //! MCP servers, skills, Markdown commands and agents, and the subcommands that set them up.
 
 mod agent_files;
+mod claude_flags;
 mod command_files;
 mod markdown;
 mod mcp_http;
