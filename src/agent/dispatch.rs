@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::repeats::{self, Round};
 use super::{Agent, Toolbox, Turn, media};
-use crate::base::text;
+use crate::base::{text, threads};
 use crate::call::{Call, Effect, Fate, Place, Plan};
 use crate::event::{Event, Events};
 use crate::model::message::{Message, ToolCall, ToolResult};
@@ -136,7 +136,11 @@ fn run_all(
                 states[index] = State::Running;
                 calls[index].announce(events);
                 let report = &report;
-                scope.spawn(move || report.send((index, calls[index].run(tools))).ok());
+                let run = move || report.send((index, calls[index].run(tools))).ok();
+                // Where the system has no thread to give, the calls run one after another.
+                if threads::start_in(scope, "call", run).is_err() {
+                    run();
+                }
             }
             if !states.contains(&State::Running) {
                 break;

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::Stdio;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -14,7 +13,7 @@ use crossbeam_channel::{Receiver, Sender};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use rustls::crypto::ring::cipher_suite::TLS13_AES_128_GCM_SHA256;
 
-use crate::base::{Cancel, Site, text};
+use crate::base::{Cancel, Site, text, threads};
 
 const CALLBACK_PATH: &str = "/callback";
 const SIGN_IN_TIME: Duration = Duration::from_secs(600);
@@ -82,7 +81,7 @@ impl Redirect {
                 // Browsers open spare connections and leave them idle, so each gets a thread.
                 Ok((stream, _)) => {
                     let returned = returned.clone();
-                    thread::Builder::new().spawn(move || read_return(stream, &returned))?;
+                    threads::start("browser", move || read_return(stream, &returned))?;
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => cancel.sleep(POLL_TIME)?,
                 Err(error) => return Err(error).context("cannot hear from the browser"),
@@ -126,7 +125,7 @@ pub fn open(address: &str, site: &Site) -> bool {
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         if let Ok(mut child) = command.spawn() {
             // Some browsers return at once and some when their window closes, which may be after myco ends.
-            let _ = thread::Builder::new().spawn(move || child.wait());
+            let _ = threads::start("browser", move || child.wait());
             return true;
         }
     }

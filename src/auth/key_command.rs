@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crossbeam_channel::{Receiver, select_biased};
 
 use crate::base::child::Child;
-use crate::base::{Cancel, Cancelled, Site, lock, text};
+use crate::base::{Cancel, Cancelled, Site, lock, text, threads};
 
 /// Long enough for somebody to unlock a password manager.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -76,7 +76,7 @@ impl KeyCommand {
 
 fn read_in_background(pipe: impl Read + Send + 'static) -> Result<Receiver<String>> {
     let (sender, receiver) = crossbeam_channel::bounded(1);
-    std::thread::Builder::new().name("key command".into()).spawn(move || {
+    threads::start("key command", move || {
         let mut bytes = Vec::new();
         pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).ok();
         sender.send(String::from_utf8_lossy(&bytes).into_owned()).ok();

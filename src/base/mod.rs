@@ -7,6 +7,7 @@ mod environment;
 pub mod files;
 pub mod front_matter;
 pub mod keywords;
+pub mod limits;
 mod open_files;
 pub mod plain_sh;
 pub mod posix;
@@ -15,6 +16,7 @@ mod secrets;
 mod site;
 mod spread;
 pub mod text;
+pub mod threads;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,8 +1,9 @@
 //! Spreads many small, like pieces of work over the cores.
 
 use std::num::NonZero;
-use std::panic::resume_unwind;
 use std::thread;
+
+use super::threads;
 
 /// `work` on each item, in order. A thread is started only for a share of `least_share` or more.
 pub fn spread<T: Sync, R: Send>(items: &[T], least_share: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
@@ -10,17 +11,9 @@ pub fn spread<T: Sync, R: Send>(items: &[T], least_share: usize, work: impl Fn(&
     if items.len() < 2 * least_share {
         return map(items);
     }
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(items.len() / least_share);
-    let mut shares = items.chunks(items.len().div_ceil(threads));
-    let own = shares.next().unwrap_or_default();
-    thread::scope(|scope| {
-        let others: Vec<_> = shares.map(|share| scope.spawn(|| map(share))).collect();
-        let mut results = map(own);
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        }
-        results
-    })
+    let count = thread::available_parallelism().map_or(1, NonZero::get).min(items.len() / least_share);
+    let shares = items.chunks(items.len().div_ceil(count));
+    threads::at_once(shares, count, map).into_iter().flatten().collect()
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crossbeam_channel::Sender;
 use super::hidden_input;
 use crate::auth::openrouter::SignIn;
 use crate::auth::{self, browser, keys};
-use crate::base::{Cancel, Cancelled, Usage, text};
+use crate::base::{Cancel, Cancelled, Usage, text, threads};
 use crate::config::Config;
 use crate::config::providers::BuiltIn;
 use crate::model::Models;
@@ -130,11 +130,11 @@ fn key_from_browser(config: &Config, models: &Models, provider: &str) -> Result<
     }
     say("A browser on another machine will end on a page at localhost that does not load.");
     std::thread::scope(|scope| {
-        let typing = scope.spawn(|| {
+        let typing = threads::start_in(scope, "typing", || {
             let key = read_key_passing_addresses(&paste, &done);
             done.cancel();
             key
-        });
+        })?;
         let issued = sign_in.finish(&keys_url, &config.env, &pasted, &done);
         let was_ended_by_user = done.is_cancelled();
         done.cancel();

@@ -25,13 +25,14 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
-use crate::base::{Environment, Usage, VERSION, text};
+use crate::base::{Environment, Usage, VERSION, limits, text};
 use crate::host;
 
 /// Runs myco, and returns its exit status.
 pub fn main() -> u8 {
     // SAFETY: this is the first thing that the program does, so there is no other thread.
     unsafe { Environment::take_from_process() };
+    limits::adapt();
     if Environment::at_start().get("MYCO_LOG").is_some() {
         env_logger::init_from_env("MYCO_LOG");
     }

@@ -2,7 +2,6 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -14,7 +13,7 @@ use super::wave::WorkerRun;
 use super::{Crew, Role, RoleModel};
 use crate::agent::prompt;
 use crate::agent::{Agent, End, Profile, Turn};
-use crate::base::{short_id, text};
+use crate::base::{short_id, text, threads};
 use crate::call::Call;
 use crate::event::Events;
 use crate::model::Model;
@@ -78,7 +77,7 @@ impl Crew {
         let cancel = self.tasks.begin(&record, &assignment.session, call)?;
         let call = Call { cancel, attended: false, ..call.quiet() };
         let crew = self.clone();
-        if let Err(error) = thread::Builder::new().spawn(move || crew.run_task(assignment, &call)) {
+        if let Err(error) = threads::start("task", move || crew.run_task(assignment, &call)) {
             self.tasks.finish(failed(record.clone(), format!("It could not be started: {error}.")));
         }
         Ok(record.id)
@@ -274,7 +273,7 @@ impl Crew {
         let limit = self.tasks.time_limit();
         let started = assignment.record.clone();
         let run_is_over = call.cancel.child();
-        let watchdog = thread::Builder::new().spawn({
+        let watchdog = threads::start("time limit", {
             let run_is_over = run_is_over.clone();
             let run = call.cancel.clone();
             move || {
@@ -285,8 +284,9 @@ impl Crew {
                 timed_out
             }
         });
-        let Ok(watchdog) = watchdog else {
-            return failed(started, "No thread could be started for it.".into());
+        let watchdog = match watchdog {
+            Ok(watchdog) => watchdog,
+            Err(error) => return failed(started, format!("It could not be started: {error}.")),
         };
 
         let mut record = self.run(assignment, call).unwrap_or_else(|error| {

@@ -10,7 +10,6 @@ mod process;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -20,7 +19,7 @@ pub use self::answer::Answers;
 use self::definition::Hook;
 pub use self::definition::HookEvent;
 use crate::access::Case;
-use crate::base::{Cancel, Cancelled, files, lock, short_id, text};
+use crate::base::{Cancel, Cancelled, files, lock, short_id, text, threads};
 use crate::call::{AgentRef, Call, LOCAL};
 use crate::config::{Config, WrittenHooks};
 use crate::event::Events;
@@ -136,11 +135,14 @@ impl Hooks {
     pub fn notify_when_idle(self: &Arc<Self>, call: Call) {
         if self.has(HookEvent::Notification) {
             let hooks = self.clone();
-            thread::spawn(move || {
+            let started = threads::start("idle", move || {
                 if call.cancel.sleep(IDLE_TIME).is_ok() {
                     hooks.notify("idle_prompt", "myco is waiting for your input", &call);
                 }
             });
+            if let Err(error) = started {
+                self.events.warn(format!("The Notification hooks will not run: {error}"));
+            }
         }
     }
 
@@ -173,13 +175,7 @@ impl Hooks {
         let cancel = &occasion.call.cancel;
         let site = &self.config.site;
         let run = |hook: &Hook| process::run(process::command(hook, site, env), &input, hook.timeout, cancel);
-        let outcomes: Vec<_> = thread::scope(|scope| {
-            let threads: Vec<_> = awaited.iter().map(|hook| scope.spawn(|| run(hook))).collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|_| Err(anyhow::anyhow!("myco hit a bug"))))
-                .collect()
-        });
+        let outcomes = threads::at_once(&awaited, threads::ONE_EACH, |hook| run(hook));
         cancel.check()?;
         for (hook, outcome) in awaited.iter().zip(outcomes) {
             if let Err(error) = outcome.and_then(|finished| answers.add(hook.event, finished)) {
@@ -245,7 +241,8 @@ impl Hooks {
         let command = process::command(&hook, &self.config.site, env);
         let events = self.events.clone();
         let secrets = self.config.secrets.clone();
-        thread::spawn(move || {
+        let name = hook.describe();
+        let started = threads::start("hook", move || {
             let outcome = process::run(command, &input, hook.timeout, &Cancel::new());
             if let Err(error) = outcome.and_then(|finished| Answers::default().add(hook.event, finished)) {
                 let mut failure = text::plain(&format!("{} failed: {error:#}", hook.describe()));
@@ -253,6 +250,9 @@ impl Hooks {
                 events.warn(failure);
             }
         });
+        if let Err(error) = started {
+            self.events.warn(self.cleaned(&format!("{name} did not run: {error}")));
+        }
     }
 
     /// Makes the texts fit to be read, shows the user theirs, and notes a wish to end the turn.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 
 use super::definition::Hook;
 use crate::base::child::Child;
-use crate::base::{Cancel, Site, files, text};
+use crate::base::{Cancel, Site, files, text, threads};
 
 const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 /// How soon an interrupt is noticed.
@@ -80,7 +80,7 @@ pub fn run(mut command: Command, input: &str, timeout: Duration, cancel: &Cancel
     };
     if child.is_group_alive() {
         // A sound that it left playing may go on for as long as myco runs. To drop the child would end it.
-        std::thread::spawn(move || {
+        let _ = threads::start("hook leftover", move || {
             while child.is_group_alive() {
                 std::thread::sleep(GRACE);
             }

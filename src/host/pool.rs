@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use crossbeam_channel::{Receiver, Sender};
 
-use crate::base::lock;
+use crate::base::{lock, threads};
 
 const MAX_THREADS: usize = 64;
 const MAX_UNFINISHED: usize = 512;
@@ -51,7 +51,7 @@ impl Pool {
         if load.unfinished >= load.threads && load.threads < MAX_THREADS {
             let queued = self.queued.clone();
             let shared = self.shared.clone();
-            std::thread::Builder::new().name("host worker".into()).spawn(move || {
+            threads::start("host worker", move || {
                 for work in queued {
                     work();
                     lock(&shared.load).unfinished -= 1;

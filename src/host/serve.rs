@@ -6,7 +6,6 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +16,7 @@ use serde_json::Value;
 
 use super::protocol::*;
 use super::{HostWorker, state_dir};
-use crate::base::{Cancel, Cancelled, Site, VERSION, files, lock, text};
+use crate::base::{Cancel, Cancelled, Site, VERSION, files, lock, text, threads};
 use crate::call::{Call, Confinement, Permit};
 use crate::host::sandbox;
 use crate::rpc::{Fault, Frame, Framing, MAX_MESSAGE_BYTES, Message, Reader, Reply};
@@ -49,8 +48,8 @@ pub fn serve() -> Result<()> {
     });
     let (reading, stop, flushed) = (server.clone(), server.stop.clone(), Cancel::new());
     let written = flushed.clone();
-    thread::Builder::new().name("host reader".into()).spawn(move || reading.read_all(input))?;
-    thread::Builder::new().name("host writer".into()).spawn(move || {
+    threads::start("host reader", move || reading.read_all(input))?;
+    threads::start("host writer", move || {
         write_all(output, &unsent);
         stop.cancel();
         written.cancel();

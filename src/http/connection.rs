@@ -11,7 +11,7 @@ use ureq::unversioned::transport::{Connector, DefaultConnector, NextTimeout};
 
 use super::proxy::{Proxy, WholeUrls};
 use super::{Body, Client, Error, failure};
-use crate::base::{VERSION, lock};
+use crate::base::{VERSION, lock, threads};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
 /// Load balancers commonly drop a connection after a minute of silence.
@@ -52,8 +52,8 @@ impl Connection {
                 pieces.send(last).ok();
             }
         };
-        let thread = std::thread::Builder::new().name("http".into()).spawn(serve);
-        thread.map_err(|error| Error::Unreachable(format!("cannot start a thread: {error}")))?;
+        let thread = threads::start("http", serve);
+        thread.map_err(|error| Error::Unreachable(error.to_string()))?;
         Ok(Self { agent, requests, last_used: SystemTime::now() })
     }
 

@@ -15,7 +15,7 @@ use super::questions::Asker;
 use super::server::Setup;
 use super::stdio::Stdio;
 use super::transport::{Era, Failure, LEGACY_VERSIONS, MODERN_VERSION, Request, Transport, client_info};
-use crate::base::Cancel;
+use crate::base::{Cancel, threads};
 
 /// How long `server/discover` goes unanswered before `initialize` is tried as well.
 const PROBE_TIME: Duration = Duration::from_secs(2);
@@ -117,7 +117,8 @@ impl Handshake<'_> {
         let probing = self.cancel.child();
         let (report, probe) = crossbeam_channel::bounded(1);
         thread::scope(|scope| {
-            scope.spawn(|| report.send(self.discover(transport, &probing)).is_ok());
+            threads::start_in(scope, "mcp probe", || report.send(self.discover(transport, &probing)).is_ok())
+                .map_err(|error| Failure::Unreachable(error.to_string()))?;
             let outcome = match probe.recv_timeout(PROBE_TIME) {
                 Ok(Err(refusal @ (Failure::Fault(_) | Failure::Refused(_) | Failure::WrongTransport(_)))) => {
                     self.initialize(transport).map_err(|failure| more_telling(refusal, failure))

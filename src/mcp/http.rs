@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
@@ -13,7 +12,7 @@ use super::endpoint::{Endpoint, Method, Rejection, SHORT_TIME, excerpt};
 use super::headers;
 use super::listener::Listener;
 use super::transport::{Era, Failure, Request, Transport};
-use crate::base::Cancel;
+use crate::base::{Cancel, threads};
 use crate::http::{self, Response};
 use crate::rpc::{MAX_MESSAGE_BYTES, Message};
 
@@ -83,7 +82,7 @@ impl Transport for StreamableHttp {
     fn listen(&self) {
         let (opening, opened) = crossbeam_channel::bounded::<()>(0);
         let shared = self.0.clone();
-        if thread::Builder::new().name("mcp stream".into()).spawn(move || shared.listen(opening)).is_ok() {
+        if threads::start("mcp stream", move || shared.listen(opening)).is_ok() {
             // A question that the server sends before the stream is open would be lost.
             let _ = opened.recv_timeout(LISTEN_TIME);
         }
@@ -271,7 +270,7 @@ impl Shared {
     /// Whoever interrupted a call is not to wait for the server.
     fn post_in_background(self: &Arc<Self>, message: Message) {
         let shared = self.clone();
-        if let Err(error) = thread::Builder::new().spawn(move || shared.post_briefly(&message)) {
+        if let Err(error) = threads::start("mcp notice", move || shared.post_briefly(&message)) {
             log::warn!("cannot tell an MCP server to stop: {error}");
         }
     }

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::questions::{self, Asker};
-use crate::base::{lock, text};
+use crate::base::{lock, text, threads};
 use crate::call::Call;
 use crate::rpc::Fault;
 
@@ -124,7 +123,7 @@ impl Listener {
             return respond(self.answer(&method, &params, None));
         }
         let listener = self.clone();
-        let spawned = thread::Builder::new().spawn(move || respond(listener.ask(&params, None)));
+        let spawned = threads::start("mcp question", move || respond(listener.ask(&params, None)));
         if let Err(error) = spawned {
             log::warn!("cannot pass on a server's question: {error}");
         }

@@ -20,7 +20,6 @@ mod tool;
 mod transport;
 
 use std::sync::Arc;
-use std::thread;
 
 use anyhow::{Result, bail};
 
@@ -28,7 +27,7 @@ pub use self::catalogue::{ServerEntry, WhyOff, catalogue};
 use self::server::Server;
 pub use self::server::provoke_challenge;
 use self::tool::McpTool;
-use crate::base::{Cancel, text};
+use crate::base::{Cancel, text, threads};
 use crate::call::{Call, Effect, Plan, Shows, Subject};
 use crate::config::Config;
 use crate::event::Events;
@@ -145,11 +144,8 @@ impl Servers {
 
     /// Ends every server, all at once, and starts none after.
     pub fn shutdown(&self) {
-        thread::scope(|scope| {
-            for client in self.on.iter().filter_map(|server| server.retire()) {
-                scope.spawn(move || client.close());
-            }
-        });
+        let clients = self.on.iter().filter_map(|server| server.retire());
+        threads::at_once(clients, threads::ONE_EACH, |client| client.close());
     }
 
     fn find(&self, name: &str) -> Result<&Arc<Server>> {

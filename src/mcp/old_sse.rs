@@ -4,7 +4,6 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Sender, select_biased};
@@ -15,7 +14,7 @@ use super::endpoint::{Endpoint, Method, Rejection, SHORT_TIME};
 use super::listener::Listener;
 use super::server::Setup;
 use super::transport::{Failure, Request, Transport};
-use crate::base::{Cancel, lock};
+use crate::base::{Cancel, lock, threads};
 use crate::http::{Response, Url};
 use crate::rpc::{Fault, Message};
 
@@ -53,8 +52,8 @@ impl OldSse {
             Ok(None) => _ = report.send(Ok(None)),
             Err(failure) => _ = report.send(Err(failure)),
         };
-        let reader = thread::Builder::new().name("mcp stream".into()).spawn(read);
-        reader.map_err(|error| Failure::Unreachable(format!("cannot start a thread: {error}")))?;
+        let reader = threads::start("mcp stream", read);
+        reader.map_err(|error| Failure::Unreachable(error.to_string()))?;
         let outcome = select_biased! {
             recv(cancel.signal()) -> _ => Err(Failure::Cancelled),
             recv(reports) -> report => report.unwrap_or(Ok(None)),
@@ -114,7 +113,7 @@ impl Transport for OldSse {
             let shared = self.0.clone();
             let notice = Message::Notification { method: "notifications/cancelled".into(), params };
             // On a thread, since whoever interrupted the call is not to wait for the server.
-            let _ = thread::Builder::new().spawn(move || shared.post(&notice, SHORT_TIME, &shared.closed));
+            let _ = threads::start("mcp notice", move || shared.post(&notice, SHORT_TIME, &shared.closed));
         }
         outcome
     }

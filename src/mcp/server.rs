@@ -1,7 +1,6 @@
 //! One server's life: started on first use, shared while it runs, and started again once it has died.
 
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 
@@ -10,7 +9,7 @@ use super::client::Client;
 use super::stdio;
 use super::transport::Failure;
 use crate::auth::oauth::Credentials;
-use crate::base::{Cancel, Cancelled, lock};
+use crate::base::{Cancel, Cancelled, lock, threads};
 use crate::config::Config;
 use crate::event::Events;
 
@@ -140,7 +139,7 @@ impl Server {
         let start = latest.insert(Arc::default()).clone();
         let server = self.clone();
         let own_start = start.clone();
-        let spawned = thread::Builder::new().name("mcp start".into()).spawn(move || {
+        let spawned = threads::start("mcp start", move || {
             // A hung server goes first, since it may hold a port or a lock that its successor needs.
             drop(previous);
             own_start.outcome.get_or_init(|| server.connect());

@@ -1,9 +1,8 @@
 //! One command on many hosts at once, with equal outputs folded together.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::base::{lock, text};
+use crate::base::{text, threads};
 use crate::call::{Call, Pass};
 use crate::tool::{HostGroup, MAX_RESULT_BYTES, ToolOutput};
 
@@ -43,24 +42,7 @@ pub fn fan_out(call: &Call, run_on: impl Fn(&Pass, &Call) -> Outcome + Sync) -> 
 
 /// `work` for every item, on a bounded number of threads. The results keep the items' order.
 pub fn at_once<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    let work_through = || {
-        while let index = next.fetch_add(1, Ordering::Relaxed)
-            && let Some(item) = items.get(index)
-        {
-            let result = work(item);
-            lock(&results).push((index, result));
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 1..items.len().min(MAX_AT_ONCE) {
-            scope.spawn(work_through);
-        }
-        work_through();
-    });
-    let mut results = std::mem::take(&mut *lock(&results));
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    threads::at_once(items, MAX_AT_ONCE, work)
 }
 
 fn report(outcomes: &[(&str, Outcome)]) -> ToolOutput {

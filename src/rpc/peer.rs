@@ -5,7 +5,6 @@ use std::io::{self, PipeReader, PipeWriter, Read};
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread;
 use std::time::{Duration, SystemTime};
 
 use crossbeam_channel::{Receiver, Sender, after, never, select_biased};
@@ -16,7 +15,7 @@ use serde_json::Value;
 use super::process::{Piped, Process};
 use super::{Error, Fault, Frame, Framing, LastWords, MAX_MESSAGE_BYTES, Message, Reader, piped};
 use crate::base::child::Child;
-use crate::base::{Cancel, lock, text};
+use crate::base::{Cancel, lock, text, threads};
 
 /// Sending never blocks: a child that leaves this many messages unread is given up.
 const MAX_QUEUED: usize = 1024;
@@ -114,12 +113,8 @@ impl Peer {
         });
         let peer = Self { shared: shared.clone(), process: Process::new(group, stderr)? };
         let closed = shared.closed.clone();
-        thread::Builder::new()
-            .name("rpc writer".into())
-            .spawn(move || write_all(stdin, framing, &queued, &closed))?;
-        thread::Builder::new()
-            .name("rpc reader".into())
-            .spawn(move || read_all(stdout, framing, &shared, handle))?;
+        threads::start("rpc writer", move || write_all(stdin, framing, &queued, &closed))?;
+        threads::start("rpc reader", move || read_all(stdout, framing, &shared, handle))?;
         Ok(peer)
     }
 

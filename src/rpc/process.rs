@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::base::child::{Child, Group, Streams};
-use crate::base::{Cancel, lock, text};
+use crate::base::{Cancel, lock, text, threads};
 
 const STDERR_TAIL_BYTES: usize = 4096;
 
@@ -71,7 +71,7 @@ impl Process {
         let process = Self { child: Mutex::new(child), stderr: Arc::default(), stderr_ended: Cancel::new() };
         let tail = process.stderr.clone();
         let ended = process.stderr_ended.clone();
-        thread::Builder::new().name("rpc stderr".into()).spawn(move || {
+        threads::start("rpc stderr", move || {
             let mut buffer = [0; STDERR_TAIL_BYTES];
             while let Ok(length @ 1..) = stderr.read(&mut buffer) {
                 let mut tail = lock(&tail);

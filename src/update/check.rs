@@ -1,7 +1,6 @@
 //! Asks the source for its version at most once a day, and tells the user of a newer one.
 
 use std::sync::Arc;
-use std::thread;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -9,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::origin::{Installation, Version};
 use super::scratch::{self, Scratch};
-use crate::base::{VERSION, files};
+use crate::base::{VERSION, files, threads};
 use crate::config::Config;
 use crate::event::Events;
 
@@ -30,7 +29,7 @@ pub fn check_in_background(config: Arc<Config>, events: Events) {
     if config.offline || !config.settings.auto_update.show_startup_toast {
         return;
     }
-    thread::spawn(move || match newest(&config) {
+    let _ = threads::start("update check", move || match newest(&config) {
         Ok(Some(newest)) if newest.rank() > Version::running().rank() => {
             events.info(format!("myco {newest} is out; this is {VERSION}. Run: myco update"));
         }

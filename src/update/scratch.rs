@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use crate::base::child::Child;
-use crate::base::{Environment, Site, files, text};
+use crate::base::{Environment, Site, files, text, threads};
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 const ERROR_TAIL_BYTES: usize = 3000;
@@ -44,7 +44,7 @@ impl Scratch {
         command.stdin(Stdio::null()).stdout(File::create(&output)?).stderr(Stdio::piped());
         let mut child =
             Child::spawn(command).with_context(|| format!("cannot run {name}; is it on PATH?"))?;
-        let lines = lines_of(child.process.stderr.take().context("no pipe for stderr")?);
+        let lines = lines_of(child.process.stderr.take().context("no pipe for stderr")?)?;
 
         let (start, mut tail) = (Instant::now(), String::new());
         // A helper such as ssh may keep the pipe open after the program has gone.
@@ -85,9 +85,9 @@ pub fn without_credentials(text: &str) -> String {
     parts.collect::<Vec<_>>().join("://")
 }
 
-fn lines_of(pipe: impl Read + Send + 'static) -> Receiver<String> {
+fn lines_of(pipe: impl Read + Send + 'static) -> Result<Receiver<String>> {
     let (sender, lines) = crossbeam_channel::bounded(64);
-    thread::spawn(move || {
+    threads::start("stderr", move || {
         let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
         while let Ok(1..) = (&mut pipe).take(ERROR_TAIL_BYTES as u64).read_until(b'\n', &mut line) {
             let text = text::plain(String::from_utf8_lossy(&line).trim_end());
@@ -96,6 +96,6 @@ fn lines_of(pipe: impl Read + Send + 'static) -> Receiver<String> {
             }
             line.clear();
         }
-    });
-    lines
+    })?;
+    Ok(lines)
 }

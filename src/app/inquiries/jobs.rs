@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use crate::app::App;
-use crate::base::{Cancel, lock};
+use crate::base::{Cancel, lock, threads};
 use crate::call::Call;
 
 /// Leaving does not wait longer for a host to list its jobs.
@@ -32,7 +32,7 @@ impl App {
     pub fn parting_lines(&self) -> Vec<String> {
         let cancel = Cancel::new();
         let timer = cancel.clone();
-        let _ = thread::Builder::new().name("parting".into()).spawn(move || {
+        let _ = threads::start("parting", move || {
             thread::sleep(PARTING_PATIENCE);
             timer.cancel();
         });

@@ -7,6 +7,8 @@ use std::process::Command;
 
 use rustix::process::Pid;
 
+use crate::base::limits;
+
 /// What a child reads and writes.
 #[derive(Clone, Copy)]
 pub enum Streams<'a> {
@@ -35,6 +37,7 @@ impl Step {
                 // SAFETY: it changes this process's own signal state alone.
                 unsafe { libc::signal(signal, libc::SIG_DFL) };
             }
+            limits::restore_for_child();
             rustix::process::setsid()?;
             Ok(())
         };

@@ -6,7 +6,6 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::process::{ChildStderr, ChildStdin, ChildStdout};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread;
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
@@ -15,7 +14,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, after, never, select
 use rustix::process::Signal;
 
 use crate::base::child::Child;
-use crate::base::{Cancel, Cancelled, lock, posix, text};
+use crate::base::{Cancel, Cancelled, lock, posix, text, threads};
 
 const RUNTIME: &str = include_str!("runtime.sh");
 /// No line of the far end's own is this long.
@@ -77,9 +76,9 @@ impl Link {
         let writing = shared.clone();
         let reading = shared.clone();
         let noting = shared.clone();
-        thread::Builder::new().name("sh writer".into()).spawn(move || writing.write_all(stdin, &unsent))?;
-        thread::Builder::new().name("sh reader".into()).spawn(move || reading.read_all(stdout, &greet))?;
-        thread::Builder::new().name("sh stderr".into()).spawn(move || noting.note_errors(stderr))?;
+        threads::start("sh writer", move || writing.write_all(stdin, &unsent))?;
+        threads::start("sh reader", move || reading.read_all(stdout, &greet))?;
+        threads::start("sh stderr", move || noting.note_errors(stderr))?;
 
         let _ = requests.send(Some(posix::without_comments(RUNTIME)));
         let hello: String = select! {

@@ -2,7 +2,6 @@
 
 use std::io::{self, BufRead};
 use std::sync::Arc;
-use std::thread;
 
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::Receiver;
@@ -10,7 +9,7 @@ use crossbeam_channel::Receiver;
 use super::mcp::find;
 use crate::auth::browser;
 use crate::auth::oauth::{self, SignIn};
-use crate::base::Cancel;
+use crate::base::{Cancel, threads};
 use crate::config::Config;
 use crate::mcp::{self, ServerEntry};
 
@@ -68,7 +67,7 @@ fn sign_in_url(entry: &ServerEntry) -> Result<&str> {
 /// The lines of stdin. The thread that reads them is left waiting when the browser comes back first.
 fn pasted_lines() -> Result<Receiver<String>> {
     let (paste, pasted) = crossbeam_channel::bounded(1);
-    thread::Builder::new().spawn(move || {
+    threads::start("stdin", move || {
         for line in io::stdin().lock().lines().map_while(Result::ok) {
             if paste.send(line).is_err() {
                 break;

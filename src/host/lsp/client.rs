@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
@@ -14,7 +13,7 @@ use super::diagnostics::Published;
 use super::documents::Documents;
 use super::protocol::{self, Abilities};
 use super::servers::Server;
-use crate::base::{Cancel, Site, child, lock};
+use crate::base::{Cancel, Site, child, lock, threads};
 use crate::call::{Confinement, Writes};
 use crate::host::sandbox;
 use crate::rpc::{self, Framing, Incoming, Peer};
@@ -175,7 +174,7 @@ impl Client {
         let peer = self.peer.clone();
         let abilities = self.abilities.clone();
         let handshake_over = self.handshake_over.clone();
-        thread::Builder::new().name("lsp start".into()).spawn(move || {
+        threads::start("lsp start", move || {
             match protocol::shake_hands(&peer, greeting) {
                 Ok(stated) => {
                     abilities.get_or_init(|| stated);

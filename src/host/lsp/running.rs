@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::thread;
 
 use anyhow::Result;
 
 use super::client::Client;
 use super::servers::{self, Server, ServerSettings};
-use crate::base::{Site, lock, text};
+use crate::base::{Site, lock, text, threads};
 use crate::call::Confinement;
 
 const MAX_RUNNING: usize = 6;
@@ -29,11 +28,7 @@ impl LanguageServers {
     /// Shuts down every server, all at the same time.
     pub fn shut_down(&self) {
         let clients = std::mem::take(&mut *lock(&self.clients));
-        thread::scope(|threads| {
-            for client in &clients {
-                threads.spawn(|| client.shut_down());
-            }
-        });
+        threads::at_once(clients, threads::ONE_EACH, |client| client.shut_down());
     }
 
     /// Every server that is built in or configured, whether or not this host has it.

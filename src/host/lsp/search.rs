@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
-use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
@@ -13,7 +12,7 @@ use super::running::LanguageServers;
 use super::servers::Server;
 use super::sources::{self, Mentions, Source};
 use super::symbol::{Hit, Likeness, Query};
-use crate::base::{Site, lock, text};
+use crate::base::{Site, lock, text, threads};
 use crate::call::Call;
 use crate::tool::ToolOutput;
 
@@ -74,16 +73,8 @@ pub fn find(servers: &LanguageServers, query: &Query, path: &str, call: &Call) -
     }
 
     let search = Search { servers, query, scope: &scope, call };
-    let findings = thread::scope(|threads| {
-        let mut asking = Vec::new();
-        for (language, mentions) in &chosen {
-            asking.push(threads.spawn(|| search.ask(language, mentions)));
-        }
-        let join = |thread: thread::ScopedJoinHandle<_>| {
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
-        asking.into_iter().map(join).collect()
-    });
+    let findings =
+        threads::at_once(&chosen, threads::ONE_EACH, |(language, mentions)| search.ask(language, mentions));
     call.cancel.check()?;
     Ok(search.describe(findings))
 }

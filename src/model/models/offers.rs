@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{ModelName, Models, first_line};
-use crate::base::{Cancel, files};
+use crate::base::{Cancel, files, threads};
 use crate::config::providers::BUILT_IN;
 use crate::model::catalogue::{self, Offer};
 use crate::model::credential::Credential;
@@ -22,11 +22,7 @@ impl Models {
                 usable.push(endpoint);
             }
         }
-        std::thread::scope(|scope| {
-            let asking: Vec<_> =
-                usable.into_iter().map(|endpoint| scope.spawn(|| self.offer_of(endpoint, cancel))).collect();
-            asking.into_iter().filter_map(|thread| thread.join().ok()).collect()
-        })
+        threads::at_once(usable, threads::ONE_EACH, |endpoint| self.offer_of(endpoint, cancel))
     }
 
     /// The table's and the config's ids whose provider has a key, or needs none. It asks no server.

@@ -26,7 +26,7 @@ use self::session::{EditorSession, Launch};
 use self::wire::{ListSessions, OpenSession, SessionInfo, SessionList, SessionRef};
 use super::terminal::Exit;
 use crate::app::Options;
-use crate::base::{Site, VERSION, lock, text};
+use crate::base::{Site, VERSION, lock, text, threads};
 use crate::config::Flags;
 use crate::remote;
 use crate::rpc::{Fault, Frame, Framing, MAX_MESSAGE_BYTES, Message, Reader};
@@ -63,7 +63,7 @@ pub fn serve(site: Site, flags: Flags, options: Options) -> Result<u8> {
     });
     let reading = server.clone();
     let at_end = exit.clone();
-    thread::Builder::new().name("editor reader".into()).spawn(move || {
+    threads::start("editor reader", move || {
         reading.read_all();
         at_end.request(0);
     })?;
@@ -118,7 +118,7 @@ impl Server {
             if method == "session/prompt" { Some(self.session_of(&params)?.begin_turn()?) } else { None };
         let server = self.clone();
         let id = id.clone();
-        let spawned = thread::Builder::new().name("editor request".into()).spawn(move || {
+        let spawned = threads::start("editor request", move || {
             let outcome = match turn {
                 Some(turn) => decode(&params).and_then(|prompt| turn.run(prompt)),
                 None => server.answer(&method, &params),

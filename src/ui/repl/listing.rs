@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
-use std::thread;
 use std::time::Duration;
 
 use ignore::WalkBuilder;
 
-use crate::base::lock;
+use crate::base::{lock, threads};
 
 pub const MAX_PATHS: usize = 200_000;
 
@@ -65,8 +64,7 @@ impl Listing {
     fn start(walk: WalkBuilder, root: PathBuf) -> Self {
         let listing = Self(Arc::default());
         let progress = Arc::downgrade(&listing.0);
-        let lister = thread::Builder::new().name("file lister".into());
-        if lister.spawn(move || list(&walk, &root, &progress)).is_err() {
+        if threads::start("file lister", move || list(&walk, &root, &progress)).is_err() {
             listing.found().state = State::Partial;
         }
         listing

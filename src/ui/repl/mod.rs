@@ -43,7 +43,7 @@ pub fn run(config: Arc<Config>, options: Options, first: Option<String>) -> Resu
     }
     let events = console.events();
     // Starting may put a question, such as which session to resume.
-    let app = Arc::new(console.attend(|_| App::start(config.clone(), options, events.clone()))?);
+    let app = Arc::new(console.attend(|_| App::start(config.clone(), options, events.clone()))??);
     console.serve(app.clone());
     console.enter_session();
     update::check_in_background(config, events);
@@ -99,7 +99,13 @@ fn converse(app: &App, console: &mut Console) {
 /// Attends `work` and shows how it ended. `None` if it found nothing to do.
 fn take_turn(console: &mut Console, work: impl FnOnce(&Cancel) -> Option<Outcome> + Send) -> Option<End> {
     let began = Instant::now();
-    let Outcome { end, spend, .. } = console.attend(work)?;
+    let Outcome { end, spend, .. } = match console.attend(work) {
+        Ok(outcome) => outcome?,
+        Err(error) => {
+            console.say(|page| message::failure(&format!("Nothing was sent: {error}"), page));
+            return None;
+        }
+    };
     let complaint = Ending::of(&end).complaint;
     console.reclaim_unsent(complaint.is_some());
     console.say(|page| {

@@ -31,7 +31,7 @@ pub fn converse(config: Arc<Config>, options: Options, first: Option<String>) ->
 
 fn take_turns(app: &App, mut first: Option<String>, woken: &Receiver<()>, exit: &Exit) -> Result<u8> {
     let submit = |text| Some(app.submit(Input { text, piped: None }, &exit.cancel));
-    let lines = stdin::lines();
+    let lines = stdin::lines()?;
     let mut status = 0;
     loop {
         if first.is_none() && io::stdin().is_terminal() {

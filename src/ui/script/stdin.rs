@@ -1,7 +1,6 @@
 //! Reads piped input, up to a limit and never past a cancel.
 
 use std::io::{self, BufRead, IsTerminal, Read};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +9,7 @@ use rustix::io::Errno;
 use rustix::stdio;
 
 use super::pipeline;
-use crate::base::{Cancel, text};
+use crate::base::{Cancel, text, threads};
 use crate::event::Events;
 use crate::ui::terminal::readable;
 
@@ -84,9 +83,9 @@ pub fn has_late_input() -> bool {
 }
 
 /// The lines of stdin that are not blank, read one ahead.
-pub fn lines() -> Receiver<Result<String>> {
+pub fn lines() -> Result<Receiver<Result<String>>> {
     let (sender, lines) = crossbeam_channel::bounded(0);
-    thread::spawn(move || {
+    threads::start("stdin", move || {
         while let Some(line) = read_line().transpose() {
             if line.as_ref().is_ok_and(String::is_empty) {
                 continue;
@@ -95,8 +94,8 @@ pub fn lines() -> Receiver<Result<String>> {
                 return;
             }
         }
-    });
-    lines
+    })?;
+    Ok(lines)
 }
 
 /// Adds one read to `bytes`. Returns false at the end of the input.

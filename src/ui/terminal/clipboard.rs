@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -11,7 +10,7 @@ use base64::Engine;
 
 use super::Stream;
 use crate::base::child::Child;
-use crate::base::{Site, files, text};
+use crate::base::{Site, files, text, threads};
 
 const READ_LIMIT: Duration = Duration::from_secs(3);
 
@@ -32,7 +31,7 @@ pub fn copy(text: &str, site: &Site) -> io::Result<()> {
     if let Some([program, arguments @ ..]) = copying_program(site) {
         let mut command = site.command(program);
         command.args(arguments);
-        let _ = thread::Builder::new().name("clipboard".into()).spawn(move || feed(command, &text));
+        let _ = threads::start("clipboard", move || feed(command, &text));
     }
     Stream::Out.write(&format!("\x1b]52;c;{encoded}\x07"))
 }

@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::Stream;
-use crate::base::Cancel;
+use crate::base::{Cancel, threads};
 
 /// How long saving and stopping children may take before the process ends regardless.
 const GRACE: Duration = Duration::from_secs(5);
@@ -28,15 +28,15 @@ impl Exit {
 
     /// From here on TERM, HUP and QUIT ask to leave, and INT calls `on_interrupt`.
     pub fn watch_signals(&self, on_interrupt: impl FnMut() + Send + 'static) -> Result<()> {
-        ctrlc::set_handler(on_interrupt).context("cannot catch Ctrl-C")?;
         let wanted = [SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
         let mut signals = Signals::new(wanted).context("cannot catch signals")?;
         let exit = self.clone();
-        thread::spawn(move || {
+        threads::start("signals", move || {
             for signal in signals.forever() {
                 exit.request(status_of(signal));
             }
-        });
+        })?;
+        ctrlc::set_handler(on_interrupt).context("cannot catch Ctrl-C")?;
         Ok(())
     }
 
@@ -49,7 +49,8 @@ impl Exit {
     /// The first request decides the exit status.
     pub fn request(&self, status: u8) {
         if self.status.set(status).is_ok() {
-            thread::spawn(move || {
+            // Without this thread, leaving merely has no deadline.
+            let _ = threads::start("exit", move || {
                 thread::sleep(GRACE);
                 super::restore();
                 process::exit(status.into());

@@ -12,7 +12,7 @@ use super::OpenSession;
 use super::session::{Patience, with_line_end};
 use crate::base::plain_sh::{Event, FarProcess, PlainSh};
 use crate::base::posix::quote;
-use crate::base::{Site, lock, text};
+use crate::base::{Site, lock, text, threads};
 use crate::call::{Call, Confinement};
 use crate::host::sandbox;
 use crate::host::tools::capture::{Capture, Ticker, with_note};
@@ -75,7 +75,7 @@ impl FarSession {
         };
         let shared = Arc::new(Shared { process: sh.spawn(&start)?, gathered: Mutex::new(gathered) });
         let weak = Arc::downgrade(&shared);
-        std::thread::Builder::new().name("session".into()).spawn(move || keep_reading(&weak))?;
+        threads::start("session", move || keep_reading(&weak))?;
         Ok(Self { script: script.map(String::from), sh: sh.clone(), fifo, shared })
     }
 

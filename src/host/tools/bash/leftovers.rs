@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags};
 
 use crate::base::child::{Group, poll_until};
+use crate::base::threads;
 use crate::host::tools::pipe;
 
 const MAX_GROUPS: usize = 64;
@@ -20,9 +21,8 @@ static GROUPS: AtomicUsize = AtomicUsize::new(0);
 
 /// Takes over what is left of a command, and says what the model should know of it.
 pub fn adopt(child: Group, output: Option<PipeReader>) -> &'static str {
-    let keeper = thread::Builder::new().name("leftover".into());
     let has_room = GROUPS.fetch_add(1, Ordering::Relaxed) < MAX_GROUPS;
-    if has_room && keeper.spawn(move || keep(child, output)).is_ok() {
+    if has_room && threads::start("leftover", move || keep(child, output)).is_ok() {
         return "a background process lives on until myco ends (a daemon, beyond that); its output is not captured";
     }
     GROUPS.fetch_sub(1, Ordering::Relaxed);

@@ -14,7 +14,7 @@ use rustix::process::Signal;
 
 use super::{OpenSession, terminal};
 use crate::base::child::{Group, Streams, poll_until};
-use crate::base::{Site, lock, text};
+use crate::base::{Site, lock, text, threads};
 use crate::call::{Call, Confinement};
 use crate::host::sandbox;
 use crate::host::tools::capture::{Capture, MAX_COPY_BYTES, Ticker, with_note};
@@ -69,7 +69,7 @@ impl Session {
             let capture = capture.clone();
             move || keep_reading(&terminal, &capture, &announce, &stop)
         };
-        std::thread::Builder::new().name("session".into()).spawn(read)?;
+        threads::start("session", read)?;
         Ok(Self {
             script: script.map(String::from),
             confinement,

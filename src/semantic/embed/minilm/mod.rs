@@ -11,7 +11,7 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokenizers::Tokenizer;
 
 pub use products::Arithmetic;
@@ -32,6 +32,8 @@ const END_MARKER: u32 = 102;
 /// The tokenizer needs many times its input in memory, so long text reaches it in pieces.
 const PIECE_BYTES: usize = 16 << 10;
 
+const NO_THREAD: &str = "cannot start a thread to embed text; raise the limit on processes (ulimit -u)";
+
 pub struct MiniLm {
     tokenizer: Tokenizer,
     encoder: Encoder,
@@ -40,7 +42,8 @@ pub struct MiniLm {
 impl MiniLm {
     pub fn load(arithmetic: Arithmetic) -> Result<Self> {
         thread::scope(|scope| {
-            let tokenizer = scope.spawn(weights::tokenizer);
+            let tokenizer =
+                thread::Builder::new().spawn_scoped(scope, weights::tokenizer).context(NO_THREAD)?;
             let encoder = Encoder::load(arithmetic)?;
             let tokenizer = tokenizer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
             Ok(Self { tokenizer, encoder })
@@ -59,8 +62,8 @@ impl MiniLm {
         let next = &AtomicUsize::new(0);
         thread::scope(|scope| {
             let (sender, finished) = crossbeam_channel::bounded(workers);
-            for sender in std::iter::repeat_n(sender, workers) {
-                scope.spawn(move || {
+            for (number, sender) in std::iter::repeat_n(sender, workers).enumerate() {
+                let work = move || {
                     loop {
                         let index = next.fetch_add(1, Ordering::Relaxed);
                         let Some(text) = texts.get(index) else { break };
@@ -69,7 +72,12 @@ impl MiniLm {
                             break;
                         }
                     }
-                });
+                };
+                let started = thread::Builder::new().spawn_scoped(scope, work);
+                // One is enough to get through them all.
+                if number == 0 {
+                    started.context(NO_THREAD)?;
+                }
             }
             for (index, vector) in finished {
                 deliver(index, vector?);

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use std::{panic, thread};
+use std::{io, panic, thread};
 
 use anyhow::{Context, Result};
 
@@ -20,7 +20,7 @@ use super::prompt::Prompt;
 use super::question::Dialog;
 use super::shared::Shared;
 use crate::app::App;
-use crate::base::Cancel;
+use crate::base::{Cancel, threads};
 use crate::config::Config;
 use crate::event::Events;
 use crate::ui::render::{Line, Page, message};
@@ -161,7 +161,7 @@ impl Console {
     }
 
     /// Runs `work` on another thread, and meanwhile draws its events and reads keys.
-    pub fn attend<T: Send>(&mut self, work: impl FnOnce(&Cancel) -> T + Send) -> T {
+    pub fn attend<T: Send>(&mut self, work: impl FnOnce(&Cancel) -> T + Send) -> io::Result<T> {
         let cancel = self.exit.cancel.child();
         let shared = self.shared.clone();
         // The worker sets this before it wakes the console, when its thread does not count as finished yet.
@@ -169,12 +169,12 @@ impl Console {
         shared.view().turn = Some(cancel.clone());
         self.busy_since = Some(Instant::now());
         let result = thread::scope(|scope| {
-            let worker = scope.spawn(|| {
+            let worker = threads::start_in(scope, "turn", || {
                 let result = work(&cancel);
                 is_done.store(true, Ordering::Release);
                 shared.wake();
                 result
-            });
+            })?;
             while !is_done.load(Ordering::Acquire) && !worker.is_finished() {
                 self.deliver_texts();
                 self.handle_keys();
@@ -188,7 +188,7 @@ impl Console {
                     self.read_keys();
                 }
             }
-            worker.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
+            Ok(worker.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
         });
         self.close_question(None);
         self.busy_since = None;

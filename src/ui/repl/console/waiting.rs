@@ -1,9 +1,8 @@
 //! What is sent while myco works. A message steers the turn, a command that only shows something
 //! answers at once, and any other command waits for the turn to end.
 
-use std::thread;
-
 use super::Console;
+use crate::base::threads;
 use crate::ui::render::message;
 
 impl Console {
@@ -76,8 +75,7 @@ impl Console {
         let echo = message::said(&command, self.page());
         self.shared.view().transcript.interject(echo);
         let cancel = self.exit.cancel.child();
-        let answerer = thread::Builder::new().name("command".into());
-        if let Err(error) = answerer.spawn(move || app.answer_at_once(&command, &cancel)) {
+        if let Err(error) = threads::start("command", move || app.answer_at_once(&command, &cancel)) {
             self.events().warn(format!("The command could not be started: {error}"));
         }
     }
