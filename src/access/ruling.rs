@@ -51,10 +51,11 @@ impl Gate {
         if !is_under_ask(visit) || visit.is_allowed_by_hook || grants.are_always_allowed(&[&visit.host]) {
             return Hurdle::None;
         }
-        // What goes to an open shell, or opens one, is no process that could be confined for itself. Only
-        // calls that are can also go to several hosts.
+        // What goes to an open shell, or opens one, is no process that could be confined for itself. Such
+        // calls cannot go to several hosts either.
+        let is_single_command = plan.fans_out && plan.job.is_none();
         let can_be_held =
-            visit.can_hold_to_reading && plan.fans_out && plan.asks_to_leave_confinement.is_none();
+            visit.can_hold_to_reading && is_single_command && plan.asks_to_leave_confinement.is_none();
         match self.rules.waiver(&Case::new(plan, visit, call)) {
             Waiver::Allowed => Hurdle::None,
             Waiver::IfHeldToReading if can_be_held => Hurdle::HeldToReading,

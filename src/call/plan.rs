@@ -12,6 +12,8 @@ pub struct Plan {
     pub targets: Vec<Target>,
     /// Whether the same call makes sense on several hosts at once.
     pub fans_out: bool,
+    /// How many of those hosts it takes at a time, if not all.
+    pub batch: Option<std::num::NonZero<usize>>,
     /// Whether its writes happen in another program, which myco cannot confine.
     pub escapes_confinement: bool,
     /// The model's reason for asking the user to let this command run outside its confinement.
@@ -138,6 +140,7 @@ impl Plan {
             title: Title { verb: verb.into(), detail: detail.into(), shows: Shows::FirstLine },
             targets: vec![Target { place: Place::Myco, effect, subject: Subject::None }],
             fans_out: false,
+            batch: None,
             escapes_confinement: false,
             asks_to_leave_confinement: None,
             job: None,
@@ -158,6 +161,11 @@ impl Plan {
     pub fn showing(mut self, shows: Shows) -> Self {
         self.title.shows = shows;
         self
+    }
+
+    #[must_use]
+    pub fn fanning_out(self) -> Self {
+        Self { fans_out: true, ..self }
     }
 
     /// Gives every target this subject.

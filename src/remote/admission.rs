@@ -146,7 +146,7 @@ impl Harness {
             Place::Host(name) => Ok(vec![self.hosts.find(Some(name))?]),
             Place::Hosts(selection) if plan.fans_out => self.hosts.select(selection),
             Place::Hosts(_) => {
-                bail!("only a bash `exec` can run on several hosts. Call this once for each host")
+                bail!("this call can go to only one host. Make it once for each")
             }
         }
     }
@@ -221,10 +221,10 @@ impl Admission<'_> {
             visit.permit.is_ok() && visit.target.effect == Effect::Write && visit.host != LOCAL
         };
         let turn = self.call.turn.number;
-        for visit in self.visits.iter().filter(is_remote_write) {
-            self.harness.record(self.call, |visits| {
-                visits.writes.insert(visit.host.clone(), Some(turn));
-            });
+        let hosts = self.visits.iter().filter(is_remote_write).map(|visit| visit.host.clone());
+        let writes: Vec<_> = hosts.map(|host| (host, Some(turn))).collect();
+        if !writes.is_empty() {
+            self.harness.record(self.call, |visits| visits.writes.extend(writes));
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::Harness;
 use super::controller::Host;
-use super::fan_out::at_once;
+use super::fan_out::few_at_once;
 use super::transport::{Ssh, Transport};
 use crate::access::policy::{Policy, combine};
 use crate::access::{Case, Visit};
@@ -126,7 +126,7 @@ impl Harness {
     fn leading_to(&self, hosts: Vec<Arc<Host>>, is_wanted: impl Fn(&Destination) -> bool) -> Vec<Arc<Host>> {
         let is_unknown = |ssh: &&Ssh| !lock(&self.destinations.0).contains_key(&ssh.alias);
         let unknown: Vec<&Ssh> = hosts.iter().filter_map(|host| first_ssh(host)).filter(is_unknown).collect();
-        at_once(&unknown, |ssh| self.destination(ssh));
+        few_at_once(&unknown, |ssh| self.destination(ssh));
         let leads_there = |host: &Arc<Host>| {
             first_ssh(host).and_then(|ssh| self.destination(ssh)).is_some_and(|it| is_wanted(&it))
         };

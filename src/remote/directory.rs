@@ -85,7 +85,7 @@ impl Directory {
             return Ok(host);
         }
         if is_selection(name) {
-            bail!("only a bash `exec` can run on several hosts. Call this once for each host");
+            bail!("this call can go to only one host. Make it once for each");
         }
         self.refresh();
         match self.reach(name) {

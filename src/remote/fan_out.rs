@@ -1,90 +1,102 @@
-//! One command on many hosts at once, with equal outputs folded together.
+//! One call on many hosts: on all at once, or rolled through them a batch at a time.
 
+mod fold;
+mod summary;
+
+use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::base::{text, threads};
-use crate::call::{Call, Pass};
-use crate::tool::{HostGroup, MAX_RESULT_BYTES, ToolOutput};
+use anyhow::{Result, ensure};
 
-const MAX_AT_ONCE: usize = 32;
+pub use self::fold::{fold, fold_errors, short_names};
+use crate::base::{Site, text, threads};
+use crate::call::{Call, Pass};
+use crate::tool::{HostGroup, ToolOutput};
+
+/// A thread that waits for a host costs little, and dead hosts must not wait for each other. What
+/// costs more, starting a link, is paced in `pacing`.
+const MAX_AT_ONCE: usize = 1024;
+/// For work that keeps this machine or its uplink busy.
+const FEW: usize = 32;
+
+const INTERRUPTED: &str = "Not started, so nothing ran there: the turn was interrupted.";
+const AFTER_FAILURE: &str = "Not started, so nothing ran there: an earlier batch had a failure.";
 
 /// What came of a call on one host, and what its agent must be told besides.
 pub struct Outcome {
     pub output: ToolOutput,
     pub notes: Vec<String>,
+    /// The call was stopped before it came to this host, which is so neither a success nor a failure.
+    is_left_out: bool,
 }
 
-/// Runs an admitted call on each of its hosts.
-pub fn fan_out(call: &Call, run_on: impl Fn(&Pass, &Call) -> Outcome + Sync) -> ToolOutput {
-    let passes = &call.passes;
+impl Outcome {
+    pub fn new(output: ToolOutput, notes: Vec<String>) -> Self {
+        Self { output, notes, is_left_out: false }
+    }
+
+    /// For a call that was interrupted before anything had been sent.
+    pub fn never_began() -> Self {
+        Self::left_out(INTERRUPTED)
+    }
+
+    fn left_out(why: &str) -> Self {
+        Self { output: ToolOutput::not_run(why), notes: Vec::new(), is_left_out: true }
+    }
+}
+
+/// Runs an admitted call on each host of `passes`. With a `batch` it takes that many at a time, and stops
+/// after a batch with a failure. What does not fit into the result is kept in a file on `site`.
+pub fn fan_out(
+    passes: &[Pass],
+    batch: Option<NonZero<usize>>,
+    site: &Site,
+    call: &Call,
+    run_on: impl Fn(&Pass, &Call) -> Outcome + Sync,
+) -> ToolOutput {
     let finished = AtomicUsize::new(0);
     let quiet = call.quiet();
-    let outcomes = at_once(passes, |pass| {
-        let outcome = if call.cancel.is_cancelled() {
-            Outcome {
-                output: ToolOutput::not_run("Not started: the turn was interrupted."),
-                notes: Vec::new(),
-            }
-        } else {
-            run_on(pass, &quiet)
-        };
+    let run_and_count = |pass: &Pass| {
+        let outcome = if call.cancel.is_cancelled() { Outcome::never_began() } else { run_on(pass, &quiet) };
         let finished = finished.fetch_add(1, Ordering::Relaxed) + 1;
         (call.progress)(&format!("{finished} of {} finished", text::count(passes.len(), "host")));
         outcome
-    });
-    let named: Vec<_> = passes.iter().map(|pass| pass.host.as_str()).zip(outcomes).collect();
-    let mut output = report(&named);
-    for (_, outcome) in named {
-        output.guidance.append(outcome.output.guidance);
+    };
+
+    let mut outcomes = Vec::new();
+    for batch in passes.chunks(batch.map_or(usize::MAX, NonZero::get)) {
+        let of_batch = at_once(batch, run_and_count);
+        let has_failure = of_batch.iter().any(|outcome| outcome.output.has_failed());
+        outcomes.extend(of_batch);
+        if has_failure {
+            break;
+        }
     }
-    output
+    let why_stopped = if call.cancel.is_cancelled() { INTERRUPTED } else { AFTER_FAILURE };
+    outcomes.resize_with(passes.len(), || Outcome::left_out(why_stopped));
+    summary::of(passes.iter().map(|pass| pass.host.as_str()).zip(outcomes).collect(), site)
 }
 
-/// `work` for every item, on a bounded number of threads. The results keep the items' order.
+/// The previews of several hosts as one, for the user to approve. It fails if the call would fail on all.
+pub fn preview_of_many(previews: Vec<(&str, Result<String>)>, call: &Call) -> Result<String> {
+    call.cancel.check()?;
+    let fails_everywhere = previews.iter().all(|(_, preview)| preview.is_err());
+    let texts = previews.into_iter().map(|(host, preview)| {
+        let failure = |error| fold::without_name(&format!("It will fail: {error:#}"), host);
+        (host, preview.unwrap_or_else(failure))
+    });
+    let section = |group: HostGroup| format!("On {}:\n{}", short_names(&group.hosts), group.text.trim_end());
+    let preview = fold(texts).into_iter().map(section).collect::<Vec<_>>().join("\n");
+    ensure!(!fails_everywhere, "nothing was done.\n{preview}");
+    Ok(preview)
+}
+
+/// `work` for every item at the same time, where it is mostly waiting. The results keep the items' order.
 pub fn at_once<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     threads::at_once(items, MAX_AT_ONCE, work)
 }
 
-fn report(outcomes: &[(&str, Outcome)]) -> ToolOutput {
-    let has_failed = |output: &ToolOutput| output.is_error || output.exit_code != Some(0);
-    let failed: Vec<_> =
-        outcomes.iter().filter(|(_, own)| has_failed(&own.output)).map(|(name, _)| *name).collect();
-    let mut summary =
-        format!("{}: {} succeeded", text::count(outcomes.len(), "host"), outcomes.len() - failed.len());
-    if !failed.is_empty() {
-        summary += &format!(", {} failed ({})", failed.len(), failed.join(", "));
-    }
-
-    let outputs = outcomes.iter().map(|(name, own)| (*name, own.output.text.trim_end()));
-    let notes = outcomes.iter().flat_map(|(name, own)| own.notes.iter().map(|note| (*name, note.as_str())));
-    let mut groups: Vec<HostGroup> = Vec::new();
-    for (name, body) in outputs.chain(notes) {
-        match groups.iter_mut().find(|group| group.text == body) {
-            Some(group) => group.hosts.push(name.into()),
-            None => groups.push(HostGroup { hosts: vec![name.into()], text: body.into() }),
-        }
-    }
-    let labels: Vec<String> =
-        groups.iter().map(|group| format!("\n\n=== {} ===\n", group.hosts.join(", "))).collect();
-    let room = MAX_RESULT_BYTES.saturating_sub(summary.len() + labels.iter().map(String::len).sum::<usize>());
-    let share = fair_share(groups.iter().map(|group| group.text.len()).collect(), room);
-    for (label, group) in labels.iter().zip(&groups) {
-        summary += label;
-        summary += &text::clip(&group.text, share);
-    }
-    let is_error = outcomes.iter().all(|(_, own)| own.output.is_error);
-    ToolOutput { is_error, exit_code: Some((!failed.is_empty()).into()), groups, ..summary.into() }
-}
-
-/// The length to which the longest must be cut for all to fit in `room`.
-fn fair_share(mut lengths: Vec<usize>, mut room: usize) -> usize {
-    lengths.sort_unstable();
-    for (index, length) in lengths.iter().enumerate() {
-        let share = room / (lengths.len() - index);
-        if *length > share {
-            return share;
-        }
-        room -= length;
-    }
-    usize::MAX
+/// The same for work that is not mostly waiting.
+pub fn few_at_once<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    threads::at_once(items, FEW, work)
 }

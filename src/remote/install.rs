@@ -8,7 +8,7 @@ use super::Harness;
 use super::bootstrap::{BROKEN_MARK, why_broken};
 use super::controller::Host;
 use super::failure::Problem;
-use super::fan_out::at_once;
+use super::fan_out::few_at_once;
 use super::platform::Platform;
 use super::route::Route;
 use super::shell::{Shell, Upload};
@@ -33,7 +33,7 @@ impl Harness {
         show: impl Fn(&str) + Sync,
     ) -> Result<Vec<anyhow::Error>> {
         let hosts = self.hosts.select(selection)?;
-        let outcomes = at_once(&hosts, |host| self.install_on(host, binary, &show));
+        let outcomes = few_at_once(&hosts, |host| self.install_on(host, binary, &show));
         Ok(outcomes.into_iter().filter_map(Result::err).collect())
     }
 

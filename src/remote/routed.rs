@@ -5,14 +5,14 @@ mod confined;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::admission::Entered;
-use super::fan_out::{Outcome, fan_out};
+use super::fan_out::{Outcome, at_once, fan_out, fold, preview_of_many, short_names};
 use super::link::Link;
 use super::{Harness, place_of, with_host_field};
-use crate::base::{Cancel, lock};
+use crate::base::{Cancel, Cancelled, lock};
 use crate::call::{AgentRef, Call, Effect, LOCAL, Pass, Place, Plan, Subject, TurnRef};
 use crate::host::protocol::{Action, Task};
 use crate::tool::{Tool, ToolOutput, ToolSpec, Variant};
@@ -42,9 +42,11 @@ impl Routed {
 
     fn run_on_hosts(&self, plan: &Plan, input: &Value, call: &Call) -> ToolOutput {
         let (Some(Place::Host(_)), [pass]) = (plan.place(), &call.passes[..]) else {
-            return fan_out(call, |pass, call| self.run_on(pass, plan, input, call));
+            let run_on = |pass: &Pass, call: &Call| self.run_on(pass, plan, input, call);
+            return fan_out(&call.passes, plan.batch, &self.harness.config.site, call, run_on);
         };
-        let Outcome { mut output, notes } = self.run_on(pass, plan, input, call);
+        let Outcome { mut output, notes, .. } = self.run_on(pass, plan, input, call);
+        output.particulars = None;
         for note in notes {
             output.text += "\n\n";
             output.text += &note;
@@ -56,12 +58,16 @@ impl Routed {
         let id = call.id.clone();
         let Entered { host, link, call } = match self.harness.enter(pass, call) {
             Ok(entered) => entered,
-            Err(error) => return Outcome { output: ToolOutput::from_error(&error), notes: Vec::new() },
+            Err(error) if error.is::<Cancelled>() => return Outcome::never_began(),
+            Err(error) => return Outcome::new(ToolOutput::from_error(&error), Vec::new()),
         };
         if host.name != LOCAL {
             lock(&self.remote_users).insert((call.agent.id.clone(), host.name.clone()));
         }
         self.harness.watch_before(plan, &host, &link, &call);
+        if call.cancel.is_cancelled() {
+            return Outcome::never_began();
+        }
         let output = link.run(Task::new(Action::Run, &self.name, input.clone()), &call);
         let mut notes = Vec::new();
         if !call.cancel.is_cancelled() {
@@ -83,7 +89,17 @@ impl Routed {
         if host.name != LOCAL {
             output.guidance.attribute_to(&host.name);
         }
-        Outcome { output, notes }
+        Outcome::new(output, notes)
+    }
+
+    /// What the call would do on each of its hosts. It fails only if it would fail on them all.
+    fn preview_on_each(&self, input: &Value, call: &Call) -> Result<String> {
+        let admitted: Vec<&Pass> = call.passes.iter().filter(|pass| pass.permit.is_ok()).collect();
+        let previews = at_once(&admitted, |pass| {
+            let Entered { link, call, .. } = self.harness.enter(pass, call)?;
+            link.run(Task::new(Action::Preview, &self.name, input.clone()), &call)
+        });
+        preview_of_many(admitted.iter().map(|pass| pass.host.as_str()).zip(previews).collect(), call)
     }
 
     /// The remotes where `agent` has used this tool and that are still attached.
@@ -113,14 +129,25 @@ impl Tool for Routed {
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
-        Ok(self.local.plan(&without_host(input))?.at(place_of(input)))
+        let plan = self.local.plan(&without_host(input))?.at(place_of(input));
+        let is_unnamed_job = plan.only(Effect::Run) && plan.job.as_ref().is_some_and(|job| job.id.is_none());
+        ensure!(
+            !is_unnamed_job || !matches!(plan.place(), Some(Place::Hosts(_))),
+            "nothing was done: give a `job_id`, so that one name serves on all these hosts"
+        );
+        Ok(plan)
     }
 
     fn preview(&self, input: &Value, call: &Call) -> Result<String> {
-        let input = without_host(input);
+        let is_command = self.plan(input)?.targets.iter().any(|target| target.subject.is_command());
+        let input = for_hosts(input);
         if call.passes.len() > 1 {
-            // What goes to several hosts is a command, which reads the same on all of them.
-            return self.local.preview(&input, call);
+            // A command reads the same on every host.
+            return if is_command {
+                self.local.preview(&input, call)
+            } else {
+                self.preview_on_each(&input, call)
+            };
         }
         let Entered { link, call, .. } = self.harness.enter_only_host(call)?;
         link.run(Task::new(Action::Preview, &self.name, input), &call)
@@ -128,7 +155,7 @@ impl Tool for Routed {
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let plan = self.plan(input)?;
-        let input = without_host(input);
+        let input = for_hosts(input);
         let line = plan.targets.iter().find_map(|target| match &target.subject {
             Subject::Command { line, .. } => Some(line.clone()),
             _ => None,
@@ -166,11 +193,14 @@ impl Tool for Routed {
     fn carry_over(&self, call: &Call) -> Option<String> {
         self.harness.session(call).forget_guidance(&call.agent);
         let mut states = Vec::from_iter(self.local.carry_over(call));
-        for (name, link) in self.links_of(&call.agent) {
-            let task = Task::new(Action::CarryOver, &self.name, Value::Null);
-            if let Ok(Some(state)) = link.run::<Option<String>>(task, call) {
-                states.push(format!("On {name}: {state}"));
-            }
+        let links = self.links_of(&call.agent);
+        let answers = at_once(&links, |(name, link)| {
+            let state =
+                link.run::<Option<String>>(Task::new(Action::CarryOver, &self.name, Value::Null), call);
+            Some((name.clone(), state.ok()??))
+        });
+        for group in fold(answers.iter().flatten().map(|(name, state)| (name.as_str(), state.clone()))) {
+            states.push(format!("On {}: {}", short_names(&group.hosts), group.text));
         }
         if states.is_empty() { None } else { Some(states.join("\n")) }
     }
@@ -199,6 +229,15 @@ fn may_have_lost_reply(link: &Link, call: &Call) -> bool {
         Link::Local(_) => false,
         Link::Remote(connection) => connection.is_closed() || call.cancel.is_cancelled(),
     }
+}
+
+/// The input without the fields that say how the call is routed.
+fn for_hosts(input: &Value) -> Value {
+    let mut input = without_host(input);
+    if let Some(fields) = input.as_object_mut() {
+        fields.shift_remove("batch");
+    }
+    input
 }
 
 fn without_host(input: &Value) -> Value {

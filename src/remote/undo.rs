@@ -6,7 +6,7 @@ mod recording;
 use anyhow::{Result, anyhow, ensure};
 
 pub(super) use self::recording::Recording;
-use super::fan_out::at_once;
+use super::fan_out::{at_once, fold, fold_errors, short_names};
 use super::link::Link;
 use super::{Harness, LOCAL};
 use crate::base::text;
@@ -15,7 +15,7 @@ use crate::host::journal::{Diff, Redo, Standing, Status, Turns, Undo};
 use crate::host::protocol::REDO;
 use crate::tool::ToolOutput;
 
-const TRY_AGAIN: &str = "Its files stay as they are. Mend that before you run /undo again: while a host \
+const TRY_AGAIN: &str = "The files there stay as they are. Mend that before you run /undo again: while a host \
                          cannot be reached, the next /undo goes on to the turn before.";
 
 /// What came of `/undo` or `/redo`.
@@ -77,14 +77,12 @@ impl Harness {
         } else {
             "What the last /undo took may not all be back.".to_owned()
         }];
-        for (host, outcome) in undid.iter().zip(&outcomes) {
-            sections.push(section(&host.name, outcome));
-        }
-        sections.extend(hosts.iter().filter_map(HostJournal::problem));
+        sections.extend(sections_of(&undid, &outcomes));
+        sections.extend(unreached(&hosts));
         // The ledger must again know the last turn of each remote, in case it cannot be reached later.
-        for host in self.journals(call)?.iter().filter(|host| host.reached.is_ok()) {
-            self.note_last_turn(&host.name, host.last_turn, call);
-        }
+        let hosts = self.journals(call)?;
+        let reached = hosts.iter().filter(|host| host.reached.is_ok());
+        self.note_last_turns(reached.map(|host| (&host.name, host.last_turn)), call);
         Ok(Undone { report: join(sections), found_turn: true })
     }
 
@@ -92,16 +90,15 @@ impl Harness {
         let hosts = self.journals(call)?;
         let mut summary = String::new();
         let mut sections = Vec::new();
-        for (host, diff) in &diffs_of(&hosts, call)? {
-            match diff {
-                Ok(diff) if diff.is_empty() => {}
-                Ok(diff) => {
-                    summary += &summarise(host, diff);
-                    sections.push(format!("**{host}**\n\n{}", text::fenced("diff", diff)));
-                }
-                Err(error) => sections.push(problem(host, error)),
-            }
+        let diffs = diffs_of(&hosts, call)?;
+        let changed =
+            diffs.iter().filter_map(|(host, diff)| Some((host.as_str(), diff.as_ref().ok()?.clone())));
+        for group in fold(changed.filter(|(_, diff)| !diff.is_empty())) {
+            let names = group.hosts.join(", ");
+            summary += &summarise(&short_names(&group.hosts), &group.text);
+            sections.push(format!("**{names}**\n\n{}", text::fenced("diff", &group.text)));
         }
+        sections.extend(problems(diffs.iter().filter_map(|(host, diff)| Some((host, diff.as_ref().err()?)))));
         if sections.is_empty() {
             sections.push("No file changes in this session.".into());
         } else if !summary.is_empty() {
@@ -128,9 +125,7 @@ impl Harness {
         if !unrecorded.is_empty() {
             let head = "The last turn could not be recorded in full, so nothing was taken back.";
             let mut sections = vec![head.to_owned()];
-            for (host, outcome) in unrecorded.iter().zip(at_once(&unrecorded, undo_on)) {
-                sections.push(section(&host.name, &outcome));
-            }
+            sections.extend(sections_of(&unrecorded, &at_once(&unrecorded, undo_on)));
             sections
                 .push("Another /undo takes back what was recorded of it, or else the turn before.".into());
             return Ok(Undone { report: join(sections), found_turn: false });
@@ -143,15 +138,14 @@ impl Harness {
         } else {
             "The last turn that changed files was not all undone.".to_owned()
         }];
-        for (host, outcome) in changed.iter().zip(&outcomes) {
-            sections.push(section(&host.name, outcome));
-            if outcome.is_err() && host.name != LOCAL {
-                sections.push(TRY_AGAIN.into());
-            }
-            // A host that is gone for good is reported once, and then does not hold up earlier turns.
-            let earlier = if outcome.is_ok() { turn.checked_sub(1) } else { None };
-            self.note_last_turn(&host.name, earlier, call);
+        sections.extend(sections_of(&changed, &outcomes));
+        let each = || changed.iter().zip(&outcomes);
+        if each().any(|(host, outcome)| outcome.is_err() && host.name != LOCAL) {
+            sections.push(TRY_AGAIN.into());
         }
+        // A host that is gone for good is reported once, and then does not hold up earlier turns.
+        let earlier = |outcome: &Result<_>| if outcome.is_ok() { turn.checked_sub(1) } else { None };
+        self.note_last_turns(each().map(|(host, outcome)| (&host.name, earlier(outcome))), call);
         sections.push(what_is_not_covered(hosts));
         Ok(Undone { report: join(sections), found_turn: true })
     }
@@ -191,12 +185,9 @@ impl Harness {
         Ok((link, standing))
     }
 
-    fn note_last_turn(&self, host: &str, turn: Option<u32>, call: &Call) {
-        if host != LOCAL {
-            self.record(call, |visits| {
-                visits.writes.insert(host.to_owned(), turn);
-            });
-        }
+    fn note_last_turns<'a>(&self, turns: impl Iterator<Item = (&'a String, Option<u32>)>, call: &Call) {
+        let of_remotes = turns.filter(|(host, _)| *host != LOCAL).map(|(host, turn)| (host.clone(), turn));
+        self.record(call, |visits| visits.writes.extend(of_remotes));
     }
 }
 
@@ -218,10 +209,6 @@ impl HostJournal {
 
     fn lacks_record_of(&self, turn: u32) -> bool {
         self.standing().is_some_and(|standing| standing.unrecorded.contains(&turn))
-    }
-
-    fn problem(&self) -> Option<String> {
-        self.reached.as_ref().err().map(|error| problem(&self.name, error))
     }
 }
 
@@ -250,7 +237,7 @@ fn are_whole(outcomes: &[Result<ToolOutput>]) -> bool {
 
 fn nothing_to(verb: &str, hosts: &[HostJournal]) -> Undone {
     let mut sections = vec![format!("Nothing to {verb}.")];
-    sections.extend(hosts.iter().filter_map(HostJournal::problem));
+    sections.extend(unreached(hosts));
     sections.push(what_is_not_covered(hosts));
     Undone { report: join(sections), found_turn: false }
 }
@@ -262,7 +249,7 @@ fn what_is_not_covered(hosts: &[HostJournal]) -> String {
     if outside.is_empty() {
         return rule.into();
     }
-    format!("{rule} The working directory is in none that myco can watch on: {}.", outside.join(", "))
+    format!("{rule} The working directory is in none that myco can watch on: {}.", short_names(&outside))
 }
 
 /// A list with a line for each file of a unified diff: its name, and the lines added and removed.
@@ -285,15 +272,28 @@ fn summarise(host: &str, diff: &str) -> String {
     files.into_iter().map(line).collect()
 }
 
-fn section(host: &str, outcome: &Result<ToolOutput>) -> String {
-    match outcome {
-        Ok(list) => format!("**{host}**\n\n{}", list.text),
-        Err(error) => problem(host, error),
+/// A section for each different outcome, under the names of the hosts that had it. Failures come last,
+/// where the user's eye is.
+fn sections_of(hosts: &[&HostJournal], outcomes: &[Result<ToolOutput>]) -> Vec<String> {
+    let each = || hosts.iter().map(|host| &host.name).zip(outcomes);
+    let lists = each().filter_map(|(host, list)| Some((host.as_str(), list.as_ref().ok()?.text.clone())));
+    let mut sections = Vec::new();
+    for group in fold(lists) {
+        sections.push(format!("**{}**\n\n{}", group.hosts.join(", "), group.text));
     }
+    sections.extend(problems(each().filter_map(|(host, list)| Some((host, list.as_ref().err()?)))));
+    sections
 }
 
-fn problem(host: &str, error: &anyhow::Error) -> String {
-    format!("**{host}** failed:\n\n{}", text::fenced("", &format!("{error:#}")))
+fn unreached(hosts: &[HostJournal]) -> Vec<String> {
+    problems(hosts.iter().filter_map(|host| Some((&host.name, host.reached.as_ref().err()?))))
+}
+
+fn problems<'a>(errors: impl Iterator<Item = (&'a String, &'a anyhow::Error)>) -> Vec<String> {
+    let groups = fold_errors(errors.map(|(host, error)| (host.as_str(), error))).into_iter();
+    groups
+        .map(|it| format!("**{}** failed:\n\n{}", it.hosts.join(", "), text::fenced("", &it.text)))
+        .collect()
 }
 
 fn join(sections: Vec<String>) -> String {

@@ -47,6 +47,10 @@ pub struct ToolOutput {
     /// The user's instructions for the places that the call is the first to reach.
     #[serde(skip_serializing_if = "Guidance::is_empty")]
     pub guidance: Guidance,
+    /// A part of the text that tells apart hosts which did the same, such as the time taken. A call on
+    /// several hosts folds their results without it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub particulars: Option<String>,
     /// For a call on several hosts, what each group of them gave. For the user's eyes only.
     #[serde(skip)]
     pub groups: Vec<HostGroup>,
@@ -106,7 +110,7 @@ impl ToolOutput {
     /// Applies `edit` to every text that a model or the user may be shown.
     pub fn edit_texts(&mut self, mut edit: impl FnMut(&mut String)) {
         edit(&mut self.text);
-        for text in self.diff.iter_mut().chain(&mut self.warning) {
+        for text in self.diff.iter_mut().chain(&mut self.warning).chain(&mut self.particulars) {
             edit(text);
         }
         for file in &mut self.guidance.files {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::base::{MaskedStream, Site, files, short_id, text};
 use crate::call::Call;
-use crate::host::shelf::{self, Limits};
+use crate::host::retention::{self, Limits};
 
 const HEAD_BYTES: usize = 12_000;
 const TAIL_BYTES: usize = 24_000;
@@ -142,9 +142,7 @@ impl<'a> Ticker<'a> {
 
 impl SavedCopy {
     fn begin(site: &Site) -> Self {
-        let dir = site.state_dir().join("output");
-        shelf::prune(shelf::list(&dir), &COPIES);
-        let path = dir.join(format!("{}.log", short_id()));
+        let path = new_copy_path(site);
         match files::append_private(&path) {
             Ok(file) => Self::Open { path, file, masking: site.secrets.stream(), bytes: 0 },
             Err(error) => Self::Failed(error),
@@ -182,6 +180,22 @@ impl SavedCopy {
             Self::NotNeeded => String::new(),
         }
     }
+}
+
+/// Keeps a text that is too long for a result beside the copies of commands' output.
+#[cfg(feature = "agent")]
+pub fn save_output(site: &Site, mut text: String) -> anyhow::Result<PathBuf> {
+    site.secrets.mask(&mut text);
+    let path = new_copy_path(site);
+    files::append_private(&path)?.write_all(text::clip(&text, MAX_COPY_BYTES as usize).as_bytes())?;
+    Ok(path)
+}
+
+/// Makes room for one more copy, and names it.
+fn new_copy_path(site: &Site) -> PathBuf {
+    let dir = site.state_dir().join("output");
+    retention::prune(retention::list(&dir), &COPIES);
+    dir.join(format!("{}.log", short_id()))
 }
 
 /// Output as a terminal would leave it: no escapes, and of a redrawn line only its last state.

@@ -17,6 +17,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "agent")]
+pub use self::capture::save_output;
 pub use self::shell::lacks_bash;
 pub use self::time_limits::LiftTimeLimits;
 use self::views::Views;

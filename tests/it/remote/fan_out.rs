@@ -1,4 +1,4 @@
-//! One command on many hosts.
+//! One call on many hosts.
 
 use super::*;
 
@@ -42,12 +42,14 @@ fn a_misspelt_host_or_another_action_runs_nowhere() {
         bash("true").on("one,tow"),
         bash("true").on("web-*"),
         bash("true").on("o*").with("action", "start"),
-        create("f", "x").on("one,local"),
+        call("job", json!({"action": "start", "command": "true"})).on("one,local"),
+        bash("true").on("one").with("action", "start").with("batch", 1),
     ]);
     assert_failed(&run.results[0], "no host `tow`");
     assert_failed(&run.results[1], "no host matches `web-*`");
-    assert_failed(&run.results[2], "only a bash `exec`");
-    assert_failed(&run.results[3], "only a bash `exec`");
+    assert_failed(&run.results[2], "only one host");
+    assert_failed(&run.results[3], "give a `job_id`");
+    assert_failed(&run.results[4], "`batch` is for an `exec`");
     assert_eq!(connections(&world), 0);
 }
 
@@ -70,4 +72,81 @@ fn each_host_keeps_its_own_access() {
     world.config("[hosts.prod]\naccess = \"read-only\"\n[hosts.strict]\naccess = \"ask\"\n");
     assert_ok(&world.run([bash("touch made").on("*")]).results[0], "2 failed (prod, strict)");
     assert_eq!(remotes.map(|remote| world.exists(remote.path("made"))), [true, false, false]);
+}
+
+#[test]
+fn a_batch_with_a_failure_is_the_last_and_the_rest_are_named() {
+    let world = World::new();
+    let homes = world.stand_in_hosts(6, "[ $MACHINE != h5 ] || exit 255");
+    let made = |name: &str| homes.iter().map(|home| home.join(name).exists()).collect::<Vec<_>>();
+    let run = world.run([
+        bash("touch first; [ $MACHINE != h2 ]").on("h*").with("batch", 2),
+        bash("touch second").on("h0,h5,h1").with("batch", 1),
+        bash("touch third").on("h0,h1,h2").with("batch", 2),
+    ]);
+    assert_ok(&run.results[0], "6 hosts: 3 succeeded, 1 failed (h2), 2 not started (h4, h5)");
+    assert_eq!(made("first"), [true, true, true, true, false, false]);
+    assert_ok(&run.results[1], "1 failed (h5), 1 not started (h1)");
+    assert_eq!(made("second"), [true, false, false, false, false, false]);
+    assert_ok(&run.results[2], "3 hosts: 3 succeeded");
+}
+
+#[test]
+fn one_edit_goes_to_a_fleet_and_one_undo_takes_it_back() {
+    let world = World::new();
+    let files: Vec<_> = world.stand_in_hosts(3, "").iter().map(|home| home.join("app.conf")).collect();
+    for (file, text) in files.iter().zip(["workers = 2\n", "workers = 2\n", "threads = 1\n"]) {
+        world.write(file, text);
+    }
+    let contents = || files.iter().map(|file| world.read(file)).collect::<String>();
+    let grep = call("grep", json!({"pattern": "workers", "path": "app.conf"}));
+    let run = world.run([replace("app.conf", "= 2", "= 8").on("h*"), grep.on("h*")]);
+    assert_ok(&run.results[0], "2 succeeded, 1 failed (h2)");
+    assert_ok(&run.results[0], "=== h0, h1 ===\nEdited app.conf at line 1.");
+    assert_ok(&run.results[1], "=== h0, h1 ===\napp.conf:1:workers = 8");
+    assert_eq!(contents(), "workers = 8\nworkers = 8\nthreads = 1\n");
+
+    let report = world.prompt("/undo").args(["-c"]).run().stdout;
+    assert_has(&report, "h0, h1");
+    assert_eq!(report.matches("restored").count(), 1, "{report}");
+    assert_eq!(contents(), "workers = 2\nworkers = 2\nthreads = 1\n");
+}
+
+#[test]
+fn the_question_about_a_fleets_edit_shows_what_each_host_would_get() {
+    let world = World::new();
+    let homes = world.stand_in_hosts(3, "");
+    for (home, text) in homes.iter().zip(["port 80\n", "port 80\n", "listen 80\n"]) {
+        world.write(home.join("conf"), text);
+    }
+    world.config("[hosts.\"h*\"]\naccess = \"ask\"\n");
+    let mut terminal = world.repl().script([replace("conf", "80", "81").on("h*")]).terminal();
+    terminal.enter("go").expect("On h0, h1:").expect("port 81").expect("On h2:").expect("listen 81");
+}
+
+#[test]
+fn failures_fold_and_come_first_and_what_is_cut_is_in_a_file() {
+    let world = World::new();
+    let dead = "case $MACHINE in h[345]) echo \"no route to $MACHINE\" >&2; exit 255; esac";
+    world.stand_in_hosts(6, dead);
+    let run = world.run([bash("seq -f $MACHINE-%g 4000").on("h*")]);
+    let text = &run.results[0].text;
+    assert_eq!(text.matches("no route to").count(), 1, "{text}");
+    assert!(text.find("=== h3, h4, h5 ===").unwrap() < text.find("=== h0 ===\nh0-1\n").unwrap());
+    assert_lacks(text, "h1-2000\n");
+    let file = text.split("All of it is in ").nth(1).unwrap().split(' ').next().unwrap();
+    assert_has(&world.read(file), "h1-2000\n");
+}
+
+#[test]
+fn an_interrupt_tells_the_hosts_that_never_began_from_those_that_did() {
+    let world = World::new();
+    let homes = world.stand_in_hosts(2, "[ $MACHINE = h0 ] || exec sleep 600");
+    world.config("attach_timeout_secs = 0\n");
+    let myco = world.prompt("go").script([bash(LINGER).on("h*")]).spawn();
+    wait_for_pid(homes[0].join("pid"));
+    myco.interrupt();
+    myco.wait();
+    world.prompt("and?").args(["-c"]).run();
+    assert_has(&results(&world)[0].text, ", 1 not started (h1)");
 }

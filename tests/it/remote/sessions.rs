@@ -173,7 +173,8 @@ fn hosts_that_share_a_home_directory_each_undo_their_own_writes() {
     let edits = (0..8).flat_map(|n| ["one", "two"].map(|host| create(&format!("new/{n}"), "x").on(host)));
     world.run([together(edits)]);
     let report = resume(&world, "/undo\n");
-    assert_eq!(report.matches("deleted").count(), 16, "{report}");
+    assert_has(&report, "**one, two**");
+    assert_eq!(report.matches("deleted").count(), 8, "{report}");
     assert!(!world.exists(one.path("new")) && !world.exists(two.path("new")));
 }
 

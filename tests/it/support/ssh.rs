@@ -54,6 +54,34 @@ impl World {
         remote
     }
 
+    /// Cheap hosts `h0`, `h1`… behind a stand-in for ssh, for tests that need many. `on_login` is shell code
+    /// that runs first, with the alias in `$MACHINE`. Returns their homes.
+    pub fn stand_in_hosts(&self, count: usize, on_login: &str) -> Vec<PathBuf> {
+        let remotes = self.root.join("remotes");
+        let mut aliases = String::new();
+        let mut homes = Vec::new();
+        for number in 0..count {
+            let home = remotes.join(format!("h{number}"));
+            fs::create_dir_all(home.join(".local/bin")).unwrap();
+            std::os::unix::fs::symlink(host_binary(), home.join(".local/bin/myco")).unwrap();
+            aliases += &format!("Host h{number}\n");
+            homes.push(home);
+        }
+        self.write("~/.ssh/config", aliases);
+        let stand_in = format!(
+            r#"for word; do alias=$word; done
+            case " $* " in *" -G "*) echo "hostname $alias"; exit ;; esac
+            while [ "$1" != -- ]; do shift; done
+            export MACHINE=$2 HOME={}/$2
+            shift 2 && cd
+            {on_login}
+            exec sh -c "$*""#,
+            remotes.display()
+        );
+        self.executable("ssh", &stand_in);
+        homes
+    }
+
     /// Puts a small host where `myco hosts build` leaves one.
     pub fn keep_small_host(&self) -> PathBuf {
         let path = self.path(format!("~/.myco/hosts/linux-{}/myco", std::env::consts::ARCH));

@@ -8,6 +8,7 @@ mod session;
 mod terminal;
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -73,6 +74,8 @@ struct Input {
     timeout_ms: Option<u64>,
     idle_ms: Option<u64>,
     unconfined: Option<String>,
+    /// Whoever sends the call to its hosts acts on this, so a host never gets it.
+    batch: Option<usize>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -98,6 +101,7 @@ impl Tool for Bash {
             .optional("stdin", Field::string())
             .optional("timeout_ms", Field::integer().about("exec is killed after this; default 120000"))
             .optional("idle_ms", Field::integer().about("default 500"))
+            .optional("batch", Field::integer().about("hosts at a time; stops after a failure"))
             .optional(
                 "unconfined",
                 Field::string().about("if access blocked it: why the user should allow it"),
@@ -274,6 +278,10 @@ impl Bash {
 impl Input {
     /// Refuses what the action would pass over, since the model would believe it done.
     fn check_fields_are_used(&self) -> Result<()> {
+        ensure!(
+            matches!(self.action, Action::Exec) || self.batch().is_none(),
+            "nothing was done: `batch` is for an `exec` on several hosts"
+        );
         match self.action {
             Action::Exec | Action::Start => {}
             Action::Write => {
@@ -295,6 +303,11 @@ impl Input {
         Ok(())
     }
 
+    /// Models send 0 for "not given".
+    fn batch(&self) -> Option<NonZero<usize>> {
+        self.batch.and_then(NonZero::new)
+    }
+
     fn stdin(&self) -> Option<&str> {
         self.stdin.as_deref().filter(|stdin| !stdin.is_empty())
     }
@@ -308,9 +321,11 @@ impl Input {
         if let Some(stdin) = self.stdin() {
             detail += &format!(" <<input\n{stdin}");
         }
+        let verb = self.batch().map_or("$".into(), |size| format!("{size} at a time $"));
         Plan {
             fans_out: true,
-            ..Plan::new(Effect::Run, "$", detail).about(self.subject()).showing(Shows::Tail)
+            batch: self.batch(),
+            ..Plan::new(Effect::Run, &verb, detail).about(self.subject()).showing(Shows::Tail)
         }
     }
 

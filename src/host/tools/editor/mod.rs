@@ -87,7 +87,7 @@ impl Tool for Editor {
             Request::Write { .. } => (Effect::Write, "edit", Shows::Diff),
         };
         let (Request::View { path, .. } | Request::Write { path, .. }) = &request;
-        Ok(Plan::new(effect, verb, path).about(Subject::path(path)).showing(shows))
+        Ok(Plan::new(effect, verb, path).about(Subject::path(path)).showing(shows).fanning_out())
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

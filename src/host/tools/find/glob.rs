@@ -36,7 +36,7 @@ impl Tool for Glob {
 
     fn plan(&self, input: &Value) -> Result<Plan> {
         let Input { pattern, path } = tool::parse(input)?;
-        let plan = Plan::search(Effect::Read, "glob", &pattern, path.as_deref());
+        let plan = Plan::search(Effect::Read, "glob", &pattern, path.as_deref()).fanning_out();
         let (folders, _) = split_off_folders(&pattern);
         if folders.is_empty() {
             return Ok(plan);

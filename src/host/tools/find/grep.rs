@@ -92,7 +92,7 @@ impl Tool for Grep {
 
     fn plan(&self, input: &Value) -> Result<Plan> {
         let input: Input = tool::parse(input)?;
-        Ok(Plan::search(Effect::Read, "grep", &input.pattern, input.path.as_deref()))
+        Ok(Plan::search(Effect::Read, "grep", &input.pattern, input.path.as_deref()).fanning_out())
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

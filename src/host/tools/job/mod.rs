@@ -166,7 +166,7 @@ impl Tool for JobTool {
             plan.asks_to_leave_confinement =
                 Some("Slurm runs the command on a node, out of myco's reach".into());
         }
-        Ok(Plan { job: Some(JobUse { id: job_id }), ..plan })
+        Ok(Plan { job: Some(JobUse { id: job_id }), ..plan.fanning_out() })
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {

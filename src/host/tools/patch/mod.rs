@@ -94,7 +94,8 @@ impl Tool for ApplyPatch {
             operations.iter().flat_map(Operation::paths).map(|path| input.path(path)).collect();
         Ok(Plan::new(Effect::Write, "patch", paths.join(", "))
             .about(Subject::Paths(paths))
-            .showing(Shows::Diff))
+            .showing(Shows::Diff)
+            .fanning_out())
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
