@@ -158,7 +158,7 @@ impl Agent {
         loop {
             // The request for a summary is no part of the conversation, so it is never recorded.
             self.context.messages.push(Message::User(UserMessage::from_myco(notes.clone())));
-            let result = self.request(purpose, &turn.cancel);
+            let result = self.request(purpose, turn).map(|answered| answered.reply);
             self.context.messages.pop();
             match result {
                 Ok(reply) if purpose == Purpose::Summary && has_call(&reply) => {

@@ -5,6 +5,9 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
+use serde_json::Value;
+
+use super::early::{EarlyCall, EarlyCalls};
 use super::repeats::{self, Round};
 use super::{Agent, Toolbox, Turn, media};
 use crate::base::{text, threads};
@@ -14,7 +17,7 @@ use crate::model::message::{Message, ToolCall, ToolResult};
 use crate::tool::{self, MAX_RESULT_BYTES, ToolOutput};
 
 const MAX_CALLS: usize = 128;
-const MAX_AT_ONCE: usize = 16;
+pub(super) const MAX_AT_ONCE: usize = 16;
 /// A longer diff is not saved, and so is not drawn again on a resume.
 const MAX_SAVED_DIFF_BYTES: usize = 32 << 10;
 
@@ -26,6 +29,8 @@ struct Pending {
     /// Why the call cannot be understood. Its plan then serves only to show it.
     problem: Option<String>,
     call: Call,
+    /// Set if it began while the reply still streamed.
+    early: Option<EarlyCall>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,9 +42,11 @@ enum State {
 
 impl Agent {
     /// Records each result as it comes. Returns what is needed to notice a loop.
-    pub(super) fn dispatch(&mut self, requests: &[ToolCall], turn: &Turn) -> Round {
+    pub(super) fn dispatch(&mut self, requests: &[ToolCall], early: EarlyCalls, turn: &Turn) -> Round {
         let (requests, surplus) = requests.split_at(requests.len().min(MAX_CALLS));
-        let pending: Vec<_> = requests.iter().map(|request| self.prepare(request, turn)).collect();
+        let mut early = early.matching(requests).into_iter();
+        let pending: Vec<_> =
+            requests.iter().map(|request| self.prepare(request, early.next(), turn)).collect();
         let tools = self.profile.tools.clone();
         let events = self.events.clone();
         let started = Instant::now();
@@ -81,7 +88,7 @@ impl Agent {
         Call { progress, ..turn.call(&self.who) }
     }
 
-    fn prepare(&self, request: &ToolCall, turn: &Turn) -> Pending {
+    fn prepare(&self, request: &ToolCall, early: Option<EarlyCall>, turn: &Turn) -> Pending {
         let tools = &self.profile.tools;
         let (plan, problem) = match tools.plan(request) {
             Ok(plan) => (plan, None),
@@ -89,7 +96,7 @@ impl Agent {
         };
         let call = Call { id: Some(request.id.clone()), ..self.call_with_progress(&request.id, turn) };
         let request = tools.understand(request).unwrap_or_else(|_| request.clone());
-        Pending { request, plan: Arc::new(plan), problem, call }
+        Pending { request, plan: Arc::new(plan), problem, call, early }
     }
 
     fn finish(&mut self, request: &ToolCall, mut output: ToolOutput) {
@@ -198,10 +205,16 @@ impl Pending {
         if let Some(problem) = &self.problem {
             return ToolOutput::not_run(problem);
         }
-        match catch_unwind(AssertUnwindSafe(|| tools.run(&self.plan, &self.request.input, &self.call))) {
-            Ok(Ok(output)) => output,
-            Ok(Err(error)) => ToolOutput::from_error(&error),
-            Err(_) => ToolOutput::error("The tool crashed, which is a bug in myco; its outcome is unknown."),
-        }
+        let early_output = self.early.as_ref().and_then(|early| early.finish(&self.call.progress));
+        early_output.unwrap_or_else(|| run_caught(tools, &self.plan, &self.request.input, &self.call))
+    }
+}
+
+/// Runs a call, with any failure as its output.
+pub(super) fn run_caught(tools: &Toolbox, plan: &Plan, input: &Value, call: &Call) -> ToolOutput {
+    match catch_unwind(AssertUnwindSafe(|| tools.run(plan, input, call))) {
+        Ok(Ok(output)) => output,
+        Ok(Err(error)) => ToolOutput::from_error(&error),
+        Err(_) => ToolOutput::error("The tool crashed, which is a bug in myco; its outcome is unknown."),
     }
 }

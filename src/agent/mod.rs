@@ -5,6 +5,7 @@ mod compact;
 mod context;
 mod cuts;
 mod dispatch;
+mod early;
 mod guidance;
 mod hooked;
 mod ledger;

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::early::EarlyCalls;
 use super::{Agent, End, Turn};
-use crate::base::{Cancel, text};
+use crate::base::text;
 use crate::event::Event;
 use crate::model::message::{AssistantMessage, Block, Message, Usage};
 use crate::model::{Delta, Failure, Model, ModelError, Outlook, Purpose, Reply, Request};
@@ -24,6 +25,12 @@ pub(super) struct Fallback {
     pub failed: Vec<String>,
 }
 
+/// A whole reply, and those of its calls that are already under way.
+pub(super) struct Answered {
+    pub reply: Reply,
+    pub early: EarlyCalls,
+}
+
 /// Why there is no reply, once waiting and other models have been tried.
 pub(super) enum Refusal {
     Overflow(String),
@@ -36,14 +43,14 @@ pub(super) enum Refusal {
 
 impl Agent {
     /// The next reply of the conversation. Each mending takes something out of the history, so the loop ends.
-    pub(super) fn ask(&mut self, turn: &mut Turn) -> Result<Reply, End> {
+    pub(super) fn ask(&mut self, turn: &mut Turn) -> Result<Answered, End> {
         turn.requests += 1;
         let mut first_unexplained = None;
         loop {
-            let refusal = match self.request(Purpose::Conversation, &turn.cancel) {
-                Ok(reply) => {
+            let refusal = match self.request(Purpose::Conversation, turn) {
+                Ok(answered) => {
                     self.keep_cuts();
-                    return Ok(reply);
+                    return Ok(answered);
                 }
                 Err(refusal) => refusal,
             };
@@ -75,12 +82,12 @@ impl Agent {
     }
 
     /// Sends the history as it stands. It retries what passes, and then turns to the fallback models.
-    pub(super) fn request(&mut self, purpose: Purpose, cancel: &Cancel) -> Result<Reply, Refusal> {
+    pub(super) fn request(&mut self, purpose: Purpose, turn: &Turn) -> Result<Answered, Refusal> {
         let mut retries = 0;
         loop {
             self.check_budget().map_err(Refusal::Final)?;
-            let error = match self.attempt(purpose, cancel) {
-                Ok(reply) => return Ok(reply),
+            let error = match self.attempt(purpose, turn) {
+                Ok(answered) => return Ok(answered),
                 Err(error) => error,
             };
             let why_unavailable = match error {
@@ -95,7 +102,7 @@ impl Agent {
                         retries += 1;
                         let shown = text::duration(wait);
                         self.warn(&format!("{message}. Trying again in {shown} ({retries} of {allowed})."));
-                        cancel.sleep(wait).map_err(|_| Refusal::Final(End::Cancelled))?;
+                        turn.cancel.sleep(wait).map_err(|_| Refusal::Final(End::Cancelled))?;
                         continue;
                     }
                     format!("{message}. Gave up after {retries} retries.")
@@ -153,7 +160,7 @@ impl Agent {
     }
 
     /// One attempt, which is paid for however it ends. Only a reply of the conversation is shown.
-    fn attempt(&mut self, purpose: Purpose, cancel: &Cancel) -> Result<Reply, ModelError> {
+    fn attempt(&mut self, purpose: Purpose, turn: &Turn) -> Result<Answered, ModelError> {
         let is_shown = purpose == Purpose::Conversation;
         let request = Request {
             system: &self.context.system,
@@ -168,9 +175,11 @@ impl Agent {
         }
         let mut shown_text = String::new();
         let mut notices = Vec::new();
-        let result = self.model().reply(&request, cancel, &mut |delta| match delta {
+        let mut early = EarlyCalls::default();
+        let result = self.model().reply(&request, &turn.cancel, &mut |delta| match delta {
             Delta::Notice(notice) => notices.push(notice.to_owned()),
-            Delta::Text(_) | Delta::Thinking(_) if !is_shown => {}
+            _ if !is_shown => {}
+            Delta::Call(call) => early.offer(call, &self.profile.tools, &turn.call(&self.who)),
             Delta::Text(text) => {
                 shown_text += text;
                 self.events.emit(Event::Text { agent: self.who.clone(), text: text.into() });
@@ -194,7 +203,7 @@ impl Agent {
                 if reply.usage.prompt_tokens() > 0 {
                     self.context.gauge.set(reply.usage.prompt_tokens());
                 }
-                Ok(reply)
+                Ok(Answered { reply, early })
             }
             Err(failure) => {
                 self.charge_failure(failure.usage);

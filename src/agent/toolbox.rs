@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
+use crate::base::Cancel;
 use crate::call::{Call, Effect, LOCAL, Permit, Plan, Refusal, Subject};
 use crate::config::Secrets;
 use crate::hooks::{Hooks, known_as};
@@ -132,6 +133,21 @@ impl Toolbox {
             run: &|input, call| tool.run(input, call),
         };
         self.harness.carry_out(plan, input, call, &steps)
+    }
+
+    /// Whether the call is a view or a search that the gate lets pass with no question and no hook.
+    pub(super) fn may_start_early(&self, plan: &Plan, input: &Value, call: &Call) -> bool {
+        let names_files = plan.targets.iter().all(|target| !target.subject.paths().is_empty());
+        plan.only(Effect::Read) && names_files && self.harness.admits_quietly(plan, input, call)
+    }
+
+    /// Tells the tool that the model will never see the result of `request`.
+    pub(super) fn disregard(&self, request: &ToolCall, call: &Call) {
+        if let Ok(request) = self.understand(request)
+            && let Some(tool) = self.get(&request.name)
+        {
+            tool.disregard(&request.input, &Call { cancel: Cancel::new(), ..call.clone() });
+        }
     }
 
     pub(super) fn hooks(&self) -> &Hooks {

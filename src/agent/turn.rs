@@ -2,13 +2,14 @@
 
 use super::non_answer::NonAnswer;
 use super::prompt::Situation;
+use super::request::Answered;
 use super::streaks::Streaks;
 use super::{Agent, media};
 use crate::access;
 use crate::base::{Cancel, Cancelled};
 use crate::call::{AgentRef, Call, Permit, TurnRef};
+use crate::model::Stop;
 use crate::model::message::{AssistantMessage, Block, Message, Note, NoteKind, UserMessage};
-use crate::model::{Reply, Stop};
 use crate::session::Entry;
 
 const INTERRUPTED: &str = "This turn was interrupted before it was finished.";
@@ -70,8 +71,8 @@ impl Agent {
             self.record_queued(queued, turn);
             self.check_limits(turn)?;
             self.make_room(turn)?;
-            let reply = self.ask(turn)?;
-            let next = self.act_on(reply, &mut streaks, turn)?;
+            let answered = self.ask(turn)?;
+            let next = self.act_on(answered, &mut streaks, turn)?;
             self.check_hooks_let_it_go_on()?;
             queued = (turn.steering)();
             match next {
@@ -85,8 +86,9 @@ impl Agent {
         }
     }
 
-    /// Records `reply` and runs its calls.
-    fn act_on(&mut self, reply: Reply, streaks: &mut Streaks, turn: &Turn) -> Result<Next, End> {
+    /// Records the reply and runs its calls.
+    fn act_on(&mut self, answered: Answered, streaks: &mut Streaks, turn: &Turn) -> Result<Next, End> {
+        let Answered { reply, early } = answered;
         let message = AssistantMessage { model: self.model().info().id.clone(), blocks: reply.blocks };
         let text = message.text();
         let calls: Vec<_> = message.calls().cloned().collect();
@@ -105,7 +107,7 @@ impl Agent {
         }
         self.update_answer(text, streaks.is_continuing(), &reply.stop);
 
-        let round = self.dispatch(&calls, turn);
+        let round = self.dispatch(&calls, early, turn);
         turn.cancel.check()?;
         let mut notes = Vec::new();
         notes.extend(streaks.after_stop(reply.stop)?);

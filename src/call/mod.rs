@@ -35,8 +35,10 @@ pub struct Call {
     pub attended: bool,
     pub cancel: Cancel,
     /// Shows the newest output or state of a long call.
-    pub progress: Arc<dyn Fn(&str) + Send + Sync>,
+    pub progress: ShowProgress,
 }
+
+pub type ShowProgress = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// The gate's decision for one host. A call to several hosts goes on where only some are refused.
 #[derive(Debug, Clone)]

@@ -33,6 +33,8 @@ pub const NO_NETWORK: &str = "no_network";
 pub const DENIED_PATHS: &str = "denied_paths";
 /// The capability of a host that has `journal/status`, `journal/redo`, and the recording of commands.
 pub const REDO: &str = "redo";
+/// The capability of a host that has the method `disregard`.
+pub const DISREGARD: &str = "disregard";
 
 /// The fields that the tools of the first release know.
 const FIRST_INPUTS: [(&str, &str); 11] = [
@@ -109,6 +111,7 @@ pub enum Action {
     PreviewOperation,
     ReadChunk,
     WriteChunk,
+    Disregard,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -177,7 +180,7 @@ impl Task {
 }
 
 impl Action {
-    const METHODS: [(Self, &str); 8] = [
+    const METHODS: [(Self, &str); 9] = [
         (Self::Run, "run"),
         (Self::Preview, "preview"),
         (Self::CarryOver, "carry_over"),
@@ -186,6 +189,7 @@ impl Action {
         (Self::PreviewOperation, "preview_operation"),
         (Self::ReadChunk, "read_chunk"),
         (Self::WriteChunk, "write_chunk"),
+        (Self::Disregard, "disregard"),
     ];
 
     pub fn method(self) -> &'static str {

@@ -226,6 +226,7 @@ fn hello(site: &Site) -> Hello {
         (CONFINEMENT, sandbox::enforces(Confinement::READ_ONLY)),
         (NO_NETWORK, sandbox::enforces(Confinement::NONE.without_network())),
         (REDO, true),
+        (DISREGARD, true),
         ("index", cfg!(feature = "index")),
     ];
     let worker = HostWorker::new(site, Default::default());

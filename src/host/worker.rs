@@ -106,6 +106,12 @@ impl Served {
                 self.guidance.forget(&call.agent);
                 Value::Null
             }
+            Action::Disregard => {
+                self.tool(&name)?.disregard(&input, call);
+                // The result may have carried guidance, which must then be given again.
+                self.guidance.forget(&call.agent);
+                Value::Null
+            }
             Action::Perform => self.services.perform(&name, input, call)?,
             Action::PreviewOperation => self.services.preview(&name, input, call)?,
             Action::ReadChunk => {

@@ -6,12 +6,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::wire::Fault;
-use super::{Reply, Stop};
+use super::{Delta, Reply, Stop};
 use crate::base::{self, text};
 use crate::http;
 use crate::model::message::{Block, OF_NEXT_CALL, ToolCall, Usage};
 
 const MAX_PIECES: usize = 4096;
+const MAX_ANNOUNCED_BYTES: usize = 4096;
 const OPAQUE_WORDS: &[&str] =
     &["reasoning", "thinking", "thought", "signature", "encrypted", "extra_content"];
 /// Words in the reasons for which servers end a reply. No list is complete, so any other reason counts as the
@@ -58,6 +59,17 @@ pub struct RawCall {
 pub struct CacheCounts {
     pub cached_tokens: Option<u32>,
     pub cache_write_tokens: Option<u32>,
+}
+
+/// Tells `watch` of a call of a reply that has not ended, if its `arguments` so far are a whole object. Long ones are
+/// passed over: no view or search has them, and a caller may ask again after each fragment.
+pub fn announce_call(id: &str, name: &str, arguments: &str, watch: &mut dyn FnMut(Delta)) {
+    if arguments.len() <= MAX_ANNOUNCED_BYTES
+        && arguments.trim_end().ends_with('}')
+        && let Ok(input @ Value::Object(_)) = text::from_json(arguments)
+    {
+        watch(Delta::Call(ToolCall { id: id.into(), name: name.into(), input }));
+    }
 }
 
 /// Refuses one more piece where a reply has `count` of them.

@@ -75,10 +75,12 @@ pub enum Purpose {
     SummaryWithoutCalls,
 }
 
-/// Something to show while a reply is on its way.
+/// What can be shown or begun while a reply is on its way.
 pub enum Delta<'a> {
     Text(&'a str),
     Thinking(&'a str),
+    /// A call whose input is whole. Only the finished reply says whether it counts.
+    Call(message::ToolCall),
     /// What the user should know about the server.
     Notice(&'a str),
 }

@@ -168,7 +168,7 @@ impl Admission<'_> {
         Ok(())
     }
 
-    fn needs_question(&self, visit: &Visit) -> bool {
+    pub(super) fn needs_question(&self, visit: &Visit) -> bool {
         let grants = &self.harness.session(self.call).grants;
         self.harness.gate.hurdle(self.plan, visit, grants, self.call) == Hurdle::Question
     }
@@ -206,7 +206,7 @@ impl Admission<'_> {
     }
 }
 
-fn with_known_as(plan: Plan, input: &Value) -> Plan {
+pub(super) fn with_known_as(plan: Plan, input: &Value) -> Plan {
     Plan { known_as: Some(Arc::new(known_as::known_as(&plan, input))), ..plan }
 }
 

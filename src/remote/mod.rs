@@ -8,6 +8,7 @@ mod connection;
 mod controller;
 mod copy;
 mod directory;
+mod early;
 mod failure;
 mod fan_out;
 mod hooked;

@@ -19,7 +19,7 @@ use crate::base::disk::Links;
 use crate::base::plain_sh::PlainSh;
 use crate::base::{Cancel, Environment, Secrets, Site, VERSION, posix, text};
 use crate::call::Call;
-use crate::host::protocol::{Action, Configured, DENIED_PATHS, Hello, PROTOCOL, REDO, Task};
+use crate::host::protocol::{Action, Configured, DENIED_PATHS, DISREGARD, Hello, PROTOCOL, REDO, Task};
 use crate::host::{HostWorker, journal, retention};
 use crate::rpc::Reply;
 use crate::tool::{BASH, EDITOR};
@@ -115,7 +115,7 @@ impl ShHost {
             os: platform.os,
             arch: platform.arch,
             cwd: sh.cwd.clone(),
-            capabilities: vec![DENIED_PATHS.into(), REDO.into()],
+            capabilities: vec![DENIED_PATHS.into(), DISREGARD.into(), REDO.into()],
             ..worker.introduce()
         };
         let configured = Configured {

@@ -211,6 +211,10 @@ impl Tool for Routed {
         }
     }
 
+    fn disregard(&self, input: &Value, call: &Call) {
+        self.harness.disregard(&place_of(input), &self.name, &without_host(input), call);
+    }
+
     fn release(&self, agent: &AgentRef) {
         self.local.release(agent);
         let outside_any_turn = TurnRef { session: agent.id.clone(), number: 0 };

@@ -89,6 +89,13 @@ impl Session {
         notes
     }
 
+    /// Whether [`Session::briefing`] has nothing to say to `agent` about this connection.
+    pub fn has_briefed(&self, agent: &AgentRef, connection: &Arc<Connection>) -> bool {
+        let briefings = lock(&self.briefings);
+        let briefing = briefings.get(&(agent.id.clone(), connection.name.clone()));
+        briefing.is_some_and(|it| it.has_guidance && it.connection.as_ptr() == Arc::as_ptr(connection))
+    }
+
     /// A compaction drops the results that carried the guidance.
     pub fn forget_guidance(&self, agent: &AgentRef) {
         for ((id, _), briefing) in lock(&self.briefings).iter_mut() {

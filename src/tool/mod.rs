@@ -82,6 +82,9 @@ pub trait Tool: Send + Sync {
     /// Shows the tool a call that succeeded before the session was resumed.
     fn recall(&self, _agent: &AgentRef, _input: &Value) {}
 
+    /// The model will never see the result of this call, since the reply that made it broke off.
+    fn disregard(&self, _input: &Value, _call: &Call) {}
+
     /// The agent has ended: close whatever it left open.
     fn release(&self, _agent: &AgentRef) {}
 }

@@ -62,6 +62,12 @@ impl Views {
         }
     }
 
+    pub fn forget_file(&self, agent: &AgentRef, path: &Path) {
+        if let Some(files) = lock(&self.0).get_mut(&agent.id) {
+            files.remove(path);
+        }
+    }
+
     pub fn forget(&self, agent: &AgentRef) {
         lock(&self.0).remove(&agent.id);
     }

@@ -36,6 +36,15 @@ impl Decoder for Stream {
                 Some(block) => self.output_bytes += block.extend(delta, watch),
                 None => return Err(Fault::Garbled("a block went on that never began".into())),
             },
+            Event::ContentBlockStop { index } => {
+                let block = index.and_then(|index| self.blocks.get(&index));
+                if let Some(Block::ToolUse { id: Some(id), name: Some(name), streamed: Some(text), .. }) =
+                    block
+                {
+                    draft::announce_call(id, name, text, watch);
+                }
+                return Ok(Progress::Idle);
+            }
             Event::MessageDelta { delta, usage } => {
                 self.count(usage);
                 if let Some(stop) = delta.unwrap_or_default().into_stop()? {
@@ -169,6 +178,9 @@ enum Event {
     ContentBlockDelta {
         index: u64,
         delta: More,
+    },
+    ContentBlockStop {
+        index: Option<u64>,
     },
     MessageDelta {
         delta: Option<Ending>,

@@ -102,7 +102,7 @@ impl Stream {
             progress = Progress::Advanced;
         }
         for fragment in more.tool_calls.unwrap_or_default() {
-            self.add_fragment(fragment)?;
+            self.add_fragment(fragment, watch)?;
             progress = Progress::Advanced;
         }
         Ok(progress)
@@ -129,7 +129,7 @@ impl Stream {
         self.thought_bytes += thought.len();
     }
 
-    fn add_fragment(&mut self, fragment: Fragment) -> Result<(), Fault> {
+    fn add_fragment(&mut self, fragment: Fragment, watch: &mut dyn FnMut(Delta)) -> Result<(), Fault> {
         let function = fragment.function.unwrap_or_default();
         let id = non_empty(fragment.id);
         let name = non_empty(function.name);
@@ -152,6 +152,9 @@ impl Stream {
             call.name = name;
         }
         call.arguments += &arguments;
+        if arguments.contains('}') {
+            draft::announce_call(&call.id, &call.name, &call.arguments, watch);
+        }
         // A call has few fields of the protocol's own, so here every other one is the server's to have back.
         let others = fragment.others.into_iter();
         call.opaque.extend(others.filter(|(field, value)| field != "type" && !draft::is_void(value)));

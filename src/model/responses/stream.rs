@@ -49,6 +49,9 @@ impl Decoder for Stream {
                 let is_repeat =
                     output_index.is_some() && self.items.iter().any(|(index, _)| *index == output_index);
                 if !is_repeat {
+                    if let Item::FunctionCall { call_id: Some(id), name: Some(name), arguments, .. } = &item {
+                        draft::announce_call(id, name, arguments.as_str().unwrap_or_default(), watch);
+                    }
                     self.items.push((output_index, item));
                 }
             }

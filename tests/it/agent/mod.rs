@@ -5,6 +5,8 @@ mod calls;
 mod ceiling;
 mod commands;
 mod compaction;
+#[cfg(target_os = "linux")]
+mod early_reads;
 mod loops;
 mod media;
 mod prompt;

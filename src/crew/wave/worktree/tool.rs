@@ -58,6 +58,10 @@ impl Tool for InWorktree {
         self.tool.carry_over(call)
     }
 
+    fn disregard(&self, input: &Value, call: &Call) {
+        self.tool.disregard(input, call);
+    }
+
     fn release(&self, agent: &AgentRef) {
         self.tool.release(agent);
     }

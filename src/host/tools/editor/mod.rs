@@ -94,6 +94,7 @@ impl Tool for Editor {
         match Request::parse(input)? {
             Request::View { path, range } => {
                 let output = view(&self.site, &path, Some(&range), &call.cancel)?;
+                call.cancel.check()?;
                 if let Some(stamp) = &output.seen {
                     self.views.note_view(&call.agent, stamp.clone());
                 }
@@ -107,6 +108,14 @@ impl Tool for Editor {
         match Request::parse(input)? {
             Request::View { path, .. } => Ok(format!("view {path}")),
             Request::Write { path, change } => Ok(self.prepare(&path, &change, call)?.diff),
+        }
+    }
+
+    fn disregard(&self, input: &Value, call: &Call) {
+        if let Ok(Request::View { path, .. }) = Request::parse(input)
+            && let Ok(real) = self.site.canonicalize(&view::meant_path(&self.site, &path))
+        {
+            self.views.forget_file(&call.agent, &real);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::ops::{Range, RangeInclusive};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -39,16 +39,22 @@ struct Page {
 
 pub fn view(site: &Site, path: &str, range: Option<&[i64]>, cancel: &Cancel) -> Result<ToolOutput> {
     let written = site.resolve(path);
-    let respelt = if site.plain_sh().is_none() { look_alike::real_spelling(&written) } else { None };
-    let path = respelt.as_ref().unwrap_or(&written);
+    let path = &meant_path(site, path);
     let mut output =
         view_path(site, path, range, cancel).with_context(|| format!("cannot view {}", site.show(path)))?;
-    if respelt.is_some()
+    if *path != written
         && let Some(difference) = look_alike::difference(&path.to_string_lossy(), &written.to_string_lossy())
     {
         output.text += &format!("\n[its real path has {difference}]");
     }
     Ok(output)
+}
+
+/// The absolute path, with any look-alike character in it replaced by the one that the file's name has.
+pub fn meant_path(site: &Site, path: &str) -> PathBuf {
+    let written = site.resolve(path);
+    let respelt = if site.plain_sh().is_none() { look_alike::real_spelling(&written) } else { None };
+    respelt.unwrap_or(written)
 }
 
 pub fn numbered(number: usize, line: &str) -> String {
