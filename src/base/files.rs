@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -11,6 +12,15 @@ use super::text;
 
 /// The mode of a file that only its owner can read.
 pub const PRIVATE: u32 = 0o600;
+
+/// The system's own limit. Other programs could not open a file by a longer path.
+pub const MAX_PATH_BYTES: usize = libc::PATH_MAX as usize - 1;
+
+/// Around the name of every file that is yet to be renamed into its place.
+pub const TEMPORARY_PREFIX: &str = ".myco-";
+pub const TEMPORARY_SUFFIX: &str = ".tmp";
+/// A temporary file that has not been written to for this long was left by a kill.
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// Whether [`replace`] waits for the disk.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,6 +82,8 @@ pub fn is_missing(error: &anyhow::Error) -> bool {
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
         create_private_dir(parent_of(path))?;
+        // Beside the wait for the disk, a look through the folder costs nothing.
+        remove_abandoned(parent_of(path), is_temporary);
         replace(path, PRIVATE, Flush::Now, |file| file.write_all(bytes))
     };
     write().with_context(|| format!("cannot write {}", path.display()))
@@ -86,13 +98,43 @@ pub fn replace(
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
     let permissions = Permissions::from_mode(mode);
-    let mut temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(parent_of(path))?;
+    let mut temporary = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .suffix(TEMPORARY_SUFFIX)
+        .permissions(permissions)
+        .tempfile_in(parent_of(path))?;
     fill(temporary.as_file_mut())?;
     if flush == Flush::Now {
         temporary.as_file().sync_data()?;
     }
     temporary.persist(path)?;
     Ok(())
+}
+
+pub fn is_temporary(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX)
+}
+
+/// Removes those files in `dir` that are `half_made`, and that nobody has written to for a day.
+pub fn remove_abandoned(dir: &Path, half_made: impl Fn(&Path) -> bool) {
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        let path = entry.path();
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if half_made(&path) && age().is_some_and(|age| age > ABANDONED_AFTER) {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// Fails for a path that the system would not take. myco itself, which opens one part at a time, could
+/// otherwise make files that little else can read or remove.
+pub fn check_length(path: &Path) -> io::Result<()> {
+    if path.as_os_str().len() <= MAX_PATH_BYTES {
+        return Ok(());
+    }
+    let problem = format!("the path is over {MAX_PATH_BYTES} bytes long; choose a shorter one");
+    Err(io::Error::new(ErrorKind::InvalidFilename, problem))
 }
 
 fn parent_of(path: &Path) -> &Path {

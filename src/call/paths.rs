@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use super::Refusal;
-use crate::base::Site;
+use crate::base::{Site, files};
 
 /// The kernel's own limit on a chain of links.
 const MAX_LINKS: usize = 40;
@@ -152,7 +152,8 @@ fn real_path(site: &Site, path: &Path) -> PathBuf {
     }
     let mut path = path.to_owned();
     for _ in 0..MAX_LINKS {
-        let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok());
+        let mut possible = path.ancestors().filter(|it| it.as_os_str().len() <= files::MAX_PATH_BYTES);
+        let existing = possible.find(|ancestor| ancestor.symlink_metadata().is_ok());
         let Some(existing) = existing else { break };
         let missing = path.strip_prefix(existing).unwrap_or(Path::new(""));
         if let Ok(real) = existing.canonicalize() {

@@ -410,11 +410,11 @@ impl Crew {
         if session.store().is_none() || call.permit.confinement.is_read_only() {
             return (events, None);
         }
-        match Transcript::open(&self.commons.config.site.cwd, session.id()) {
+        match Transcript::open(&self.commons.config.site.cwd, session.id(), events.clone()) {
             Ok(transcript) => {
                 transcript.write(&format!("--- task for {}\n{}\n\n", role.name, brief.text));
                 let path = transcript.path.display().to_string();
-                (transcript.tap(events), Some(path))
+                (transcript.tap(), Some(path))
             }
             Err(error) => {
                 events.warn(format!("{} has no transcript here, only its session: {error:#}", role.name));

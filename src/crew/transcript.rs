@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -18,11 +19,13 @@ const KEPT: Limits = Limits { items: 500, bytes: 256 << 20, age: Duration::from_
 pub struct Transcript {
     pub path: PathBuf,
     file: File,
+    events: Events,
+    has_failed: AtomicBool,
 }
 
 impl Transcript {
     /// A follow-up adds to the transcript of the run before it.
-    pub fn open(cwd: &Path, agent_id: &str) -> Result<Self> {
+    pub fn open(cwd: &Path, agent_id: &str, events: Events) -> Result<Self> {
         let folder = cwd.join(TRANSCRIPTS);
         // A cloned repository could point these anywhere.
         ensure!(!folder.ancestors().take(2).any(Path::is_symlink), "{TRANSCRIPTS} is behind a symbolic link");
@@ -31,16 +34,20 @@ impl Transcript {
         transcripts.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
         retention::prune(transcripts, &KEPT);
         let path = Path::new(TRANSCRIPTS).join(format!("{agent_id}.log"));
-        Ok(Self { file: files::append_private(&cwd.join(&path))?, path })
+        Ok(Self { file: files::append_private(&cwd.join(&path))?, path, events, has_failed: false.into() })
     }
 
-    /// The session holds the same and more, so a failed write is not worth stopping for.
+    /// The session holds the same and more, so a failed write is told once and is not worth stopping for.
     pub fn write(&self, text: &str) {
-        let _ = (&self.file).write_all(text::plain(text).as_bytes());
+        if let Err(error) = (&self.file).write_all(text::plain(text).as_bytes())
+            && !self.has_failed.swap(true, Ordering::Relaxed)
+        {
+            self.events.warn(format!("The transcript {} is not complete: {error}.", self.path.display()));
+        }
     }
 
-    /// Writes down what passes on its way to `events`.
-    pub fn tap(self, events: Events) -> Events {
+    /// Writes down what passes on its way to the views.
+    pub fn tap(self) -> Events {
         Events::new(move |event| {
             match &event {
                 Event::Text { text, .. } => self.write(text),
@@ -56,7 +63,7 @@ impl Transcript {
                 Event::Notice { text, .. } => self.write(&format!("[{text}]\n")),
                 _ => {}
             }
-            events.emit(event);
+            self.events.emit(event);
         })
     }
 }

@@ -6,12 +6,12 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, FORMAT_VERSION};
-use crate::base::files;
+use crate::base::{files, text};
 
 /// Of one line, and of the lines held back while the disk is full.
 const MAX_BYTES: usize = 128 << 20;
@@ -36,7 +36,7 @@ struct TimedEntry<'a> {
 }
 
 /// The line that an entry was read from. Few readers want its time, so that is parsed only on demand.
-pub struct Line<'a>(&'a [u8]);
+pub struct Line<'a>(&'a str);
 
 impl Line<'_> {
     /// When the entry was made. Those of the first format do not say.
@@ -45,7 +45,7 @@ impl Line<'_> {
         struct Timed {
             time: Timestamp,
         }
-        serde_json::from_slice::<Timed>(self.0).ok().map(|timed| timed.time)
+        serde_json::from_str::<Timed>(self.0).ok().map(|timed| timed.time)
     }
 }
 
@@ -60,7 +60,7 @@ impl Log {
             last_line(&file).with_context(|| format!("cannot read {}", path.display()))?;
         let mut unsaved = Vec::new();
         // A last line without its end is either whole and lacks only that, or is what a crash left of one.
-        if serde_json::from_slice::<Entry>(&tail).is_ok() {
+        if text::decode_strictly(&tail).is_some_and(|json| serde_json::from_str::<Entry>(&json).is_ok()) {
             saved += tail.len() as u64;
             unsaved.push(b'\n');
         }
@@ -72,19 +72,48 @@ impl Log {
         self.saved == 0 && self.unsaved.is_empty()
     }
 
-    pub fn append(&mut self, entry: &Entry, time: Option<Timestamp>) -> Result<()> {
+    pub fn is_claimed(&self) -> bool {
+        self.file.is_some()
+    }
+
+    pub fn has_saved_lines(&self) -> bool {
+        self.saved > 0
+    }
+
+    /// Queues `entry` for the next [`Log::flush`]. It fails only if the entry is lost.
+    pub fn add(&mut self, entry: &Entry, time: Option<Timestamp>) -> Result<()> {
         if self.is_empty() && !matches!(entry, Entry::Format { .. }) {
             self.queue(&Entry::Format { version: FORMAT_VERSION }, time)?;
         }
-        if self.unsaved.len() < MAX_BYTES {
-            self.queue(entry, time)?;
+        // The disk may have room again by now.
+        let has_room = self.unsaved.len() < MAX_BYTES || self.flush().is_ok();
+        ensure!(has_room, "over {} is waiting to be saved", text::size(MAX_BYTES as u64));
+        self.queue(entry, time)
+    }
+
+    /// Makes the file and takes its lock, unless that has been done.
+    pub fn claim(&mut self) -> Result<&File> {
+        let file = match (self.file.take(), &self.path) {
+            (Some(file), _) => file,
+            (None, Some(path)) => open_locked(path)?,
+            (None, None) => tempfile::tempfile()?,
+        };
+        Ok(self.file.insert(file))
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.claim()?;
+        if let Some(file) = &self.file {
+            // After a partial write the same bytes go to the same place again.
+            file.write_all_at(&self.unsaved, self.saved).context("cannot extend its log")?;
+            self.saved += std::mem::take(&mut self.unsaved).len() as u64;
         }
-        self.flush()?;
         Ok(())
     }
 
+    /// Makes the saved lines survive a power cut.
     pub fn sync(&mut self) -> Result<()> {
-        Ok(self.flush()?.sync_data()?)
+        Ok(self.claim()?.sync_data()?)
     }
 
     /// The lines so far, saved or not.
@@ -100,19 +129,6 @@ impl Log {
         self.unsaved.push(b'\n');
         Ok(())
     }
-
-    fn flush(&mut self) -> Result<&File> {
-        let file = match (self.file.take(), &self.path) {
-            (Some(file), _) => file,
-            (None, Some(path)) => open_locked(path)?,
-            (None, None) => tempfile::tempfile()?,
-        };
-        let file = self.file.insert(file);
-        // After a partial write the same bytes go to the same place again.
-        file.write_all_at(&self.unsaved, self.saved).context("cannot extend its log")?;
-        self.saved += std::mem::take(&mut self.unsaved).len() as u64;
-        Ok(file)
-    }
 }
 
 /// Visits each readable entry, and counts the finished lines that are not.
@@ -120,14 +136,15 @@ pub fn read_entries(mut lines: impl BufRead, mut visit: impl FnMut(Entry, Line))
     let mut line = Vec::new();
     let mut damaged = 0;
     while (&mut lines).take(MAX_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
-        let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-        match serde_json::from_slice(json) {
+        let decoded = text::decode_strictly(&line);
+        let json = decoded.as_deref().unwrap_or_default().trim_ascii();
+        match serde_json::from_str(json) {
             Ok(Entry::Format { version }) if version > FORMAT_VERSION => {
                 bail!("it was saved by a newer myco; run: myco update")
             }
             Ok(entry) => visit(entry, Line(json)),
             // A line without its end is still being written.
-            Err(_) if json.is_empty() || !line.ends_with(b"\n") => {}
+            Err(_) if line.trim_ascii().is_empty() || !line.ends_with(b"\n") => {}
             Err(_) => damaged += 1,
         }
         line.clear();

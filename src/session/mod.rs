@@ -44,7 +44,10 @@ pub struct Session {
     meta: Mutex<Meta>,
     log: Mutex<Log>,
     events: Events,
-    /// Whether the user has been told that it cannot be saved.
+    /// Whether its metadata is on disk. That comes before the log's first line, so that no kill or full
+    /// disk leaves a conversation which no listing shows.
+    is_listed: AtomicBool,
+    /// Whether the user has been told, in this turn and since saving last worked, that it cannot be saved.
     has_warned: AtomicBool,
 }
 
@@ -83,6 +86,7 @@ impl Session {
             id: meta.id.clone(),
             store,
             meta: meta.into(),
+            is_listed: (!log.is_empty()).into(),
             log: log.into(),
             events,
             has_warned: false.into(),
@@ -103,27 +107,27 @@ impl Session {
 
     /// Whether there is anything on disk to resume.
     pub fn is_saved(&self) -> bool {
-        self.store.is_some() && !lock(&self.log).is_empty()
+        self.store.is_some() && lock(&self.log).has_saved_lines()
     }
 
     pub fn history_file(&self) -> Option<PathBuf> {
         self.store.as_ref().filter(|_| self.is_saved()).map(|store| store.history_path(&self.id))
     }
 
-    /// A failure to save is told once and tried again later; the conversation goes on in memory.
+    /// A failure to save is told, and tried again with the next entry; the conversation goes on in memory.
     pub fn append(&self, entry: &Entry) {
         self.append_at(entry, Some(Timestamp::now()));
     }
 
     fn append_at(&self, entry: &Entry, time: Option<Timestamp>) {
-        let mut log = lock(&self.log);
-        let is_first = log.is_empty();
-        let mut saved = log.append(entry, time);
-        drop(log);
-        if is_first && saved.is_ok() {
-            saved = self.save_meta(Flush::Later);
+        let added = lock(&self.log).add(entry, time);
+        match added {
+            Ok(()) => self.tell_how_saving_went(self.save_log()),
+            Err(error) => {
+                self.events
+                    .warn(format!("A part of the session will be missing when it is resumed: {error:#}."));
+            }
         }
-        self.warn_if_failed(saved);
     }
 
     /// Every entry so far, oldest first. Returns how many lines were too damaged to read.
@@ -140,13 +144,16 @@ impl Session {
 
     pub fn update(&self, change: impl FnOnce(&mut Meta)) {
         change(&mut lock(&self.meta));
-        if self.is_saved() {
-            self.warn_if_failed(self.save_meta(Flush::Later));
+        if self.is_saved()
+            && let Err(error) = self.save_meta(Flush::Later)
+        {
+            self.tell_how_saving_went(Err(error));
         }
     }
 
     /// Marks the start of a turn, and titles an untitled session after `request`.
     pub fn begin_turn(&self, model: &str, request: &str) {
+        self.has_warned.store(false, Ordering::Relaxed);
         self.update(|meta| {
             meta.model = model.into();
             if meta.title.is_empty() {
@@ -157,15 +164,32 @@ impl Session {
 
     /// Makes everything so far survive a power cut.
     pub fn sync(&self) {
-        if self.is_saved() {
-            let synced = lock(&self.log).sync();
-            self.warn_if_failed(synced.and_then(|()| self.save_meta(Flush::Now)));
+        let Some(store) = &self.store else { return };
+        if lock(&self.log).is_empty() {
+            return;
         }
+        let sync = || {
+            self.save_log()?;
+            lock(&self.log).sync()?;
+            self.save_meta(Flush::Now)
+        };
+        self.tell_how_saving_went(sync());
+        store.remove_abandoned_beside(&self.id);
     }
 
     /// Deletes its files and those of its subagents. Nothing may be added to it afterwards.
     pub fn delete(&self) -> Result<()> {
         self.store.as_ref().map_or(Ok(()), |store| store.remove(&self.id))
+    }
+
+    fn save_log(&self) -> Result<()> {
+        if !self.is_listed.load(Ordering::Relaxed) {
+            // The lock is taken first, or another myco's `-c` could open the session.
+            lock(&self.log).claim()?;
+            self.save_meta(Flush::Later)?;
+            self.is_listed.store(true, Ordering::Relaxed);
+        }
+        lock(&self.log).flush()
     }
 
     fn save_meta(&self, flush: Flush) -> Result<()> {
@@ -174,14 +198,29 @@ impl Session {
         self.store.as_ref().map_or(Ok(()), |store| store.save_meta(&meta, flush))
     }
 
-    fn warn_if_failed(&self, saved: Result<()>) {
+    fn tell_how_saving_went(&self, saved: Result<()>) {
+        let had_warned = self.has_warned.swap(saved.is_err(), Ordering::Relaxed);
         if let Err(error) = saved
             && self.store.is_some()
-            && !self.has_warned.swap(true, Ordering::Relaxed)
+            && !had_warned
         {
             self.events.warn(format!(
                 "The session is not being saved: {error:#}. It goes on in memory, and is saved once you mend that."
             ));
+        }
+    }
+}
+
+/// A session of which the disk took not one line would be listed, and picked by `-c`, with nothing in it.
+impl Drop for Session {
+    fn drop(&mut self) {
+        let log = lock(&self.log);
+        if let Some(store) = &self.store
+            && log.is_claimed()
+            && !log.is_empty()
+            && !log.has_saved_lines()
+        {
+            let _ = store.remove_files(&self.id);
         }
     }
 }

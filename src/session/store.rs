@@ -139,7 +139,7 @@ impl Store {
     }
 
     /// The metadata goes last, so that a deletion which was interrupted can be found and tried again.
-    fn remove_files(&self, id: &str) -> Result<()> {
+    pub(super) fn remove_files(&self, id: &str) -> Result<()> {
         for path in ["history", "jsonl", "json"].map(|extension| self.path(id, extension)) {
             match fs::remove_file(&path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -147,6 +147,18 @@ impl Store {
             }
         }
         Ok(())
+    }
+
+    /// Removes what kills have left beside the session `id`: temporary files, and logs that never got their
+    /// metadata or a line.
+    pub(super) fn remove_abandoned_beside(&self, id: &str) {
+        let is_unused_log = |path: &Path| {
+            path.extension().is_some_and(|extension| extension == "jsonl")
+                && path.metadata().is_ok_and(|metadata| metadata.len() == 0)
+                && !path.with_extension("json").exists()
+        };
+        files::remove_abandoned(&self.shard(id), |path| files::is_temporary(path) || is_unused_log(path));
+        files::remove_abandoned(&self.last_used_dir, files::is_temporary);
     }
 
     pub(super) fn save_meta(&self, meta: &Meta, flush: Flush) -> Result<()> {
@@ -175,7 +187,11 @@ impl Store {
     }
 
     fn path(&self, id: &str, extension: &str) -> PathBuf {
-        self.dir.join(text::head(id, 2)).join(format!("{id}.{extension}"))
+        self.shard(id).join(format!("{id}.{extension}"))
+    }
+
+    fn shard(&self, id: &str) -> PathBuf {
+        self.dir.join(text::head(id, 2))
     }
 
     /// The ids that begin with `prefix`.

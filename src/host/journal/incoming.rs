@@ -7,13 +7,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::change::{Content, MAX_KEPT_BYTES, NewChange};
 use super::disk::{self, Draft, DraftFile, Existing};
+use super::pending::PendingDrafts;
 use super::store::Cause;
 use super::writer::Writer;
 use crate::base::{Site, files, short_id, text};
 use crate::call::Call;
 use crate::host::sandbox;
 
-/// Dropping it uncommitted leaves no trace.
+/// Dropping it uncommitted leaves no trace. What a kill leaves goes with the next write on this host.
 pub struct Incoming {
     site: Site,
     call: Call,
@@ -24,6 +25,7 @@ pub struct Incoming {
     draft: Draft,
     /// After `draft`, which must be dropped first.
     made_dirs: MadeDirs,
+    _pending: PendingDrafts,
 }
 
 /// What became of a file that arrived.
@@ -41,10 +43,12 @@ struct MadeDirs {
 impl Incoming {
     pub fn open(site: &Site, path: &str, call: &Call) -> Result<Self> {
         let real = sandbox::check_write(Path::new(path), call.permit.confinement, site)?;
+        let tag = short_id();
+        let pending = PendingDrafts::note(site, &tag, [real.as_path()]);
         let made_dirs = MadeDirs { site: site.clone(), dirs: disk::missing_dirs(site, &real) };
         let create = || -> Result<_> {
             replaceable(site, &real)?;
-            Ok(Draft::create(site, &real, &short_id(), files::PRIVATE)?)
+            Ok(Draft::create(site, &real, &tag, files::PRIVATE)?)
         };
         let (draft, file) = create().with_context(|| format!("cannot write {path}"))?;
         Ok(Self {
@@ -56,6 +60,7 @@ impl Incoming {
             bytes: 0,
             draft,
             made_dirs,
+            _pending: pending,
         })
     }
 

@@ -8,6 +8,7 @@ pub mod diff;
 mod disk;
 mod gap;
 mod incoming;
+mod pending;
 mod revert;
 mod store;
 mod undo;

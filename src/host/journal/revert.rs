@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::change::{Before, Change, Content, MAX_KEPT_BYTES, NewChange, UNKNOWN_HASH};
 use super::disk::{self, Existing, Occupant};
+use super::pending::PendingDrafts;
 use super::store::{self, JournalEntry};
 use super::{Writer, diff};
 use crate::base::{Site, text};
@@ -105,6 +106,7 @@ impl<'a> Reversal<'a> {
         for entry in self.entries {
             entry.remove_drafts(self.site);
         }
+        let _pending = PendingDrafts::note(self.site, first.tag(), self.reverts().map(|(path, _)| path));
         // Deletions come first, since a file may have to return to where a new folder stands.
         let (deletions, others): (Vec<_>, Vec<_>) =
             self.steps.into_iter().partition(|(_, step)| step.deletes());

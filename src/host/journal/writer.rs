@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use super::change::NewChange;
 use super::disk::{self, Draft, Existing};
 use super::gap::Gap;
+use super::pending::PendingDrafts;
 use super::revert::Reversal;
 use super::store::{Cause, Heading, JournalEntry, Wave};
 use crate::base::{Cancel, Site, files, lock, short_id};
@@ -87,6 +88,7 @@ impl<'a> Writer<'a> {
         if self.editor_saves(file) {
             return Ok(entry.err().map(|reason| self.note_gap(&reason)));
         }
+        let _pending = PendingDrafts::note(self.site, &self.tag, [path.as_path()]);
         let was_replaced =
             disk::replace(self.site, path, &self.tag, old.as_ref(), bytes, None).inspect_err(|_| {
                 if let Ok(entry) = &entry {
@@ -109,6 +111,7 @@ impl<'a> Writer<'a> {
         };
         let entry = self.record(Cause::Write, wave, changes.iter().map(|change| change.to_record(self.site)));
         let entry = entry.context("nothing was written, as the backups could not be saved")?;
+        let _pending = PendingDrafts::note(self.site, &self.tag, changes.iter().map(FileChange::path));
         let prepared: Result<Vec<_>> = changes.iter().map(|change| self.prepare(change)).collect();
         let prepared = prepared.inspect_err(|_| abandon(self.site, &entry)).context("nothing was written")?;
 
@@ -186,6 +189,13 @@ impl<'a> Writer<'a> {
 }
 
 impl FileChange {
+    fn path(&self) -> &Path {
+        match self {
+            Self::Write { file, .. } => &file.path,
+            Self::Remove { path, .. } => path,
+        }
+    }
+
     fn to_record(&self, site: &Site) -> Result<NewChange> {
         match self {
             Self::Write { file, mode } => {

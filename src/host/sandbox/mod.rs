@@ -29,8 +29,8 @@ use self::linux as platform;
 pub use self::plain_sh::require_unconfined;
 #[cfg(not(target_os = "linux"))]
 use self::seatbelt as platform;
-use crate::base::Site;
 use crate::base::child::{Group, Streams};
+use crate::base::{Site, files};
 use crate::call::{Confinement, Writes};
 
 /// Whether this kernel can hold a command to `confinement`.
@@ -68,6 +68,7 @@ pub fn check_write(path: &Path, confinement: Confinement, site: &Site) -> Result
     let path = site.resolve(path);
     let check = || {
         ensure!(!confinement.is_read_only(), "access is read-only. Describe the change instead");
+        files::check_length(&path)?;
         if let Some(sh) = site.plain_sh() {
             return plain_sh::check_write(sh, &path, confinement.writes, site);
         }
@@ -94,6 +95,7 @@ pub fn real_path_at(site: &Site, path: &Path) -> io::Result<PathBuf> {
 
 /// An absolute `path` with every link resolved, dangling ones too. Its end need not exist.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    files::check_length(path)?;
     let error = match fs::canonicalize(path) {
         Ok(real) => return Ok(real),
         Err(error) => error,

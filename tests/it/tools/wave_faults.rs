@@ -46,8 +46,7 @@ fn after_a_kill_at_any_step_of_an_apply_rollback_gives_the_original_bytes() {
         assert_eq!(snapshot(&world.project), before, "{step}: {}", answer.text);
         was_killed
     });
-    // Nothing touches the disk after the last rename, so a kill there is the same as the runs without one.
-    assert_eq!(reached, (0..FILES.len()).collect(), "kills fell before and between all the renames");
+    assert_eq!(reached, (0..=FILES.len()).collect(), "kills fell before, between and after the renames");
 }
 
 #[test]
