@@ -125,6 +125,7 @@ fn without_ending<'a>(word: &'a str, endings: &[&str]) -> &'a str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fuzz;
 
     #[test]
     fn forms_of_a_word_are_one_keyword() {
@@ -143,5 +144,13 @@ mod tests {
         assert!(!words(0..20).repeats(&words(8..100)));
         assert!(!words(0..100).repeats(&words(0..20)));
         assert!(!words(0..0).repeats(&words(0..20)));
+    }
+
+    #[test]
+    fn any_text_is_found_by_its_own_keywords() {
+        fuzz::check(&["ing", "ed", "ss", "OAuth2", "İ", "e\u{301}", "証明", "_", "the"], |text| {
+            let own = Keywords::of(text);
+            assert_eq!(own.shared_with(&Keywords::to_find(text)), own.0.len());
+        });
     }
 }

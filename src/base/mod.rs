@@ -6,6 +6,8 @@ pub mod disk;
 mod environment;
 pub mod files;
 pub mod front_matter;
+#[cfg(test)]
+pub mod fuzz;
 pub mod keywords;
 pub mod limits;
 mod open_files;
@@ -22,6 +24,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cancel::{Cancel, Cancelled, Hook};
 pub use environment::Environment;
+#[cfg(test)]
+pub use fuzz::seeds;
 pub use open_files::OpenFiles;
 pub use prose::prose;
 pub use secrets::{MaskedStream, Secrets, is_secret_name};
@@ -50,10 +54,4 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Eight random hex digits, for ids that people type.
 pub fn short_id() -> String {
     format!("{:08x}", uuid::Uuid::new_v4().as_fields().0)
-}
-
-/// The seeds of a property test: `usual` of them, unless `MYCO_FUZZ_CASES` gives another count.
-#[cfg(test)]
-pub fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("MYCO_FUZZ_CASES").map_or(usual, |count| count.parse().expect("a number of cases"))
 }

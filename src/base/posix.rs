@@ -47,3 +47,26 @@ pub fn without_comments(script: &str) -> String {
     let code = script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     code.flat_map(|line| [line, "\n"]).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sh_gives_back_any_quoted_word() {
+        let pieces = ["'", "\"", "\\", "$(x)", "`", "%s", "-", "\n", " ", "é", "\x01", "\x7f", "*", "~", "!"];
+        let word_of = |seed| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            (0..random.usize(..8)).filter_map(|_| random.choice(pieces)).collect::<String>()
+        };
+        let words: Vec<String> = crate::base::seeds(200).map(word_of).collect();
+        for words in words.chunks(200) {
+            let script: String =
+                words.iter().map(|word| format!("printf '%s\\000' {}\n", quote(word))).collect();
+            let output =
+                std::process::Command::new("/bin/sh").env_clear().args(["-c", &script]).output().unwrap();
+            let printed = String::from_utf8(output.stdout).unwrap();
+            assert_eq!(printed.split_terminator('\0').collect::<Vec<_>>(), words);
+        }
+    }
+}

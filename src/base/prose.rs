@@ -28,3 +28,18 @@ fn next_backticks(text: &str, from: usize) -> Option<std::ops::Range<usize>> {
     let start = from + text[from..].find('`')?;
     Some(start..start + text[start..].bytes().take_while(|byte| *byte == b'`').count())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn any_text_is_prose_until_its_first_backtick() {
+        fuzz::check(&["`", "``", "```", "`a`"], |text| {
+            let stretches = prose(text);
+            assert!(text.starts_with(stretches[0]));
+            assert!(stretches[0].len() >= text.find('`').unwrap_or(text.len()));
+        });
+    }
+}

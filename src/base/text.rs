@@ -126,16 +126,18 @@ pub fn literal_cell(text: &str, limit: usize) -> String {
 /// `text` as Markdown that shows it as it is, within a line. A mark is escaped only where it could
 /// have an effect, because output to a pipe is not rendered and would show every backslash.
 pub fn literal(text: &str) -> String {
-    let is_paired = |mark| text.find(mark) != text.rfind(mark);
+    // Each search is made once, or a text full of marks would cost the square of its length.
+    let paired: Vec<char> = "*`~_".chars().filter(|&mark| text.find(mark) != text.rfind(mark)).collect();
+    let [last_link, last_angle, last_semicolon] = ["](", ">", ";"].map(|closing| text.rfind(closing));
     let mut escaped = String::new();
     for (at, mark) in text.char_indices() {
         let needs_escape = match mark {
             '\\' => text[at + 1..].chars().next().is_none_or(|next| next.is_ascii_punctuation()),
-            '*' | '`' | '~' => is_paired(mark),
-            '_' => is_paired(mark) && !text[..at].ends_with(char::is_alphanumeric),
-            '[' => text[at..].contains("]("),
-            '<' => text[at..].contains('>'),
-            '&' => text[at..].contains(';'),
+            '*' | '`' | '~' => paired.contains(&mark),
+            '_' => paired.contains(&mark) && !text[..at].ends_with(char::is_alphanumeric),
+            '[' => last_link > Some(at),
+            '<' => last_angle > Some(at),
+            '&' => last_semicolon > Some(at),
             _ => false,
         };
         if needs_escape {
@@ -219,6 +221,7 @@ impl anstyle_parse::Perform for Printable {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fuzz;
 
     #[test]
     fn no_limit_cuts_a_character() {
@@ -242,5 +245,25 @@ mod tests {
         let mut filter = Plain::default();
         let pieces: String = text.chars().map(|piece| filter.feed(&piece.to_string())).collect();
         assert_eq!((pieces.as_str(), plain(text).as_str()), ("abé\nc", "abé\nc"));
+    }
+
+    #[test]
+    fn no_text_keeps_a_control_character_and_escaping_only_adds_backslashes() {
+        fuzz::check(
+            &["\x1b", "[", "]0;", "\x07", "\u{9b}", "m", "*", "_", "`", "](", "<", ">", "&", "\\"],
+            |text| {
+                assert!(plain(text).chars().all(|character| character == '\n' || !character.is_control()));
+                assert_eq!(literal(text).replace('\\', ""), text.replace('\\', ""));
+            },
+        );
+    }
+
+    #[test]
+    fn mending_surrogates_changes_no_json_that_was_sound() {
+        fuzz::check(&[r"\ud83e", r"\udd80", r"\u00e9", r"\\", r"\", r"\u", "\""], |text| {
+            let json = format!("\"{text}\"");
+            let mended = without_lone_surrogates(&json);
+            assert!(serde_json::from_str::<String>(&json).is_err() || mended == json);
+        });
     }
 }

@@ -173,3 +173,16 @@ pub fn may_be_tracked(file: &Path, site: &Site) -> bool {
     let listed = git.current_dir(dir).stdin(Stdio::null()).output();
     !listed.is_ok_and(|listed| listed.status.success() && listed.stdout.is_empty())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn no_lines_of_another_program_cost_the_key_below_them() {
+        fuzz::check(&["export ", "KEY", "=", "'", "\"", "\\", "$HOME", "${", " #", ":"], |lines| {
+            assert_eq!(DotEnv::parse(&format!("{lines}\nKEY=ours")).get("KEY"), Some("ours"));
+        });
+    }
+}

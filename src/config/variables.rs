@@ -100,3 +100,22 @@ fn split_reference(piece: &str) -> (&str, &str) {
     let Some(brace) = piece.rfind('{') else { return (piece, "") };
     piece.split_at(if piece[..brace].ends_with('$') { brace - 1 } else { brace })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn any_text_before_a_variable_leaves_it_filled_in() {
+        let site = Site::new(Path::new("/nowhere"), Path::new("/nowhere"));
+        let mut env = Environment::default();
+        env.set("A", "filled");
+        let variables = Variables { env: &env, site: &site, dir: &site.cwd };
+        fuzz::check(&["${", "{", "}", "$", "env:", "A", ":-", "{file:"], |text| {
+            if let Ok(filled) = variables.fill(&format!("{text}${{A}}")) {
+                assert!(filled.ends_with("filled"));
+            }
+        });
+    }
+}

@@ -60,6 +60,7 @@ fn first_word(text: &str) -> (String, &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fuzz;
 
     #[test]
     fn a_verdict_is_found_under_its_markdown() {
@@ -73,5 +74,12 @@ mod tests {
         for answer in ["It should pass", "Verdict: passing is not possible", "Verdict: failures none"] {
             assert_eq!(split(answer).0, None, "{answer}");
         }
+    }
+
+    #[test]
+    fn nothing_before_a_fail_turns_it_into_a_pass() {
+        fuzz::check(&["VERDICT", "Verdict\n", ": ", "PASS", "**", "#", "- ", "İ"], |text| {
+            assert_eq!(split(&format!("{text}\nVERDICT: FAIL")).0, Some(Verdict::Fail));
+        });
     }
 }

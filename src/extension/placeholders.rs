@@ -337,6 +337,7 @@ pub fn split_words(mut text: &str) -> Vec<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fuzz;
 
     #[test]
     fn arguments_take_their_places_and_none_is_lost() {
@@ -354,5 +355,15 @@ mod tests {
         ] {
             assert_eq!(fill(template, arguments, &Declared::default()), expected);
         }
+    }
+
+    #[test]
+    fn no_template_loses_an_argument() {
+        let pieces =
+            ["$", "$0", "$1", "$2", "$ARGUMENTS", "[1]", "\\", "```", "awk '", "\"", "f() {", "}", "cost "];
+        fuzz::check(&pieces, |template| {
+            let prompt = fill(template, "ONE TWO", &Declared::default());
+            assert!(prompt.contains("ONE") && prompt.contains("TWO"));
+        });
     }
 }

@@ -102,6 +102,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::base::fuzz;
 
     #[test]
     fn a_value_that_a_header_cannot_carry_is_encoded() {
@@ -124,5 +125,13 @@ mod tests {
         ] {
             assert!(MirroredArgument::all_in(&json!({"properties": properties})).is_err(), "{properties}");
         }
+    }
+
+    #[test]
+    fn any_value_becomes_one_that_a_header_can_carry() {
+        fuzz::check(&["=?base64?", "?=", "\t", "\x7f"], |value| {
+            let encoded = encode(value);
+            assert!(encoded.bytes().all(|byte| matches!(byte, b' '..=b'~')) && encoded.trim() == encoded);
+        });
     }
 }

@@ -47,7 +47,10 @@ impl ToolList {
                 }
             }
         }
-        list.left_out.truncate(MAX_LEFT_OUT);
+        if list.left_out.len() > MAX_LEFT_OUT {
+            let unnamed = list.left_out.split_off(MAX_LEFT_OUT).len();
+            list.left_out.push(format!("Left out {unnamed} more."));
+        }
         list
     }
 

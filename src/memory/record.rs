@@ -189,6 +189,7 @@ fn trim_blank_lines(body: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fuzz;
 
     #[test]
     fn any_title_and_body_come_back_as_they_were_stored() {
@@ -206,5 +207,17 @@ mod tests {
                 assert_eq!(record.body, body);
             }
         }
+    }
+
+    #[test]
+    fn any_file_has_a_title_on_one_line_or_is_refused() {
+        fuzz::check(
+            &["---\n", "# ", "Title: ", "Date: ", "2026-01-31", "Version: 1\n", "Tags: x\n", "\t", "\""],
+            |text| {
+                if let Ok(record) = Record::parse(text, Timestamp::UNIX_EPOCH) {
+                    assert!(!record.title.is_empty() && !record.title.contains(char::is_control));
+                }
+            },
+        );
     }
 }

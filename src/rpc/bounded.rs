@@ -101,3 +101,27 @@ impl<'de> Visitor<'de> for Counter<'_> {
         Ok(fields.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn json_within_the_limit_is_read_as_it_is() {
+        fuzz::check(&["[", "]", "{\"k\":", "}", ",", "1", "-2.5,", "null", "[],", "\"s\""], |text| {
+            for json in [text.to_owned(), format!("[{text}0]")] {
+                let bounded = serde_json::from_str::<Bounded>(&json).ok().map(|bounded| bounded.0);
+                assert_eq!(bounded, serde_json::from_str(&json).ok());
+            }
+        });
+    }
+
+    #[test]
+    fn a_message_past_the_limit_says_what_was_left_out_and_keeps_its_id() {
+        let json = format!("{{\"result\":[{}0],\"id\":7}}", "0,".repeat(MAX_VALUES));
+        let Bounded(message) = serde_json::from_str(&json).unwrap();
+        assert_eq!(message["result"].as_array().unwrap().last().unwrap(), "… 3 more items left out");
+        assert_eq!(message["id"], 7);
+    }
+}

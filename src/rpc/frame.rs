@@ -154,6 +154,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::base::fuzz;
 
     fn note() -> Message {
         Message::Notification { method: "é".into(), params: json!({"text": "a\nb"}) }
@@ -181,5 +182,19 @@ mod tests {
         let bytes = [b"hi\r\n\n", &vec![b'x'; MAX_MESSAGE_BYTES + 9][..], b"\n", &note().to_json()].concat();
         let expected = [Frame::Noise("hi".into()), Frame::TooLong, Frame::Message(note(), Vec::new())];
         assert_eq!(frames(&bytes, Framing::Lines), expected);
+    }
+
+    #[test]
+    fn no_noise_costs_the_message_after_it() {
+        fuzz::check(
+            &["{", "}", "[", "\"id\":1", "\"result\":", "\"error\":", ",", "\"", "\\ud83e"],
+            |noise| {
+                for framing in [Framing::Lines, Framing::LinesWithPayloads, Framing::ContentLength] {
+                    let mut bytes = format!("{noise}\n").into_bytes();
+                    framing.write(&mut bytes, &note(), &[]).unwrap();
+                    assert_eq!(frames(&bytes, framing).pop(), Some(Frame::Message(note(), Vec::new())));
+                }
+            },
+        );
     }
 }

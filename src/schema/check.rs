@@ -1,5 +1,7 @@
 //! What each keyword of a schema demands of a value.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use super::{Schema, one_or_many, resolve};
@@ -144,9 +146,9 @@ impl Checker<'_> {
             let least = schema.get("minContains").cloned().unwrap_or(1.into());
             self.check_count(count, &least, &schema["maxContains"], "matching item");
         }
-        let is_repeated =
-            |index: usize| items[..index].iter().any(|earlier| are_equal(earlier, &items[index]));
-        if schema["uniqueItems"] == true && (0..items.len()).any(is_repeated) {
+        if schema["uniqueItems"] == true
+            && items.iter().map(canonical).collect::<HashSet<_>>().len() < items.len()
+        {
             self.fail("must not hold an item twice");
         }
     }
@@ -253,6 +255,19 @@ fn are_equal(one: &Value, other: &Value) -> bool {
     }
 }
 
+/// A form in which values that [`are_equal`] are the same, so that they can be told apart by their hashes.
+fn canonical(value: &Value) -> Value {
+    match value {
+        Value::Number(number) if number.is_f64() => match number.as_f64() {
+            Some(float) if float == (float as i64) as f64 => (float as i64).into(),
+            _ => value.clone(),
+        },
+        Value::Array(items) => items.iter().map(canonical).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| (name, canonical(value))).collect(),
+        _ => value.clone(),
+    }
+}
+
 fn brief(value: &Value) -> String {
     text::one_line(&value.to_string(), 200)
 }
@@ -303,5 +318,40 @@ mod tests {
     fn a_schema_that_only_refers_to_itself_lets_nothing_pass() {
         let schema = Schema::new(json!({"not": {"anyOf": [{"$ref": "#"}, {"$ref": "#"}]}})).unwrap();
         assert!(schema.misfits(&json!(1))[0].contains("refers to itself"));
+    }
+
+    fn random_json(random: &mut fastrand::Rng, depth: u8) -> Value {
+        const KEYWORDS: &str = "type enum const $ref allOf anyOf oneOf not if then items prefixItems contains \
+            properties required additionalProperties propertyNames dependentSchemas uniqueItems multipleOf minItems";
+        let keywords: Vec<&str> = KEYWORDS.split(' ').collect();
+        match random.u8(..if depth == 0 { 1 } else { 4 }) {
+            0 => random
+                .choice([json!(true), json!(false), json!(0), json!(1.5), json!("array"), json!({})])
+                .unwrap(),
+            1 => (0..random.u8(..3)).map(|_| random_json(random, depth - 1)).collect(),
+            _ => (0..random.u8(..3))
+                .map(|_| (keywords[random.usize(..keywords.len())], random_json(random, depth - 1)))
+                .collect(),
+        }
+    }
+
+    #[test]
+    fn any_value_fits_either_a_schema_or_its_negation() {
+        for seed in crate::base::seeds(3000) {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let [written, value] = [3, 2].map(|depth| random_json(&mut random, depth));
+            let Ok(schema) = Schema::new(written.clone()) else { continue };
+            let negation = Schema::new(json!({"not": written})).unwrap();
+            assert_ne!(schema.misfits(&value).is_empty(), negation.misfits(&value).is_empty(), "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_long_chain_of_references_does_not_exhaust_the_stack() {
+        let mut chain: Vec<Value> =
+            (1..20_000).map(|next| json!({"$ref": format!("#/$defs/{next}")})).collect();
+        chain.push(true.into());
+        let schema = Schema::new(json!({"$ref": "#/$defs/0", "$defs": chain})).unwrap();
+        assert_eq!(schema.misfits(&json!(1)).len(), 1);
     }
 }

@@ -5,7 +5,7 @@
 
 mod check;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
@@ -45,8 +45,12 @@ pub struct Schema {
 
 impl Schema {
     pub fn new(root: Value) -> Result<Self> {
-        let mut reader = Reader { root: &root, patterns: HashMap::new(), followed: Vec::new() };
+        let mut reader =
+            Reader { root: &root, patterns: HashMap::new(), followed: HashSet::new(), unread: Vec::new() };
         reader.read(&root)?;
+        while let Some((reference, target)) = reader.unread.pop() {
+            reader.read(target).with_context(|| format!("`{reference}`"))?;
+        }
         let patterns = reader.patterns;
         Ok(Self { root, patterns })
     }
@@ -65,8 +69,9 @@ impl Schema {
 struct Reader<'a> {
     root: &'a Value,
     patterns: HashMap<String, Regex>,
-    /// The references whose targets have been read.
-    followed: Vec<&'a str>,
+    followed: HashSet<&'a str>,
+    /// References with their targets. They wait here, since a long chain of them would exhaust the stack.
+    unread: Vec<(&'a str, &'a Value)>,
 }
 
 impl<'a> Reader<'a> {
@@ -135,11 +140,10 @@ impl<'a> Reader<'a> {
     fn follow(&mut self, reference: &'a str) -> Result<()> {
         let target = resolve(self.root, reference);
         let target = target.with_context(|| format!("{reference} is not a place in this schema"))?;
-        if self.followed.contains(&reference) {
-            return Ok(());
+        if self.followed.insert(reference) {
+            self.unread.push((reference, target));
         }
-        self.followed.push(reference);
-        self.read(target)
+        Ok(())
     }
 }
 

@@ -148,3 +148,25 @@ fn leaves_a_block_open(markdown: &str) -> bool {
     let followed = format!("{markdown}\n\nnext");
     Parser::new(&followed).last() != Some(Event::End(TagEnd::Paragraph))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn no_message_swallows_the_next_heading_or_brings_an_escape() {
+        let pieces = [
+            "```", "~~~", "`", "<!--", "<pre>", "<?", "- ", "> ", "    ", "\n\n", "[u]:", "\x1b[0m", "\x1b]",
+        ];
+        fuzz::check(&pieces, |text| {
+            let mut export = Export { paragraphs: Vec::new(), speaker: "" };
+            export.push_markdown(text);
+            export.push_code("Result:", "", text);
+            export.turn_to("## User");
+            let markdown = export.finish();
+            assert!(matches!(Parser::new(&markdown).last(), Some(Event::End(TagEnd::Heading(_)))));
+            assert!(!markdown.contains('\x1b'));
+        });
+    }
+}

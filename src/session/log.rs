@@ -200,3 +200,28 @@ impl Read for FromStart {
         Ok(count)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn no_damage_costs_the_entry_after_it() {
+        fuzz::check(
+            &["{", "}", "[", "\"type\":", "\"rewind\"", "\"message\"", ",", "\\", "\u{feff}"],
+            |damage| {
+                let log = format!("{damage}\n\u{feff}{{\"type\":\"drop_images\"}}\r\n");
+                let mut last = None;
+                read_entries(log.as_bytes(), |entry, _| last = Some(entry)).unwrap();
+                assert!(matches!(last, Some(Entry::DropImages)));
+            },
+        );
+    }
+
+    #[test]
+    fn a_line_that_is_not_unicode_counts_as_damaged() {
+        let log = b"{\"type\":\"guidance\",\"sections\":[\"\xff\"]}\n";
+        assert_eq!(read_entries(&log[..], |_, _| panic!("it was read")).unwrap(), 1);
+    }
+}

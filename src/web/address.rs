@@ -53,8 +53,11 @@ impl Address {
         Ok(address)
     }
 
-    /// Where a link on this page leads.
+    /// Where a link on this page leads. `None` for one that could not be fetched either.
     pub fn join(&self, link: &str) -> Option<Self> {
+        if link.len() > MAX_BYTES {
+            return None;
+        }
         let link = IriRef::parse(legal(link.trim())).ok()?;
         self.0.resolve(&link).ok().map(Self)
     }
@@ -104,4 +107,24 @@ fn legal(written: &str) -> String {
         }
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn any_address_that_is_taken_is_plain_ascii_and_means_the_same_again() {
+        fuzz::check(
+            &["http://", "b.org", "/", ":", "@", "%", "%41", "[", "]", "::1", "?", "#", "\\", ".."],
+            |written| {
+                if let Ok(address) = Address::parse(written) {
+                    let shown = address.to_string();
+                    assert!(shown.bytes().all(|byte| byte.is_ascii_graphic()));
+                    assert!(address.join(&shown).is_none_or(|again| address.is_same_site(&again)));
+                }
+            },
+        );
+    }
 }

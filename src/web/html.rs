@@ -34,6 +34,8 @@ const BLOCKS: [&str; 17] = [
 ];
 
 const MAX_INDENT: usize = 8;
+/// Of the marks that wait for their text. A page can open elements without end.
+const MAX_PENDING_BYTES: usize = 64;
 /// A page can repeat a long base address in every link, so its text has a limit of its own.
 const MAX_TEXT_BYTES: usize = 20 << 20;
 
@@ -132,7 +134,7 @@ impl Writer<'_> {
                 self.needs_space = true;
                 self.write("| ");
             }
-            "code" => self.pending.push('`'),
+            "code" if self.pending.len() < MAX_PENDING_BYTES => self.pending.push('`'),
             "a" => self.start_link(attribute(tag, "href")),
             "img" => {
                 if let Some(description) = attribute(tag, "alt").filter(|text| !text.trim().is_empty()) {
@@ -141,7 +143,7 @@ impl Writer<'_> {
             }
             _ => {
                 self.break_around(name);
-                if let Some(level) = heading_level(name) {
+                if let Some(level) = heading_level(name).filter(|_| self.pending.len() < MAX_PENDING_BYTES) {
                     self.pending.insert_str(0, &format!("{} ", "#".repeat(level)));
                 }
             }
@@ -290,5 +292,37 @@ impl Writer<'_> {
             return content.trim().into();
         }
         format!("{}\n\n[around the main content:]\n{}", content.trim(), surroundings.trim())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn no_soup_of_tags_loses_the_text_before_it() {
+        let page = Address::parse("example.org/a/").unwrap();
+        let pieces = [
+            "<main>",
+            "</main>",
+            "<a href=b>",
+            "</a>",
+            "<code>",
+            "</code>",
+            "<pre>",
+            "</pre>",
+            "<li>",
+            "<ol>",
+            "<h1>",
+            "</h1>",
+            "<br>",
+            "<svg>",
+            "<base href=",
+            ">",
+            "<!--",
+            "&",
+        ];
+        fuzz::check(&pieces, |soup| assert!(to_text(&format!("START{soup}"), &page).contains("START")));
     }
 }

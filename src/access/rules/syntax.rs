@@ -201,3 +201,35 @@ pub fn matches_wildcard(pattern: &str, text: &str) -> bool {
     }
     true
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn any_rule_is_read_or_refused_with_a_reason() {
+        let pieces =
+            ["*", "**", "/", "//", "~", "..", "!", ":", " *", "domain:", "model:", "[", "{", "\\", "(", "'"];
+        fuzz::check(&pieces, |specifier| {
+            for tool in ["Bash", "Read", "WebFetch", "Skill", "mcp__a"] {
+                let outcome = Matcher::parse(&format!("{tool}({specifier})"), Verdict::Deny, None);
+                assert!(
+                    outcome
+                        .map_or_else(|why| !why.is_empty(), |matcher| !matches!(matcher, Matcher::Nothing))
+                );
+            }
+        });
+    }
+
+    #[test]
+    fn any_pattern_matches_itself_with_its_stars_filled_in() {
+        fuzz::check(&["*", "ab", "b"], |pattern| {
+            assert!(
+                ["", "a", "bé"]
+                    .iter()
+                    .all(|filling| matches_wildcard(pattern, &pattern.replace('*', filling)))
+            );
+        });
+    }
+}

@@ -12,6 +12,9 @@ use self::wrappers::Inner;
 
 /// So many wrappers and scripts within scripts are followed.
 const MAX_NESTING: usize = 12;
+/// So much is read of a line, counting each part as often as wrappers and scripts lead to it. Without this,
+/// a short line of nested `sh -c "$(…)"` would take years.
+const MAX_READ_BYTES: usize = 2 << 20;
 /// So many of a line's `cd` commands are followed.
 const MAX_DIRECTORIES: usize = 8;
 
@@ -55,6 +58,7 @@ pub struct Line {
     pub parts: Option<Vec<Part>>,
     /// Where its `cd` commands lead, from the directory that it starts in.
     directories: Vec<String>,
+    read_bytes: usize,
 }
 
 /// One command of a plain line.
@@ -91,8 +95,8 @@ impl Line {
             for redirection in &command.redirections {
                 match redirection {
                     Redirection::Read(file) if file.text.starts_with("<(") => input = Input::Unknown,
-                    Redirection::Read(file) => self.reads.extend(self.places_of(&file.text)),
-                    Redirection::Write(file) => self.writes.extend(self.places_of(&file.text)),
+                    Redirection::Read(file) => self.add_read(&file.text),
+                    Redirection::Write(file) => self.add_write(&file.text),
                     Redirection::Text(index) => input = Input::Text(&script.texts[*index]),
                 }
             }
@@ -105,6 +109,9 @@ impl Line {
 
     fn add_command(&mut self, words: &[Word], input: Input, nesting: usize) {
         let [first, arguments @ ..] = words else { return };
+        if !self.may_read(words.iter().map(|word| word.text.len() + 1).sum()) {
+            return;
+        }
         self.commands.push(spell(words));
         let Some(program) = first.program().filter(|_| nesting < MAX_NESTING) else {
             self.runs_unknown = true;
@@ -114,41 +121,65 @@ impl Line {
             self.commands.push(spell(&[&[Word::literal(program)], arguments].concat()));
         }
         for file in programs::files_read(program, arguments) {
-            self.reads.extend(self.places_of(file));
+            self.add_read(file);
         }
         for file in programs::files_written(program, arguments) {
-            self.writes.extend(self.places_of(file));
+            self.add_write(file);
         }
         self.machines.extend(programs::machines(program, arguments).into_iter().map(String::from));
         if is_move(words) && self.directories.len() < MAX_DIRECTORIES {
             let target = arguments.last().map_or("~", |word| &word.text);
-            self.directories.extend(self.places_of(target).pop());
+            let place = self.places_of(target).pop();
+            self.directories.extend(place);
         }
         for inner in wrappers::inner(program, arguments) {
             match (inner, input) {
                 (Inner::Command(words), _) => self.add_command(words, input, nesting + 1),
                 (Inner::Script(word), _) => {
                     self.runs_unknown |= !word.is_certain();
-                    self.add_script(&parser::parse(&word.text), None, nesting + 1);
+                    self.add_inner_script(&word.text, nesting);
                 }
-                (Inner::ScriptOnInput, Input::Text(text)) => {
-                    self.add_script(&parser::parse(text), None, nesting + 1);
-                }
+                (Inner::ScriptOnInput, Input::Text(text)) => self.add_inner_script(text, nesting),
                 (Inner::ScriptOnInput, Input::Unknown) => self.runs_unknown = true,
                 (Inner::ScriptOnInput, Input::Nothing) => {}
             }
         }
     }
 
+    fn add_read(&mut self, file: &str) {
+        let places = self.places_of(file);
+        self.reads.extend(places);
+    }
+
+    fn add_write(&mut self, file: &str) {
+        let places = self.places_of(file);
+        self.writes.extend(places);
+    }
+
+    fn add_inner_script(&mut self, source: &str, nesting: usize) {
+        if self.may_read(source.len()) {
+            self.add_script(&parser::parse(source), None, nesting + 1);
+        }
+    }
+
+    /// Counts `bytes` towards the limit. What lies past it is not known.
+    fn may_read(&mut self, bytes: usize) -> bool {
+        self.read_bytes += bytes;
+        let is_within_limit = self.read_bytes <= MAX_READ_BYTES;
+        self.runs_unknown |= !is_within_limit;
+        is_within_limit
+    }
+
     /// Where `file` may be. Whether a `cd` before it has happened is not known, so each is assumed in turn.
-    fn places_of(&self, file: &str) -> Vec<String> {
+    fn places_of(&mut self, file: &str) -> Vec<String> {
         let in_home = file.strip_prefix("$HOME/").or_else(|| file.strip_prefix("${HOME}/"));
         if let Some(rest) = in_home {
             return vec![format!("~/{rest}")];
         }
         let file = file.strip_prefix("$PWD/").unwrap_or(file);
         let mut places = vec![file.to_owned()];
-        if !file.starts_with(['/', '~']) {
+        let directory_bytes = self.directories.iter().map(String::len).sum();
+        if !file.starts_with(['/', '~']) && self.may_read(directory_bytes) {
             places.extend(self.directories.iter().map(|dir| format!("{dir}/{file}")));
         }
         places
@@ -229,4 +260,56 @@ fn is_move(words: &[Word]) -> bool {
 
 fn is_socket(file: &str) -> bool {
     file.starts_with("/dev/tcp/") || file.starts_with("/dev/udp/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn nothing_after_a_command_hides_it() {
+        let pieces = [
+            "sh -c ",
+            "eval ",
+            "env ",
+            "find -exec ",
+            "cd b;",
+            "cat c",
+            "\"$(",
+            ")\"",
+            "$((",
+            "(",
+            ")",
+            "${",
+            "{",
+            "}",
+            "[",
+            "]",
+            "=",
+            "'",
+            "`",
+            "\\",
+            ";",
+            "|",
+            "<<E\n",
+            "\nE\n",
+            ">",
+            "case x in ",
+            "[[ ",
+            "#",
+        ];
+        fuzz::check(&pieces, |rest| {
+            assert_eq!(Line::read(&format!("rm x\n{rest}"), None).commands[0], "rm x")
+        });
+    }
+
+    #[test]
+    fn a_line_that_is_too_costly_to_follow_runs_something_unknown() {
+        let nested = format!("{}true{}", "sh -c \"$(".repeat(38), ")\"".repeat(38));
+        assert!(Line::read(&nested, None).runs_unknown);
+        let comment = "#".repeat(100_000);
+        assert!(!Line::read("sh; sh", Some(&comment)).runs_unknown);
+        assert!(Line::read(&"sh; ".repeat(30), Some(&comment)).runs_unknown);
+    }
 }

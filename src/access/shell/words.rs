@@ -2,6 +2,9 @@
 
 use super::parser::{Malformed, Parsed, Parser, Redirection, SimpleCommand, Until};
 
+/// Each unquoted `=`, `]` and `}` takes a look at the whole word before it, so a word may have only so many.
+const MAX_CLOSING_MARKS: usize = 200;
+
 #[derive(Clone, Default)]
 pub struct Word {
     /// Without its quotes and escapes. Expansions stand as they were written.
@@ -52,8 +55,13 @@ impl Parser<'_> {
             return Err(Malformed);
         }
         let mut word = Word::default();
+        let mut closing_marks = 0;
         while self.at_word() {
             let start = self.rest;
+            closing_marks += usize::from(start.starts_with(['=', ']', '}']));
+            if closing_marks > MAX_CLOSING_MARKS {
+                return Err(Malformed);
+            }
             if self.take_any(&["<(", ">("]).is_some() {
                 self.script.is_intricate = true;
                 self.substitution()?;

@@ -71,3 +71,17 @@ fn read_value(text: &str) -> (String, &str) {
     }
     (value, characters.as_str())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn no_parameters_undo_a_quoted_one_before_them() {
+        fuzz::check(&["=", "\"", "\\", ",", "scope", "error=", "Bearer "], |rest| {
+            let challenge = Challenge::parse(&format!("Bearer resource_metadata=\"a, b=c\" {rest}"));
+            assert_eq!(challenge.resource_metadata.as_deref(), Some("a, b=c"));
+        });
+    }
+}

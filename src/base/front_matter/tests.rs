@@ -143,3 +143,17 @@ fn mutated_front_matter_never_panics_or_takes_from_the_body() {
         assert_eq!(readings(&longer.fields), readings(&document.fields), "seed {seed}: {text:?}");
     }
 }
+
+#[test]
+fn any_lines_below_a_key_leave_the_field_above_it_alone() {
+    let pieces =
+        ["k:", "k: v\n", "  - a\n", "  b: ", " b\n", "{", "}", "[", ",", "(", "\"", "'", "\\", " # ", "|"];
+    crate::base::fuzz::check(&pieces, |text| {
+        with_fields(&format!("name: x\nother: {text}"), |fields| {
+            assert_eq!(fields.text("name").as_deref(), Some("x"));
+            for (_, value) in fields.iter() {
+                assert!(!value.list().contains(&String::new()) && !value.to_json().is_null());
+            }
+        });
+    });
+}

@@ -230,3 +230,19 @@ fn parse_mode(letters: &[u8]) -> u32 {
     }
     mode
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn any_listing_gives_a_mode_that_a_file_can_have_or_nothing() {
+        fuzz::check(
+            &["w -rw-r--r--", "r drwsr-S--T+", "w crw", " 1 0 0 ", " 42", "99999999999", "-"],
+            |text| {
+                assert!(parse_listing(text).is_none_or(|listed| listed.facts.mode <= 0o7777));
+            },
+        );
+    }
+}

@@ -265,3 +265,19 @@ fn decode(word: &str, is_hex: bool) -> Option<Vec<u8>> {
     let pairs = word.as_bytes().chunks(2);
     pairs.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn a_reply_is_found_behind_any_noise() {
+        fuzz::check(&["myco ", "myco 3 ", "out ", "61", "=", "\x1b[0m"], |noise| {
+            assert_eq!(split_reply(format!("{noise}myco 7 out 6162\n").as_bytes()), Some((7, "out", "6162")));
+            for is_hex in [false, true] {
+                assert!(decode(noise, is_hex).is_none_or(|bytes| bytes.len() <= noise.len()));
+            }
+        });
+    }
+}

@@ -40,15 +40,17 @@ impl KeyBlocks {
                 from = marker + 1;
                 continue;
             }
-            let end = memchr::memchr(b'\n', &text[from..]).map_or(text.len(), |end| from + end);
-            from = self.read_line(text, from..end, found);
+            from = self.read_line(text, from, found);
         }
     }
 
     /// Returns where to go on.
-    fn read_line(&mut self, text: &[u8], mut line: Range<usize>, found: &mut Vec<Range<usize>>) -> usize {
-        let end_marker = memmem::find(&text[line.clone()], b"-----END").map(|at| line.start + at);
-        line.end = end_marker.unwrap_or(line.end);
+    fn read_line(&mut self, text: &[u8], start: usize, found: &mut Vec<Range<usize>>) -> usize {
+        // The search stops at a marker, since one line of JSON may hold many keys.
+        let mut stops = memchr::memchr2_iter(b'\n', b'-', &text[start..]).map(|at| start + at);
+        let stop = stops.find(|&at| text[at] == b'\n' || text[at..].starts_with(b"-----END"));
+        let end_marker = stop.filter(|&at| text[at] == b'-');
+        let line = start..stop.unwrap_or(text.len());
         if let Some(key) = long_base64(text, line.clone()) {
             // A key within JSON or a variable is all on one line, with its short last part.
             found.push(key.start..end_marker.unwrap_or(key.end));

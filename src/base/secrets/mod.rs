@@ -177,3 +177,42 @@ fn replace(text: &[u8], mut ranges: Vec<Range<usize>>) -> Cow<'_, [u8]> {
     masked.extend_from_slice(&text[done..]);
     Cow::Owned(masked)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn a_known_key_is_masked_among_any_text_however_that_arrives() {
+        const KEY: &str = "invented-4f9a27c1-Zq83be50d6xWv7";
+        let secrets = Secrets::new(Environment::default(), Vec::new());
+        secrets.add_key(KEY);
+        let pieces = [
+            KEY,
+            "-----BEGIN PRIVATE KEY-----",
+            "-----END PRIVATE KEY-----",
+            "TWFkZSB1cCBmb3IgYSB0ZXN0LCBhbmQgbm8ga2V5IGF0IGFsbA",
+            "sk-",
+            "eyJ",
+            ".",
+            "API_KEY=",
+            "db://u:",
+            "@",
+            "\"",
+            "\\n",
+        ];
+        fuzz::check(&pieces, |text| {
+            let mut whole = text.to_owned();
+            secrets.mask(&mut whole);
+            assert!(!whole.contains(KEY));
+            // A line that is too long to hold back may be cut within a secret.
+            let mut stream = secrets.stream();
+            let start = crate::base::text::head(text, MAX_HELD_BYTES);
+            let mut streamed: Vec<u8> =
+                start.as_bytes().chunks(61).flat_map(|piece| stream.feed(piece)).collect();
+            streamed.extend(stream.flush());
+            assert!(!String::from_utf8_lossy(&streamed).contains(KEY));
+        });
+    }
+}

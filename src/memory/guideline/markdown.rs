@@ -21,7 +21,8 @@ pub struct Outline<'a> {
 pub struct Statement {
     /// Its source, without a list marker or a date.
     pub text: String,
-    /// A heading or a paragraph above it that may change its meaning, such as "Never do these".
+    /// A heading or a paragraph above it that may change its meaning, such as "Never do these". Each
+    /// item of a list has a copy, so it is only the start.
     qualifier: Option<String>,
 }
 
@@ -58,13 +59,13 @@ impl<'a> Outline<'a> {
                             follows_section_title = true;
                         }
                     } else if !Wording::of(title).is_neutral() {
-                        headings.push((level, title.into()));
+                        headings.push((level, as_qualifier(title)));
                     }
                 }
                 Tag::Paragraph => {
                     outline.statements.push(Statement { text: source.trim().into(), qualifier });
                     lead_in =
-                        if Wording::of(source).is_neutral() { None } else { Some(source.trim().into()) };
+                        if Wording::of(source).is_neutral() { None } else { Some(as_qualifier(source)) };
                 }
                 Tag::List(_) => {
                     for item in items {
@@ -122,9 +123,7 @@ impl Statement {
     /// How to quote it to someone who does not have the file before them.
     pub fn in_context(&self) -> String {
         without_emphasis(&match &self.qualifier {
-            Some(qualifier) => {
-                format!("{}: {}", text::one_line(qualifier.trim_end_matches(':'), 80), self.text)
-            }
+            Some(qualifier) => format!("{qualifier}: {}", self.text),
             None => self.text.clone(),
         })
     }
@@ -189,6 +188,10 @@ fn top_level_blocks(markdown: &str) -> Vec<Block<'_>> {
     blocks
 }
 
+fn as_qualifier(source: &str) -> String {
+    text::one_line(source.trim_end().trim_end_matches(':'), 80)
+}
+
 fn item_text(source: &str) -> &str {
     let after_marker =
         source.trim().split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim_start());
@@ -201,6 +204,7 @@ fn item_text(source: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fuzz;
 
     #[test]
     fn a_guideline_joins_its_section_or_starts_one() {
@@ -233,5 +237,19 @@ mod tests {
             assert!(after.as_bytes().ends_with(&before.as_bytes()[kept_head..]), "{before:?}");
             assert_eq!(after.lines().filter(|line| *line == "- new").count(), 1, "{before:?}");
         }
+    }
+
+    #[test]
+    fn no_file_has_an_outline_that_outgrows_it() {
+        fuzz::check(
+            &["Never ", ":\n\n", "\n- b", "\n# C", "\n  ", "2026-01-02: ", "*", "`", "> ", "==="],
+            |text| {
+                let statements = Outline::of(text).statements;
+                assert!(statements.iter().map(|statement| statement.text.len()).sum::<usize>() <= text.len());
+                assert!(
+                    statements.iter().flat_map(|statement| &statement.qualifier).all(|it| it.len() <= 320)
+                );
+            },
+        );
     }
 }

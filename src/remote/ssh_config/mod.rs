@@ -1,19 +1,24 @@
 //! The aliases in `~/.ssh/config`, read as OpenSSH reads it. Their settings are left to ssh.
 
 mod include;
+mod scope;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use self::include::Includes;
-use self::syntax::{is_destination, is_pattern, matches, split_keyword, split_words};
+use self::scope::{HostLine, MAX_PATTERN_BYTES, Scope};
+use self::syntax::{is_destination, is_pattern, split_keyword, split_words};
 use crate::base::{Site, files, text};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
+/// A file counts each time that it is included.
+const MAX_TOTAL_BYTES: u64 = 16 << 20;
 /// OpenSSH's own limit.
 const MAX_DEPTH: usize = 16;
 /// Files read and folders listed, together.
@@ -33,14 +38,9 @@ pub struct SshConfig {
     pub file_to_name: Option<PathBuf>,
     /// The scope of each `Host` line that has a pattern.
     pattern_scopes: Vec<Scope>,
-    /// The names of each `Host` line that has several for one `HostName`.
-    synonyms: Vec<Vec<String>>,
+    /// For each name, the names of the `Host` lines on which it shares a `HostName` with others.
+    synonyms: HashMap<String, Vec<Arc<[String]>>>,
 }
-
-/// The words of each `Host` line that a setting stands under, outermost first. There are several
-/// where a file was included under a `Host` line.
-#[derive(Debug, Clone, Default)]
-struct Scope(Vec<Vec<String>>);
 
 struct Reader<'a> {
     includes: Includes<'a>,
@@ -49,6 +49,7 @@ struct Reader<'a> {
     /// The chain of files that include each other, by which a cycle is noticed.
     open_files: Vec<PathBuf>,
     visits: usize,
+    bytes: u64,
 }
 
 impl SshConfig {
@@ -60,11 +61,13 @@ impl SshConfig {
             known_aliases: HashSet::new(),
             open_files: Vec::new(),
             visits: 0,
+            bytes: 0,
         };
-        reader.read_file(&file, &Scope::default());
-        if reader.visits > MAX_VISITS {
+        reader.read_file(&file, &Scope::default(), &mut Vec::new());
+        if reader.is_exhausted() {
             reader.note_problem(format!(
-                "~/.ssh/config includes over {MAX_VISITS} files; the rest were skipped"
+                "~/.ssh/config includes over {MAX_VISITS} files or {}; the rest were skipped",
+                text::size(MAX_TOTAL_BYTES)
             ));
         }
         if reader.known_aliases.len() >= MAX_ALIASES {
@@ -79,8 +82,8 @@ impl SshConfig {
 
     /// The other names of the machine that `alias` stands for.
     pub fn synonyms(&self, alias: &str) -> Vec<&str> {
-        let lines = self.synonyms.iter().filter(|names| names.iter().any(|name| name == alias));
-        lines.flatten().map(String::as_str).filter(|name| *name != alias && is_destination(name)).collect()
+        let names = self.synonyms.get(alias).into_iter().flatten().flat_map(|line| line.iter());
+        names.map(String::as_str).filter(|name| *name != alias).collect()
     }
 
     /// Whether a pattern such as `Host node*` gives ssh settings for `name`.
@@ -89,61 +92,48 @@ impl SshConfig {
     }
 }
 
-impl Scope {
-    fn within(&self, words: Vec<String>) -> Self {
-        let mut lines = self.0.clone();
-        lines.push(words);
-        Self(lines)
-    }
-
-    /// The words of the innermost `Host` line.
-    fn words(&self) -> &[String] {
-        self.0.last().map_or(&[], Vec::as_slice)
-    }
-
-    /// On every line some word must match the name, and none that starts with `!`.
-    fn applies_to(&self, name: &str) -> bool {
-        self.0.iter().all(|words| {
-            let mut exclusions = words.iter().filter_map(|word| word.strip_prefix('!'));
-            !exclusions.any(|pattern| matches(pattern, name)) && words.iter().any(|word| matches(word, name))
-        })
-    }
-}
-
 impl Reader<'_> {
-    fn read_file(&mut self, path: &Path, outer: &Scope) {
+    /// `outer_names` are those of the `Host` line above its `Include`, unless their `HostName` has come.
+    fn read_file(&mut self, path: &Path, outer: &Scope, outer_names: &mut Vec<String>) {
         self.visits += 1;
+        if self.is_exhausted() || self.open_files.len() > MAX_DEPTH {
+            return;
+        }
         let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        if self.visits > MAX_VISITS || self.open_files.len() > MAX_DEPTH || self.open_files.contains(&real) {
+        if self.open_files.contains(&real) {
             return;
         }
         let Some(content) = self.content_of(path) else { return };
+        self.bytes += content.len() as u64;
         self.open_files.push(real);
 
         let mut scope = outer.clone();
-        let mut is_under_match = false;
+        // `None` above this file's first `Host` or `Match` line.
+        let mut own_names: Option<Vec<String>> = None;
         for (index, line) in content.lines().enumerate() {
             let (keyword, arguments) = split_keyword(line);
             match keyword.to_ascii_lowercase().as_str() {
                 "host" => {
                     if let Some(words) = self.words_of(arguments, path, index + 1) {
-                        scope = outer.within(words);
-                        is_under_match = false;
-                        self.add_host_line(&scope);
+                        scope = self.add_host_line(&words, outer, path, index + 1);
+                        own_names = Some(words);
                     }
                 }
                 // Only ssh can tell whether it matches, so the names that it includes are kept.
                 "match" => {
                     scope = outer.clone();
-                    is_under_match = true;
+                    own_names = Some(Vec::new());
                 }
                 "include" => {
                     for pattern in self.words_of(arguments, path, index + 1).unwrap_or_default() {
-                        self.include(&pattern, &scope);
+                        self.include(&pattern, &scope, own_names.as_mut().unwrap_or(outer_names));
                     }
                 }
                 // With a token such as `%h`, each name would lead somewhere else.
-                "hostname" if !is_under_match && !arguments.contains('%') => self.add_synonyms(&scope),
+                "hostname" if !arguments.contains('%') => {
+                    let names = std::mem::take(own_names.as_mut().unwrap_or(outer_names));
+                    self.add_synonyms(names, path, index + 1);
+                }
                 _ => {}
             }
         }
@@ -189,8 +179,17 @@ impl Reader<'_> {
         words
     }
 
-    fn add_host_line(&mut self, scope: &Scope) {
-        for name in scope.words().iter().take(MAX_ALIASES) {
+    /// Returns the scope that the line opens.
+    fn add_host_line(&mut self, words: &[String], outer: &Scope, path: &Path, line: usize) -> Scope {
+        let Some(host_line) = HostLine::of(words) else {
+            self.note_problem(format!(
+                "{}:{line}: its patterns are over {MAX_PATTERN_BYTES} bytes, so it gives no hosts; split the line",
+                path.display()
+            ));
+            return outer.within(HostLine::default());
+        };
+        let scope = outer.within(host_line);
+        for name in words {
             if self.known_aliases.len() < MAX_ALIASES
                 && is_destination(name)
                 && scope.applies_to(name)
@@ -199,19 +198,33 @@ impl Reader<'_> {
                 self.config.aliases.push(name.clone());
             }
         }
-        if scope.words().iter().any(|word| is_pattern(word)) && self.config.pattern_scopes.len() < MAX_ALIASES
-        {
+        if words.iter().any(|word| is_pattern(word)) && self.config.pattern_scopes.len() < MAX_ALIASES {
             self.config.pattern_scopes.push(scope.clone());
         }
+        scope
     }
 
-    fn add_synonyms(&mut self, scope: &Scope) {
-        if (2..=MAX_SYNONYMS).contains(&scope.words().len()) {
-            self.config.synonyms.push(scope.words().to_vec());
+    fn add_synonyms(&mut self, mut names: Vec<String>, path: &Path, line: usize) {
+        names.retain(|name| is_destination(name));
+        if names.len() > MAX_SYNONYMS {
+            self.note_problem(format!(
+                "{}:{line}: over {MAX_SYNONYMS} names share this HostName, so [hosts] settings for one of them \
+                 do not bind the others",
+                path.display()
+            ));
+        } else if names.len() > 1 {
+            let names: Arc<[String]> = names.into();
+            for name in names.iter() {
+                self.config.synonyms.entry(name.clone()).or_default().push(names.clone());
+            }
         }
     }
 
-    fn include(&mut self, pattern: &str, scope: &Scope) {
+    fn is_exhausted(&self) -> bool {
+        self.visits > MAX_VISITS || self.bytes > MAX_TOTAL_BYTES
+    }
+
+    fn include(&mut self, pattern: &str, scope: &Scope, names: &mut Vec<String>) {
         let mut may_list_folder = || {
             self.visits += 1;
             self.visits <= MAX_VISITS
@@ -219,7 +232,7 @@ impl Reader<'_> {
         match self.includes.files(pattern, &mut may_list_folder) {
             Ok(paths) => {
                 for path in paths {
-                    self.read_file(&path, scope);
+                    self.read_file(&path, scope, names);
                 }
             }
             Err(why) => self.note_problem(format!("Include {pattern} gives no hosts: {why}")),

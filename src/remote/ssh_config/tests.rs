@@ -5,6 +5,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::*;
+use crate::base::{fuzz, seeds};
 
 /// A home with these files below `.ssh`.
 fn home(files: &[(&str, &[u8])]) -> TempDir {
@@ -24,10 +25,6 @@ fn read(home: &TempDir) -> SshConfig {
 #[track_caller]
 fn check(files: &[(&str, &[u8])], expected: &str) {
     assert_eq!(read(&home(files)).aliases.join(" "), expected);
-}
-
-fn cases(default: u64) -> u64 {
-    std::env::var("MYCO_FUZZ_CASES").map_or(default, |cases| cases.parse().unwrap())
 }
 
 #[test]
@@ -92,7 +89,7 @@ fn random_text_yields_only_distinct_names_that_are_safe_to_pass_to_ssh() {
     let pieces =
         "Host |Include |Match |RemoteCommand |\n|\n|\r| |=|\"|'|\\|#|*|?|!|[|]|{|,|-|a|é|other|config|$|\x1b";
     let (pieces, home) = (pieces.split('|').collect::<Vec<_>>(), home(&[("config", b"")]));
-    for seed in 0..cases(500) {
+    for seed in seeds(500) {
         let mut rng = fastrand::Rng::with_seed(seed);
         for name in [".ssh/config", ".ssh/other"] {
             let text: String = (0..rng.u8(..80)).map(|_| *rng.choice(&pieces).unwrap()).collect();
@@ -113,7 +110,7 @@ fn ssh_applies_a_random_host_line_to_every_alias_found_in_it() {
     let pieces = ["a", "b", "ab", " ", " ", " ", "\t", "\"", "'", "\\", "#", "=", "!", "*", "?"];
     let (home, mut confirmed) = (home(&[("config", b"")]), 0);
     let path = home.path().join(".ssh/config");
-    for seed in 0..cases(3000) / 20 {
+    for seed in seeds(3000).step_by(20) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let line: String = (0..rng.u8(1..10)).map(|_| *rng.choice(&pieces).unwrap()).collect();
         fs::write(&path, format!("Host {line}\nPort 2222\n")).unwrap();
@@ -131,4 +128,38 @@ fn ssh_applies_a_random_host_line_to_every_alias_found_in_it() {
         }
     }
     assert!(confirmed > 10);
+}
+
+#[test]
+fn names_of_one_host_name_are_synonyms_also_through_an_include() {
+    let config = b"Host a b*  c\nHostName x\nHostName x\nHost d e\nInclude more\nHost f g\nHostName %h.x";
+    let config = read(&home(&[("config", config), ("more", b"HostName y")]));
+    assert_eq!(["a", "e", "f"].map(|alias| config.synonyms(alias).join(" ")), ["c", "d", ""]);
+}
+
+#[test]
+fn a_line_of_many_names_is_read_and_one_past_a_limit_is_named() {
+    let names = |form: &str, count| -> String { (0..count).map(|n: u32| format!(" {form}{n}")).collect() };
+    let text = format!(
+        "Host{}{}\nHostName x\nHost lost{}\nHost last",
+        names("h", 9000),
+        names("!h", 1000),
+        names("!*x", 1000)
+    );
+    let config = read(&home(&[("config", text.as_bytes())]));
+    assert_eq!((config.aliases.len(), config.aliases[8000].as_str()), (8001, "last"));
+    assert!(config.problems[0].contains("config:2: over 64 names"), "{:?}", config.problems);
+    assert!(config.problems[1].contains("config:3: its patterns are over"), "{:?}", config.problems);
+}
+
+#[test]
+fn any_lines_leave_the_alias_after_them() {
+    let home = home(&[("config", b"")]);
+    fuzz::check(
+        &["\nHost ", "\nHostName x", "\nMatch all", "b ", "!c ", "!*d ", "* ", "?", "\"", "\\"],
+        |text| {
+            fs::write(home.path().join(".ssh/config"), text.replace('\0', "") + "\nHost last\n").unwrap();
+            assert!(read(&home).aliases.contains(&"last".into()));
+        },
+    );
 }

@@ -67,3 +67,17 @@ fn unquoted(word: &str) -> Option<&str> {
 fn between(word: &str, quote: char) -> Option<&str> {
     word.strip_prefix(quote)?.strip_suffix(quote)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn nothing_after_a_patch_is_dropped() {
+        fuzz::check(&["\nEOF", "EOF", "'", "\"", "&&", ";", "<<", "+x"], |rest| {
+            let script = format!("cd app && apply_patch <<'EOF'\n*** Begin Patch\nEOF\n{rest}");
+            assert_eq!(find(&script).is_ok(), rest.trim().is_empty());
+        });
+    }
+}

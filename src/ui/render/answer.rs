@@ -226,6 +226,7 @@ fn table_header(block: &str) -> Option<&str> {
 mod tests {
     use super::super::paint;
     use super::*;
+    use crate::base::fuzz;
 
     const PAGE: Page = Page { width: 30, color: true };
 
@@ -285,5 +286,39 @@ mod tests {
         let mut answer = Answer::new(PAGE);
         answer.push("a **bold wo");
         assert_eq!(paint(&answer.advance(PAGE).open, false), "● a bold wo\n");
+    }
+
+    #[test]
+    fn no_soup_of_marks_loses_what_streams_in_after_it() {
+        let pieces = [
+            "> ",
+            "- ",
+            "\n\n",
+            "   ",
+            "**",
+            "`",
+            "```\n",
+            "[",
+            "](u)",
+            "[u]: v\n",
+            "|a|b|\n|-|-|\n",
+            "|c\n",
+        ];
+        fuzz::check(&pieces, |text| {
+            let mut answer = Answer::new(PAGE);
+            let mut lines = Vec::new();
+            // A long text comes in larger pieces, since each piece has its whole section rendered again.
+            let piece_bytes = if text.len() > PIECE_BYTES { PIECE_BYTES } else { 7 };
+            let mut rest = text;
+            while !rest.is_empty() {
+                let (piece, after) = rest.split_at(rest.ceil_char_boundary(piece_bytes));
+                rest = after;
+                answer.push(piece);
+                lines.extend(answer.advance(PAGE).settled);
+            }
+            answer.push("\n\nEND");
+            lines.extend(answer.finish());
+            assert_eq!(paint(&lines, false).matches("END").count(), 1);
+        });
     }
 }

@@ -56,7 +56,7 @@ pub fn numbered(diff: &str, page: Page) -> Vec<Line> {
         match *part {
             Part::File { old, new } => {
                 if files > 1 {
-                    rows.push(Line::new(BOLD, path_of(old, new)));
+                    rows.extend(Line::new(BOLD, path_of(old, new)).fold(page.width));
                 }
                 follows_hunk = false;
             }
@@ -231,6 +231,7 @@ impl Side {
 mod tests {
     use super::super::paint;
     use super::*;
+    use crate::base::fuzz;
 
     #[test]
     fn removed_lines_keep_their_old_numbers_and_the_rest_get_new_ones() {
@@ -240,5 +241,17 @@ mod tests {
         let Counts { added, removed } = count(diff);
         assert_eq!((added, removed), (3, 2));
         assert_eq!(paint(&verbatim(diff), false), diff);
+    }
+
+    #[test]
+    fn any_text_is_shown_line_for_line() {
+        let pieces =
+            ["\n--- a.rs\n+++ a.rs", "\n@@ -4294967295 +", "\n-", "\n+", "\n ", "fn x", "\"", "/*", "\\"];
+        fuzz::check(&pieces, |text| {
+            let text = text::plain(text);
+            let shown: Vec<String> = verbatim(&text).iter().map(Line::text).collect();
+            assert_eq!(shown, text.lines().collect::<Vec<_>>());
+            assert!(numbered(&text, Page { width: 40, color: true }).iter().all(|row| row.width() <= 40));
+        });
     }
 }

@@ -230,6 +230,7 @@ fn may_break(before: char, after: char) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fuzz;
 
     fn wrapped(text: &str, width: usize) -> String {
         paint(&Line::new(PLAIN, text).wrap(width), false)
@@ -262,5 +263,15 @@ mod tests {
     #[test]
     fn a_line_cannot_hold_an_escape_sequence() {
         assert_eq!(Line::new(PLAIN, "a\x1b[2J\r\x07\u{9b}b\nc").paint(true), "ab c");
+    }
+
+    #[test]
+    fn wrapping_and_folding_lose_nothing_of_any_line() {
+        fuzz::check(&["word", "日本", "。", "\u{301}", "\u{fe0f}", "\t", "\x1b[1m"], |text| {
+            let line = Line::new(PLAIN, text);
+            let joined = |rows: Vec<Line>| rows.iter().map(Line::text).collect::<String>();
+            assert_eq!(joined(line.fold(9)), line.text());
+            assert_eq!(joined(line.wrap(9)).replace(' ', ""), line.text().replace(' ', ""));
+        });
     }
 }

@@ -10,6 +10,7 @@ use super::highlight::Highlighter;
 use super::style::{CODE, DIM, GOOD, PLAIN};
 use super::table::Table;
 use super::{Line, Page, diff};
+use crate::base::text;
 
 /// A source line this long is taken to be prose that its author wrapped.
 const WRAPPED_PROSE: usize = 80;
@@ -17,6 +18,9 @@ const WRAPPED_PROSE: usize = 80;
 const DEEPEST: usize = 12;
 /// A longer line of code is not highlighted.
 const HIGHLIGHTED_BYTES: usize = 1000;
+/// Links and emphasis can nest without end, so each looks at no more than this much of itself or its neighbours.
+const LINK_BYTES: usize = 2000;
+const NEIGHBOUR_BYTES: usize = 16;
 
 #[derive(Default)]
 pub struct Rendered {
@@ -171,9 +175,11 @@ impl<'a> Renderer<'a> {
     /// Whether what the parser takes for emphasis is `__init__.py`, or lies between `test_*.py` and `src/*`.
     fn is_part_of_a_name(&self, span: &Range<usize>) -> bool {
         let joins = |mark: char| mark.is_ascii_alphanumeric() || mark == '/';
+        let before = text::tail(&self.source[..span.start], NEIGHBOUR_BYTES);
+        let after = text::head(&self.source[span.end..], NEIGHBOUR_BYTES);
         self.source[span.start..].starts_with("__")
-            || self.source[..span.start].trim_end_matches(['_', '*']).ends_with(joins)
-            || self.source[span.end..].trim_start_matches(['_', '*', '.']).starts_with(joins)
+            || before.trim_end_matches(['_', '*']).ends_with(joins)
+            || after.trim_start_matches(['_', '*', '.']).starts_with(joins)
     }
 
     /// Returns the style of the text inside `tag`.
@@ -184,7 +190,7 @@ impl<'a> Renderer<'a> {
             Tag::Strong => style.bold(),
             Tag::Strikethrough => style.strikethrough(),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                let link = &self.source[range];
+                let link = text::head(&self.source[range], LINK_BYTES);
                 let is_evident = link.starts_with('<') || link.matches(&*dest_url).count() > 1;
                 self.links.push((!is_evident).then(|| dest_url.to_string()));
                 style.underline()
@@ -202,10 +208,8 @@ impl<'a> Renderer<'a> {
 
     fn open_block(&mut self, tag: Tag, start: usize) -> Style {
         self.flush();
-        let line_before = self.source[..self.line_start(start)].lines().next_back();
-        let is_apart = line_before.is_some_and(|line| line.trim_matches([' ', '>']).is_empty());
         let opens_item = self.margins.last().is_some_and(|margin| margin.first.is_some());
-        if is_apart && !opens_item {
+        if !opens_item && self.follows_blank_line(start) {
             self.separate();
         }
         match tag {
@@ -328,6 +332,11 @@ impl<'a> Renderer<'a> {
         self.styles.last().copied().unwrap_or(PLAIN)
     }
 
+    fn follows_blank_line(&self, offset: usize) -> bool {
+        let line_before = self.source[..self.line_start(offset)].lines().next_back();
+        line_before.is_some_and(|line| line.trim_matches([' ', '>']).is_empty())
+    }
+
     fn line_start(&self, offset: usize) -> usize {
         self.source[..offset].rfind('\n').map_or(0, |newline| newline + 1)
     }
@@ -351,7 +360,7 @@ impl CodeBlock {
 mod tests {
     use super::super::paint;
     use super::*;
-    use crate::base::{seeds, text};
+    use crate::base::{fuzz, seeds};
 
     fn check(source: &str, width: usize, expected: &str) {
         assert_eq!(paint(&render(source, Page { width, color: false }).lines, false), expected);
@@ -421,5 +430,43 @@ mod tests {
     fn an_entity_cannot_smuggle_an_escape() {
         let painted = paint(&render("a&#27;[2Jb&#7;", Page { width: 20, color: true }).lines, true);
         assert!(!painted.contains(['\x1b', '\x07']), "{painted:?}");
+    }
+
+    #[test]
+    fn no_soup_of_marks_loses_what_follows_it() {
+        let pieces = [
+            "> ",
+            "- ",
+            "1. ",
+            "\n\n",
+            "    ",
+            "*",
+            "**",
+            "_",
+            "~~",
+            "`",
+            "```\n",
+            "[",
+            "![",
+            "](u)",
+            "[u]",
+            "[u]: v\n",
+            "<",
+            "<b>",
+            "&#27;",
+            "|",
+            "|a|b|\n|-|-|\n",
+            "|c\n",
+            "# ",
+            "\\",
+            "---\n",
+        ];
+        fuzz::check(&pieces, |text| {
+            let shown = paint(
+                &reflow(&format!("{}\n\nEND", text::plain(text)), Page { width: 30, color: false }),
+                false,
+            );
+            assert!(shown.contains("END") && !shown.contains('\x1b'));
+        });
     }
 }

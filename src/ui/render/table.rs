@@ -93,11 +93,16 @@ fn records(header: &[Line], body: &[Vec<Line>], width: usize) -> Vec<Line> {
     if body.is_empty() {
         return header.iter().flat_map(|heading| heading.wrap(width)).collect();
     }
+    // Only the first record has the headings whole, or a long one would multiply the size of the table.
+    let short_header: Vec<Line> = header.iter().map(|heading| heading.clone().cut(width)).collect();
     let mut lines = Vec::new();
     for row in body {
-        if !lines.is_empty() {
+        let header = if lines.is_empty() {
+            header
+        } else {
             lines.push(Line::default());
-        }
+            &short_header
+        };
         for (heading, value) in header.iter().zip(row).filter(|(_, value)| !value.is_blank()) {
             lines.extend(heading.clone().with(DIM, ": ").then(value.clone()).wrap(width));
         }

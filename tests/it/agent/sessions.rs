@@ -78,8 +78,7 @@ fn a_full_disk_is_told_once_a_turn_and_loses_nothing_that_was_saved() {
     let blocks = fs::metadata(session_file(&world, &id, "jsonl")).unwrap().len() / 512 + 1;
     world.model.script([bash("seq 3000"), bash("echo works$((1+1))"), say("Went on.")]);
     let myco = myco_binary();
-    let output = world
-        .sh(&format!("ulimit -f {blocks}; '{}' -c -p more </dev/null 2>&1", myco.display()));
+    let output = world.sh(&format!("ulimit -f {blocks}; '{}' -c -p more </dev/null 2>&1", myco.display()));
     assert_eq!(output.matches("not being saved").count(), 1, "{output}");
     assert_has(&world.model.main_requests().last().unwrap().results[1].text, "works2");
     assert_has(&world.prompt("again").args(["-c"]).run().requests[0].opening, "SAVED");

@@ -52,7 +52,11 @@ fn the_soft_limit_on_descriptors_is_raised_for_myco_and_not_for_its_commands() {
 fn no_limit_on_descriptors_is_a_panic() {
     let world = World::new();
     for limit in (4..32).step_by(3) {
-        world.model.script([together([bash("true"), create("f", "x"), call("grep", json!({"pattern": "x"}))])]);
+        world.model.script([together([
+            bash("true"),
+            create("f", "x"),
+            call("grep", json!({"pattern": "x"})),
+        ])]);
         let output = output_after(&world, &format!("prlimit --nofile={limit}"), "--output-format json -p go");
         assert_lacks(&output, "panicked");
         assert_has(&output, r#""type":"result""#);

@@ -71,7 +71,10 @@ fn what_a_kill_left_beside_a_session_goes_after_a_day() {
         make_old(path, 2);
     }
     world.prompt("more").args(["-c"]).run();
-    assert_eq!([temporary, unused_log, lone_log, recent].map(|path| path.exists()), [false, false, true, true]);
+    assert_eq!(
+        [temporary, unused_log, lone_log, recent].map(|path| path.exists()),
+        [false, false, true, true]
+    );
 }
 
 #[test]

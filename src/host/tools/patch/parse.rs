@@ -206,3 +206,30 @@ impl<'a> Parser<'a> {
         bail!("line {number} of the patch, {:?}, {problem}", text::head(self.lines[self.next - 1], 100))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn any_patch_names_its_files_or_is_refused() {
+        let pieces = [
+            "\n*** Add File: f",
+            "\n*** Update File: f",
+            "\n*** Delete File: f",
+            "\n*** Move to:",
+            "\n*** End of File",
+            "\n@@",
+            "\n+",
+            "\n-",
+            "\n ",
+        ];
+        fuzz::check(&pieces, |body| {
+            let patch = format!("{BEGIN}\n*** Update File: f\n-old{body}\n{END}");
+            for operation in parse(&patch).unwrap_or_default() {
+                assert!(operation.paths().iter().all(|path| !path.is_empty() && !path.contains('\n')));
+            }
+        });
+    }
+}
