@@ -45,13 +45,13 @@ mod hooks;
 mod remote;
 
 #[cfg(feature = "agent")]
+mod web;
+
+#[cfg(feature = "agent")]
 mod semantic;
 
 #[cfg(feature = "agent")]
 mod memory;
-
-#[cfg(feature = "agent")]
-mod web;
 
 #[cfg(feature = "agent")]
 mod mcp;

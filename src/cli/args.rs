@@ -101,6 +101,15 @@ impl Args {
 
     /// Reads one argument, with its value. `words` gathers the prompt. Returns false at the end.
     fn read_one(&mut self, parser: &mut lexopt::Parser, words: &mut Vec<String>) -> Result<bool> {
+        // A subcommand must see where its own options end, and the parser would swallow the mark.
+        if let Action::Subcommand(_, rest) = &mut self.action
+            && let Some(raw) = parser.try_raw_args().filter(|raw| raw.peek().is_some_and(|word| word == "--"))
+        {
+            for word in raw {
+                rest.push(word.string()?);
+            }
+            return Ok(false);
+        }
         if let Some(sentence) = parser.try_raw_args().and_then(|mut rest| rest.next_if(is_dashed_sentence)) {
             words.push(sentence.string()?);
             return Ok(true);

@@ -126,7 +126,7 @@ impl Writer<'_> {
                 self.main.get_or_insert(self.text.len()..usize::MAX);
             }
             "ul" | "ol" => {
-                self.break_lines(1);
+                self.break_lines(if self.lists.is_empty() { 2 } else { 1 });
                 self.lists.push(if name == "ol" { Some(1) } else { None });
             }
             "li" => self.start_item(),

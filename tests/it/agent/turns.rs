@@ -81,7 +81,7 @@ fn the_same_failing_call_is_pointed_out_and_in_the_end_stopped() {
 
 #[test]
 fn a_failure_between_other_calls_is_no_repetition() {
-    let run = World::new().run((0..12).flat_map(|_| [bash("false"), bash("true")]));
+    let run = World::new().run((0..12).flat_map(|step| [bash("false"), bash(&format!("echo {step}"))]));
     assert_lacks(&run.last_request().user_text(), "times running");
 }
 

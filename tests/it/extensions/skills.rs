@@ -145,8 +145,8 @@ fn a_long_skill_loads_whole_in_pages() {
     world.write(".myco/skills/long/SKILL.md", format!("---\ndescription: Long\n---\n{body}"));
     let run = world.run([load("long"), load("long").with("page", 2), load("long").with("page", 3)]);
     assert_has(&run.results[0].text, "Page 1 of 3");
-    let pages = run.results.iter().map(|result| result.text.split("\n[Page ").next().unwrap());
-    assert!(pages.collect::<String>().ends_with(body.trim()));
+    let lines = run.results.iter().flat_map(|result| result.text.lines());
+    assert!(lines.filter(|line| line.starts_with("Step ")).eq(body.lines()));
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn each_permission_mode_has_its_level() {
     assert_eq!(run(&["--permission-mode", "acceptEdits"]), [true, false, false]);
     assert_eq!(run(&["--permission-mode", "plan"]), [false, false, false]);
     assert_eq!(run(&["--dangerously-skip-permissions"]), [true, true, true]);
-    world.config("hosts.local.access = 'read-only'");
+    world.config("permissions.deny = ['Bash(no *)']\nhosts.local.access = 'read-only'");
     assert_eq!(run(&["--permission-mode", "bypassPermissions"]), [false, false, false]);
 }
 

@@ -72,7 +72,8 @@ fn a_model_that_never_answers_fails_the_run_with_the_reason() {
 #[test]
 fn a_call_written_as_text_is_never_the_answer_and_never_runs() {
     let world = World::new();
-    let run = world.run(WRITTEN_CALLS.into_iter().flat_map(|text| [say(text), bash("true")]));
+    let steps = WRITTEN_CALLS.into_iter().enumerate();
+    let run = world.run(steps.flat_map(|(step, text)| [say(text), bash(&format!("echo {step}"))]));
     assert_eq!(run.results.len(), WRITTEN_CALLS.len(), "taken for an answer: {}", run.stdout);
     assert!(!world.exists("made"));
 }

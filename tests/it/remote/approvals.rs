@@ -44,10 +44,10 @@ fn a_remote_can_be_declined_for_the_turn_or_allowed_read_only() {
 fn a_copy_of_a_small_text_file_is_asked_about_with_its_diff() {
     let world = World::new();
     world.write(world.remote("one").path("conf"), "port=1\n");
-    world.sh("echo port=2 > conf; chmod 777 conf");
+    world.sh("echo port=2 > conf");
     world.config("[hosts.one]\naccess = 'ask'\n");
     let mut terminal = world.repl().script([copy_file(("local", "conf"), ("one", "conf"))]).terminal();
-    terminal.enter("go").expect("with 777").expect("-port=1").expect("+port=2");
+    terminal.enter("go").expect("replacing a file").expect("-port=1").expect("+port=2");
 }
 
 #[test]

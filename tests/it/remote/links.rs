@@ -48,7 +48,7 @@ fn bash_as_sh_serves_the_tools_without_setsid_or_base64_as_on_a_mac() {
 
 fn exercise(world: &World, far: &Remote) {
     commands(world);
-    sessions(world);
+    sessions(world, far);
     searches(world, far);
     jobs(world, far);
     edits_copies_and_undo(world, far);
@@ -89,18 +89,27 @@ fn commands(world: &World) {
     assert_ok(&results[9], "left\n[a background process lives on");
 }
 
-fn sessions(world: &World) {
+fn sessions(world: &World, far: &Remote) {
     let shell = |action: &str, stdin: &str| {
-        call("bash", json!({"action": action, "session_id": "s", "stdin": stdin, "idle_ms": 1000}))
+        call("bash", json!({"action": action, "session_id": "s", "stdin": stdin, "idle_ms": 50}))
     };
+    let sleeper = far.path("sleeper");
+    let ended_sleeper = sleeper.clone();
     let results = on_far(
         world,
         [
             shell("start", "answer=41; cd sub"),
-            shell("write", "sleep 600"),
-            shell("write", "\u{3}"),
-            shell("write", "echo $((answer + 1)) ${PWD##*/}; echo errors-too >&2; exit 3")
-                .with("idle_ms", 30_000),
+            shell("write", "sh -c 'echo $$ > ../sleeper; exec sleep 600'"),
+            step(move |_| {
+                wait_for_pid(&sleeper);
+                shell("write", "\u{3}").on("far")
+            }),
+            step(move |_| {
+                wait_until("the sleep to end", || !is_alive(wait_for_pid(&ended_sleeper)));
+                shell("write", "echo $((answer + 1)) ${PWD##*/}; echo errors-too >&2; exit 3")
+                    .with("idle_ms", 30_000)
+                    .on("far")
+            }),
             call("bash", json!({"action": "start", "session_id": "c", "command": "cat"})),
             call("bash", json!({"action": "close", "session_id": "c"})),
         ],

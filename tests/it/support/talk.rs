@@ -62,7 +62,7 @@ impl Talk<'_> {
         let result = self.result();
         assert_has(&result, expected);
         assert!(expected == FAILED || !result.contains(FAILED), "the call failed: {result}");
-        if memmem::find(&self.request, br#""tool_choice":{"type":"none"}"#).is_some() {
+        if result.contains("Call no tools") {
             self.compactions += 1;
             self.exchange(say("So far, many commands were run, and all went well."));
         }

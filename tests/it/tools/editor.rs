@@ -198,7 +198,7 @@ fn a_folder_is_listed_two_levels_deep() {
 }
 
 #[test]
-fn an_image_is_attached_unless_no_provider_would_take_it() {
+fn an_image_is_attached_unless_it_is_too_large_to_read() {
     let gif = |side: u16| [&b"GIF89a"[..], &side.to_le_bytes(), &side.to_le_bytes(), &[0; 20]].concat();
     let world = World::new();
     world.write("plot.txt", gif(1));
@@ -210,7 +210,8 @@ fn an_image_is_attached_unless_no_provider_would_take_it() {
         host.perform("read_file", json!({"path": "plot.txt"})).value["image"]["media_type"],
         "image/gif"
     );
-    host.view("wide.gif").fails("scale it down");
+    // Scaling it down is left to the agent process.
+    assert_eq!(host.view("wide.gif").value["images"][0]["media_type"], "image/gif");
     host.view("heavy.gif").fails("smaller copy");
 }
 

@@ -108,7 +108,7 @@ impl Host {
         let mut output = String::new();
         wait_until(wanted, || {
             output += &self.call("bash", input.clone()).ok();
-            input["action"] = "read".into();
+            input = json!({"action": "read", "session_id": session, "idle_ms": 30});
             output.contains(wanted)
         });
         output

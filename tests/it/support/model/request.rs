@@ -169,6 +169,7 @@ fn read_block(block: &Value, said: fn(String) -> Part) -> Result<Part> {
             Part::Call { id: text(&block["id"]), name: text(&block["name"]), input: block["input"].clone() }
         }
         "tool_result" => result(&block["tool_use_id"], &block["content"], block["is_error"] == true),
+        "document" | "input_file" | "file" => Part::Image,
         _ if is_image(block) => Part::Image,
         _ => bail!("unknown block {block}"),
     })
