@@ -178,7 +178,7 @@ impl Turns<'_> {
     }
 
     pub fn hear(&mut self, news: Vec<String>) -> Result<End, agent::End> {
-        self.converse(UserMessage::from_myco(news))
+        self.converse(UserMessage::of_news(news))
     }
 
     /// For work of the user's or myco's own in this turn.
@@ -230,14 +230,14 @@ impl Turns<'_> {
                 }
                 tasks.wait_for_all(&self.turn.cancel)?;
             }
-            let mut notes = self.agent.take_news();
+            let mut notes = UserMessage::of_news(self.agent.take_news()).notes;
             if notes.is_empty() && !self.app.is_planning() {
-                notes.extend(self.nudge()?);
+                notes.extend(self.nudge()?.map(Note::from));
             }
             if notes.is_empty() {
                 match self.check_form(&mut corrections) {
                     Fit::Good => {}
-                    Fit::NeedsCorrection(note) => notes.push(note),
+                    Fit::NeedsCorrection(note) => notes.push(note.into()),
                     Fit::GivenUp(problem) => return Ok(End::NeverFit(problem)),
                 }
             }
@@ -250,7 +250,7 @@ impl Turns<'_> {
                     return Ok(End::NeverPassed);
                 }
                 feedbacks += 1;
-                notes.push(failure);
+                notes.push(failure.into());
             }
             if self.app.options.one_shot && !self.agent.answer.is_empty() {
                 notes.push("Only your last reply reaches the user, so end with your whole answer.".into());
