@@ -13,7 +13,7 @@ pub fn start() {
             bytes
         });
     time("start to first request", median((0..31).map(|_| time_to_request(world.prompt("Say hi."))))).show();
-    figure("first request, every tool", full, "bytes").at_most(20_000.0);
+    figure("first request, every tool", full, "bytes").at_most(16_000.0);
     figure("first request, bash and the editor", least, "bytes").at_most(5_000.0);
 }
 
@@ -27,10 +27,11 @@ pub fn rounds() {
     let [all, first, last] = [&times[..], &times[..25], &times[475..]].map(|part| median(part.to_vec()));
     time("starting bash alone", alone).show();
     time("a bash round", all).show();
+    ratio("a bash round over starting bash alone", all, alone).at_most(1.4);
     time("rounds 1-25", first).show();
     time("rounds 476-500", last).show();
     ratio("rounds 476-500 over rounds 1-25", last, first).at_most(1.5);
-    memory("peak memory after 500 rounds", peak).at_most(25.0);
+    memory("peak memory after 500 rounds", peak).at_most(20.0);
 }
 
 pub fn flood() {
