@@ -62,6 +62,7 @@ pub struct Request {
     pub turn: u32,
     /// Whether a compaction came after it.
     pub is_summarised: bool,
+    pub joined_a_turn: bool,
 }
 
 /// One kind of thing in the window.
@@ -119,7 +120,7 @@ impl ModelContext {
     }
 
     /// Where the user's newest message is, unless a summary has replaced it.
-    pub fn newest_request(&self) -> Option<usize> {
+    fn newest_request(&self) -> Option<usize> {
         self.messages
             .iter()
             .rposition(|message| matches!(message, Message::User(user) if !user.text.is_empty()))
@@ -135,6 +136,7 @@ impl ModelContext {
             text: user.as_typed().into(),
             turn: *turn,
             is_summarised: index < self.summarised,
+            joined_a_turn: user.joined_a_turn,
         });
         requests.collect()
     }

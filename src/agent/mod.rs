@@ -24,7 +24,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use ask_user::AskUser;
-pub use context::{Gauge, Share};
+pub use context::{Gauge, Request, Share};
 pub use ledger::{Budget, Ledger};
 pub use toolbox::{RoleLimits, Toolbox};
 pub use turn::{End, Turn, is_taken_back};
@@ -72,12 +72,6 @@ pub struct Profile {
     /// Prompt sections that come and go, such as plan mode.
     pub modes: Vec<String>,
     pub tools: Arc<Toolbox>,
-}
-
-pub struct Rewound {
-    pub request: String,
-    /// A compaction came after it.
-    pub is_summarised: bool,
 }
 
 impl Agent {
@@ -132,13 +126,16 @@ impl Agent {
         self.record(Message::User(UserMessage::from_myco(vec![note])));
     }
 
-    /// Takes the user's newest message, and all that followed it, out of the history.
-    pub fn rewind(&mut self) -> Option<Rewound> {
-        let start = self.context.newest_request()?;
-        let Message::User(user) = &self.messages()[start] else { return None };
-        let rewound = Rewound { request: user.text.clone(), is_summarised: start < self.context.summarised };
-        self.record(Entry::Rewind);
-        Some(rewound)
+    /// The user's messages that can be taken back.
+    pub fn requests_newest_first(&self) -> Vec<Request> {
+        self.context.requests_newest_first()
+    }
+
+    /// Takes the user's newest `count` messages, and all that followed them, out of the history.
+    pub fn rewind(&mut self, count: usize) {
+        for _ in 0..count {
+            self.record(Entry::Rewind);
+        }
     }
 
     /// What its tools have to tell it.

@@ -46,7 +46,7 @@ enum Next {
 impl Agent {
     /// Converses from `message` until the model stops. The history stays fit to go on from, however it ends.
     pub fn run(&mut self, mut message: UserMessage, turn: &mut Turn) -> Result<(), End> {
-        self.session.begin_turn(&self.profile.model.info().id, &message.text);
+        self.session.begin_turn(&self.profile.model.info().id, message.as_typed());
         // Each new request of the user's gives their own model another chance.
         if !message.text.is_empty() {
             self.fallback = None;

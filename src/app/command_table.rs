@@ -30,6 +30,7 @@ use DuringTurn::{Answers, AnswersIfBare, Waits};
 
 const BUILT_IN: &[BuiltIn] = &[
     command("help", "", "List the commands and keys", Answers),
+    command("status", "", "Show the model, keys, hosts, rules and loaded files", Answers),
     command("access", "[LEVEL]", "Show or change what the agent may do", Answers),
     command("plan", "[REQUEST]", "Enter or leave read-only plan mode", Waits),
     command("hosts", "", "Show each host and its state", Answers),
@@ -45,8 +46,9 @@ const BUILT_IN: &[BuiltIn] = &[
     command("context", "", "Show what fills the window", Answers),
     command("undo", "", "Take back the last turn's changes to files", Waits),
     command("redo", "", "Bring back what the last /undo took", Waits),
-    command("rewind", "", "Go back to an earlier message", Waits),
+    command("rewind", "[pick | N [files|both]]", "Take back your last message, or an earlier one", Waits),
     command("diff", "", "Show this session's file edits", Answers),
+    command("review", "[REVISION [FOCUS]]", "Review what is uncommitted, a branch or a commit", Waits),
     command("copy", "", "Copy the last answer", Answers),
     command("tasks", "[cancel [ID]]", "List background tasks, or stop them", AnswersIfBare),
     command("jobs", "[log ID | kill ID]", "List jobs on every host, show a log, or kill one", Answers),
@@ -58,6 +60,9 @@ const BUILT_IN: &[BuiltIn] = &[
     command("init", "[ADVICE]", "Draft an AGENTS.md for this project", Waits),
     command("exit", "", "Leave", Waits),
 ];
+
+/// Many projects have a command of this name, tuned to their ways. Theirs is the one that is meant.
+const GIVES_WAY: &str = "review";
 
 /// Other agents' names for built-in commands.
 const ALIASES: [(&str, &str); 2] = [("quit", "exit"), ("clear", "new")];
@@ -129,7 +134,7 @@ impl App {
 
     /// Each command's name, without its slash, and what it does.
     pub fn commands(&self) -> Vec<(String, String)> {
-        let built_in = BUILT_IN.iter().map(|command| (command.name, command.about));
+        let built_in = self.built_in_commands().map(|command| (command.name, command.about));
         built_in.map(|(name, about)| (name.into(), about.into())).chain(self.own_commands()).collect()
     }
 
@@ -138,13 +143,19 @@ impl App {
             format!("| `/{}` | {} |\n", text::cell(usage, 70), text::cell(about, 70))
         };
         let mut table = String::from("| Command | What it does |\n|---|---|\n");
-        for command in BUILT_IN {
+        for command in self.built_in_commands() {
             table += &row(&format!("{} {}", command.name, command.arguments), command.about);
         }
         for (name, about) in self.own_commands() {
             table += &row(&name, &about);
         }
         format!("{table}\n{}", include_str!("keys.md"))
+    }
+
+    fn built_in_commands(&self) -> impl Iterator<Item = &'static BuiltIn> {
+        BUILT_IN
+            .iter()
+            .filter(|command| command.name != GIVES_WAY || self.library.command(GIVES_WAY).is_none())
     }
 
     /// The user's Markdown commands, less those that a built-in one hides, and the known prompts of servers.
@@ -155,8 +166,9 @@ impl App {
     }
 }
 
+/// Whether a Markdown command of this name is never reached.
 pub fn is_built_in_command(name: &str) -> bool {
-    built_in(name).is_some()
+    built_in(name).is_some_and(|command| command.name != GIVES_WAY)
 }
 
 fn built_in(name: &str) -> Option<&'static BuiltIn> {

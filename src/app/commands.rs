@@ -8,9 +8,8 @@ use super::command_table::Typed;
 use super::conversation::{self, Conversation, Setup};
 use super::turns::Turns;
 use super::{App, End, reports};
-use crate::agent::prompt;
-use crate::agent::{self, Rewound};
-use crate::base::{lock, text};
+use crate::agent::{self, prompt};
+use crate::base::lock;
 use crate::config::Effort;
 use crate::event::{Choice, Consent, Form};
 use crate::remote;
@@ -22,7 +21,8 @@ impl Turns<'_> {
         let app = self.app;
         let arguments = command.arguments;
         let report = match command.name.as_str() {
-            // With the agent at hand, the window's parts can be listed too.
+            // With the agent at hand, its instruction files and the window's parts can be listed too.
+            "status" => app.status_report() + &reports::guidance(self.agent),
             "context" => {
                 reports::context(&self.agent.shares(), self.agent.window()) + &reports::guidance(self.agent)
             }
@@ -45,7 +45,8 @@ impl Turns<'_> {
             "effort" => self.set_effort(arguments)?,
             "undo" => self.undo()?,
             "redo" => self.redo()?,
-            "rewind" => self.rewind(),
+            "rewind" => self.rewind(arguments)?,
+            "review" if app.library.command("review").is_none() => return self.review(arguments, piped),
             "tasks" => self.stop_tasks(arguments)?,
             "mcp" => self.check_server(arguments)?,
             "export" => self.export(arguments)?,
@@ -149,22 +150,6 @@ impl Turns<'_> {
         let ids = self.conversation.crew.tasks.stop(id)?;
         self.agent.tell(format!("The user cancelled {ids}. Do not launch that work again unasked."));
         Ok(format!("Stopping {ids}."))
-    }
-
-    fn rewind(&mut self) -> String {
-        let Some(Rewound { request, is_summarised }) = self.agent.rewind() else {
-            return "There is no message to take back.".into();
-        };
-        let caveat = if is_summarised { " The last summary still mentions it." } else { "" };
-        self.conversation.todos.halt();
-        let tasks = match self.conversation.crew.tasks.running() {
-            0 => "",
-            _ => " Background tasks go on; `/tasks cancel` stops them.",
-        };
-        format!(
-            "Took back \"{}\" and all after it. Files stay as they are.{caveat}{tasks}",
-            text::literal(&text::one_line(&request, 60))
-        )
     }
 
     fn export(&self, path: &str) -> Result<String> {

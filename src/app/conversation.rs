@@ -179,7 +179,7 @@ fn apply_ceiling(commons: &Commons, session: &Session, chosen: Option<Access>) {
     commons.harness.gate().set_ceiling(level);
 }
 
-fn last_answer(messages: &[Message]) -> String {
+pub fn last_answer(messages: &[Message]) -> String {
     let mut answers = messages.iter().rev().filter_map(|message| match message {
         Message::Assistant(reply) => Some(reply.text()),
         _ => None,

@@ -1,6 +1,7 @@
 //! The slash commands that do without the agent, and so can be answered while a turn holds it.
 
 mod jobs;
+mod status;
 
 use anyhow::{Result, bail};
 
@@ -38,6 +39,7 @@ impl App {
         let model = conversation.crew.main_model();
         Ok(match command.name.as_str() {
             "help" => self.help(),
+            "status" => self.status_report() + "\n\nBetween turns, /status also lists the instruction files.",
             "access" => self.access_command(command.arguments)?,
             "hosts" => commons.harness.hosts_report(),
             "session" => reports::session(&conversation.session),

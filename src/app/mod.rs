@@ -10,6 +10,8 @@ mod guards;
 mod inquiries;
 mod own_commands;
 mod reports;
+mod review;
+mod rewind;
 mod steering;
 mod structured;
 mod turns;
@@ -24,6 +26,7 @@ pub use self::access::Mode;
 pub use self::attach::word_gaps;
 pub use self::command_table::is_built_in_command;
 use self::conversation::Conversation;
+pub use self::rewind::PICK_A_MESSAGE;
 use self::steering::Steering;
 use crate::agent::{self, Budget};
 use crate::base::{Cancel, Usage, lock};
@@ -73,6 +76,8 @@ pub struct Options {
     pub system_additions: Vec<String>,
     /// What the last answer must fit.
     pub json_schema: Option<Arc<Schema>>,
+    /// Whether the front end shows calls that it would otherwise cut short or leave out.
+    pub verbose: bool,
 }
 
 #[derive(Debug, Clone)]

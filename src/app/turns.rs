@@ -90,7 +90,7 @@ impl App {
         let compose = |typed: String| {
             self.commons.events.emit(Event::Steered(typed.clone()));
             conversation.todos.user_spoke();
-            let mut message = UserMessage::typed(&typed);
+            let mut message = UserMessage { joined_a_turn: true, ..UserMessage::typed(&typed) };
             if let Err(error) = self.attach_mentions(&mut message, call) {
                 self.commons.events.warn(format!("{error:#}"));
             }
@@ -128,6 +128,7 @@ impl Turns<'_> {
         match self.app.parse_command(typed) {
             None if self.turn.attended && matches!(typed, "exit" | "quit") => Ok(End::Exit),
             Some(command) => {
+                self.attached.command = Some(typed.into());
                 let end = self.run_command(&command, piped)?;
                 // A script's checks hold even where its one input was a command that needed no model.
                 if end == End::Handled && self.app.options.one_shot && self.check_done(false)?.is_some() {
@@ -153,6 +154,20 @@ impl Turns<'_> {
         typed: &str,
         piped: Option<String>,
     ) -> Result<End, agent::End> {
+        if message.text.is_empty() && piped.as_ref().is_none_or(|piped| piped.trim().is_empty()) {
+            return Ok(End::Handled);
+        }
+        self.take_in(&mut message, typed, piped)?;
+        self.converse(message)
+    }
+
+    /// Completes a message of the user's, and does all that comes before sending it.
+    pub(super) fn take_in(
+        &mut self,
+        message: &mut UserMessage,
+        typed: &str,
+        piped: Option<String>,
+    ) -> Result<(), agent::End> {
         if let Some(mut piped) = piped.filter(|piped| !piped.trim().is_empty()) {
             self.app.commons.config.secrets.mask(&mut piped);
             if message.text.is_empty() {
@@ -162,10 +177,7 @@ impl Turns<'_> {
                 message.notes.push(Note::new(NoteKind::Piped, note));
             }
         }
-        if message.text.is_empty() {
-            return Ok(End::Handled);
-        }
-        self.app.submit_to_hooks(&mut message, &self.call())?;
+        self.app.submit_to_hooks(message, &self.call())?;
         if self.agent.profile.tools.delegates() {
             message.notes.extend(self.app.modes_in(typed, self.conversation));
         }
@@ -174,7 +186,7 @@ impl Turns<'_> {
         if self.turn.attended {
             self.app.commons.harness.resume_job_watch(&self.call());
         }
-        self.converse(message)
+        Ok(())
     }
 
     pub fn hear(&mut self, news: Vec<String>) -> Result<End, agent::End> {
@@ -216,7 +228,7 @@ impl Turns<'_> {
         self.turn.permit = app.permit();
     }
 
-    fn converse(&mut self, mut message: UserMessage) -> Result<End, agent::End> {
+    pub(super) fn converse(&mut self, mut message: UserMessage) -> Result<End, agent::End> {
         message.notes.extend(lock(&self.conversation.notes).drain(..).map(Note::from));
         let mut feedbacks = 0;
         let mut corrections = 0;

@@ -10,7 +10,7 @@ use super::roles::Duty;
 use super::subagent::Assignment;
 use crate::base::{lock, text};
 use crate::call::{Call, Effect, Origin, Place, Plan, Subject};
-use crate::host::repository::{ReadChange, Scope};
+use crate::host::repository::{Change, ReadChange, Scope};
 use crate::host::secret_files::is_secret;
 use crate::model::message::{Message, Note, NoteKind};
 use crate::session::Entry;
@@ -23,6 +23,18 @@ const MAX_DIFF_BYTES: usize = 200_000;
 const MAX_NAMED: usize = 10;
 
 impl Crew {
+    /// A change for the main agent to review. `None` outside any repository.
+    pub fn read_change(&self, scope: Scope, call: &Call) -> Result<Option<Change>> {
+        let max_bytes = MAX_DIFF_BYTES.min(self.main_model().info().context_window as usize);
+        let call = self.admit_reading(&self.default_host(), call)?;
+        self.commons.harness.perform(&ReadChange { scope, max_bytes }, &call)
+    }
+
+    /// Until the user's next message, a subagent that reviews is shown this change.
+    pub fn put_under_review(&self, scope: Scope) {
+        *lock(&self.review) = Some(scope);
+    }
+
     /// Whether the user or the main agent asks for a review. Other questions to sage need no diff, and it is dear.
     pub(super) fn is_review(&self, assignment: &Assignment) -> bool {
         let is_asked_for =
@@ -112,7 +124,7 @@ impl Crew {
         self.commons
             .harness
             .admit(&plan, call)?
-            .approve(&|_| Ok("Read the project's files for a subagent.".into()))
+            .approve(&|_| Ok("Read the project's files for a model.".into()))
     }
 
     /// The user's last few messages, in their own words.

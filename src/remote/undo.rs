@@ -41,25 +41,38 @@ impl Harness {
         let Some(turn) = last_turn(&hosts) else {
             return Ok(nothing_to("undo", &hosts));
         };
-        self.undo_turn(turn, &hosts, call)
+        let mut undone = self.undo_turn(turn, &hosts, call)?;
+        if undone.found_turn {
+            undone.report = join(vec![undone.report, what_is_not_covered(&hosts)]);
+        }
+        Ok(undone)
     }
 
     /// Takes back every turn from the one numbered `first`. It stops at one that was not recorded.
     pub fn undo_since(&self, first: u32, call: &Call) -> Result<Undone> {
-        let mut all = Undone { report: String::new(), found_turn: false };
+        let mut hosts = self.journals(call)?;
+        let mut sections = Vec::new();
+        let mut found_turn = false;
         let mut newest_left = u32::MAX;
-        loop {
-            let hosts = self.journals(call)?;
-            // A turn that is still there after its undo was refused, and would be again.
-            let Some(turn) = last_turn(&hosts).filter(|turn| (first..newest_left).contains(turn)) else {
-                break;
-            };
+        // A turn that is still there after its undo was refused, and would be again.
+        while let Some(turn) = last_turn(&hosts).filter(|turn| (first..newest_left).contains(turn)) {
             newest_left = turn;
             let undone = self.undo_turn(turn, &hosts, call)?;
-            all.report += &format!("{}\n", undone.report);
-            all.found_turn |= undone.found_turn;
+            sections.push(undone.report);
+            if !undone.found_turn {
+                break;
+            }
+            found_turn = true;
+            hosts = self.journals(call)?;
         }
-        Ok(all)
+        if sections.is_empty() {
+            return Ok(nothing_to("undo", &hosts));
+        }
+        if last_turn(&hosts).is_some_and(|turn| turn >= first) {
+            sections.push("The files are not all as they were before that message; `/undo` goes on.".into());
+        }
+        sections.push(what_is_not_covered(&hosts));
+        Ok(Undone { report: join(sections), found_turn })
     }
 
     /// Takes back the newest undo.
@@ -146,7 +159,6 @@ impl Harness {
         // A host that is gone for good is reported once, and then does not hold up earlier turns.
         let earlier = |outcome: &Result<_>| if outcome.is_ok() { turn.checked_sub(1) } else { None };
         self.note_last_turns(each().map(|(host, outcome)| (&host.name, earlier(outcome))), call);
-        sections.push(what_is_not_covered(hosts));
         Ok(Undone { report: join(sections), found_turn: true })
     }
 

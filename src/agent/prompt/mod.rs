@@ -16,6 +16,7 @@ pub const PIPED: &str = "Piped to myco by the user:";
 pub const PLAN: &str = include_str!("text/plan.md");
 pub const COMPACT: &str = include_str!("text/compact.md");
 pub const INIT: &str = include_str!("text/init.md");
+pub const REVIEW: &str = include_str!("text/review-command.md");
 
 /// The instructions of the agent that talks to the user. `persona` may be empty.
 pub fn primary(site: &Site, persona: &str) -> String {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use self::change::{ReadChange, Scope};
+pub use self::change::{Change, ReadChange, Scope};
 use self::git::Git;
 pub use self::state::{ChangedSince, ReadState, TrackedState};
 use super::sandbox;

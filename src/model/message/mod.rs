@@ -35,6 +35,9 @@ pub struct UserMessage {
     /// The slash command that the user typed, where `text` is the prompt that it stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// Whether it was sent during a turn, and so began none.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub joined_a_turn: bool,
     /// What myco adds after them: attached files, modes, news.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,

@@ -36,6 +36,7 @@ fn random_message(rng: &mut Rng) -> Message {
         0 => Message::User(UserMessage {
             text: text(rng),
             command: None,
+            joined_a_turn: false,
             notes: vec![text(rng).into(); rng.usize(..2)],
             images: images(rng),
         }),

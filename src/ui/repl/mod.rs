@@ -37,7 +37,7 @@ use crate::update;
 const TIPS: &str = "/help lists commands · @ attaches files · ! runs a command";
 
 pub fn run(config: Arc<Config>, options: Options, first: Option<String>) -> Result<u8> {
-    let mut console = Console::open(config.clone())?;
+    let mut console = Console::open(config.clone(), options.verbose)?;
     if config.settings.auto_update.show_startup_toast {
         console.say(|page| banner(&config.site, page));
     }

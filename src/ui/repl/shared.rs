@@ -26,12 +26,12 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(color: bool) -> io::Result<Self> {
+    pub fn new(color: bool, verbose: bool) -> io::Result<Self> {
         let (waker, woken) = UnixStream::pair()?;
         waker.set_nonblocking(true)?;
         woken.set_nonblocking(true)?;
         signal_hook::low_level::pipe::register(SIGWINCH, waker.try_clone()?)?;
-        Ok(Self { view: Mutex::new(View::new(color)), waker, woken })
+        Ok(Self { view: Mutex::new(View::new(color, verbose)), waker, woken })
     }
 
     pub fn view(&self) -> MutexGuard<'_, View> {

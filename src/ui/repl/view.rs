@@ -33,10 +33,12 @@ pub struct View {
     pub wake_up_is_due: bool,
     /// The token of the work at hand.
     pub turn: Option<Cancel>,
+    /// How much of a finished call is shown unasked.
+    length: Length,
 }
 
 impl View {
-    pub fn new(color: bool) -> Self {
+    pub fn new(color: bool, verbose: bool) -> Self {
         Self {
             transcript: Transcript::new(color),
             activity: Activity::default(),
@@ -47,6 +49,7 @@ impl View {
             for_clipboard: None,
             wake_up_is_due: false,
             turn: None,
+            length: if verbose { Length::Whole } else { Length::Brief },
         }
     }
 
@@ -121,7 +124,7 @@ impl View {
     }
 
     fn show_call(&mut self, call: Call, output: ToolOutput, took: Duration) {
-        let shown = call.finished(&output, took, Length::Brief, self.transcript.page());
+        let shown = call.finished(&output, took, self.length, self.transcript.page());
         self.transcript.item(shown.lines);
         if shown.is_cut {
             self.folded.add_call(call, output, took);

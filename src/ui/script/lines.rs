@@ -22,7 +22,8 @@ pub fn converse(config: Arc<Config>, options: Options, first: Option<String>) ->
     let exit = Exit::default();
     exit.on_any_signal()?;
     let (wake, woken) = crossbeam_channel::bounded(1);
-    let app = App::start(config.clone(), options, watch(config.color, exit.clone(), wake))?;
+    let events = watch(config.color, options.verbose, exit.clone(), wake);
+    let app = App::start(config, options, events)?;
     let status = take_turns(&app, first, &woken, &exit);
     app.close();
     // A signal decides the status, whatever it made of the turn that it stopped.
@@ -60,8 +61,8 @@ fn take_turns(app: &App, mut first: Option<String>, woken: &Receiver<()>, exit: 
     }
 }
 
-fn watch(color: bool, exit: Exit, wake: Sender<()>) -> Events {
-    let log = Mutex::new(Log::new(color));
+fn watch(color: bool, verbose: bool, exit: Exit, wake: Sender<()>) -> Events {
+    let log = Mutex::new(Log::new(color, verbose));
     Events::new(move |event| {
         let output = match event {
             Event::ReplyEnded { agent, kept: true } if agent.is_main() => {

@@ -13,6 +13,7 @@ const UNBOUNDED: usize = 1000;
 
 pub struct Log {
     page: Page,
+    length: Length,
     /// The main agent's latest words. They are progress only if more work follows them.
     words: String,
     /// The running calls by id, and when each began.
@@ -20,10 +21,11 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(color: bool) -> Self {
+    pub fn new(color: bool, verbose: bool) -> Self {
         let page = Stream::Err.page(color);
         let width = if Stream::Err.is_terminal() { page.width } else { UNBOUNDED };
-        Self { page: Page { width, ..page }, words: String::new(), calls: HashMap::new() }
+        let length = if verbose { Length::Whole } else { Length::Brief };
+        Self { page: Page { width, ..page }, length, words: String::new(), calls: HashMap::new() }
     }
 
     pub fn take_words(&mut self) -> String {
@@ -47,7 +49,7 @@ impl Log {
             }
             Event::ToolResult { agent, id, output } if agent.is_main() => {
                 let Some((call, began)) = self.calls.remove(&id) else { return };
-                call.finished(&output, began.elapsed(), Length::Brief, self.page).lines
+                call.finished(&output, began.elapsed(), self.length, self.page).lines
             }
             Event::Todos(todos) => message::checklist(&todos, self.page),
             Event::Notice { level, text } => message::notice(level, &text, self.page),

@@ -57,7 +57,7 @@ pub fn one_shot(config: Arc<Config>, options: Options, shot: OneShot) -> u8 {
     let format = shot.format;
     let reports = Arc::new(Mutex::new(Vec::new()));
     let denials = Arc::new(Mutex::new(Denials::default()));
-    let events = watch(&config, format, exit.clone(), reports.clone(), denials.clone());
+    let events = watch(&config, format, options.verbose, exit.clone(), reports.clone(), denials.clone());
     let (mut ending, turn) = match run(config.clone(), options, shot, events, &exit) {
         Ok(turn) => (Ending::of(&turn.outcome.end), Some(turn)),
         Err(ending) => (ending, None),
@@ -151,11 +151,12 @@ fn run(
 fn watch(
     config: &Config,
     format: Format,
+    verbose: bool,
     exit: Exit,
     reports: Arc<Mutex<Vec<String>>>,
     denials: Arc<Mutex<Denials>>,
 ) -> Events {
-    let log = Mutex::new(Log::new(config.color));
+    let log = Mutex::new(Log::new(config.color, verbose));
     let show = move |event| match (event, format) {
         (Event::Report(report), _) => lock(&reports).push(report),
         (event, Format::StreamJson) => {
@@ -164,6 +165,7 @@ fn watch(
             }
         }
         (event @ Event::Notice { .. }, Format::Json) | (event, Format::Text) => lock(&log).show(event),
+        (event, Format::Json) if verbose => lock(&log).show(event),
         (_, Format::Json) => {}
     };
     Events::new(move |event| {

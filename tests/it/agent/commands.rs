@@ -8,6 +8,8 @@ fn every_command_that_help_lists_answers() {
     let names: Vec<_> = help.split("| `/").skip(1).map(|row| row.split([' ', '`']).next().unwrap()).collect();
     assert!(names.len() >= 24, "{help}");
     saved_session(&world, "earlier", []);
+    // /review needs a change.
+    world.sh("git init -q; echo new > file");
     for name in names {
         assert_lacks(
             &world.prompt(&format!("/{name}")).args(["-c", "--fork"]).run().stderr,

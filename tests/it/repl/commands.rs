@@ -33,3 +33,56 @@ fn copy_gives_the_last_answer_to_the_terminal_and_to_the_desktop() {
     wait_until("the desktop's copy", || world.exists("copied"));
     assert_eq!(world.read("copied"), answer);
 }
+
+#[test]
+fn status_shows_the_model_the_source_of_its_key_the_hosts_the_rules_and_the_loaded_files() {
+    at_both_widths(|world, columns| {
+        world.remote("web1");
+        world.config("[permissions]\ndeny = [\"Bash(rm *)\"]\n[[hooks.Stop]]\nhooks = [{ type = \"command\", command = \"true\" }]");
+        world.write("AGENTS.md", "Use tabs.");
+        let mut terminal = opened(world.repl().args(["--access", "workspace"]), columns);
+        terminal.enter("/status").shows("Instruction files");
+        let screen = terminal.screen();
+        for wanted in [
+            "Model: claude-sonnet-5",
+            "Access: workspace",
+            "ANTHROPIC_API_KEY",
+            "web1",
+            "deny Bash(rm *)",
+            "Stop",
+            "~/.myco/config.toml",
+            "AGENTS.md",
+        ] {
+            assert_has(&screen, wanted);
+        }
+        assert_lacks(&screen, ANTHROPIC_KEY);
+        assert!(world.model.requests().is_empty());
+    });
+}
+
+#[test]
+fn status_answers_during_a_turn() {
+    let world = World::new();
+    let mut terminal = repl(&world, [held_command()]);
+    terminal.enter("go");
+    wait_for_pid(world.path("pid"));
+    terminal.enter("/status").shows("Rules: none.");
+}
+
+#[test]
+fn diff_opens_with_a_line_for_each_file() {
+    at_both_widths(|world, columns| {
+        let script = [create("one.py", "a\nb\n"), create("two.py", "c\n"), say("Made")];
+        let mut terminal = opened(world.repl().script(script), columns);
+        terminal.enter("go").answers("Made");
+        terminal.enter("/diff").shows("› /diff\n\n• local: one.py +2 -0\n• local: two.py +1 -0\n");
+    });
+}
+
+#[test]
+fn verbose_cuts_no_output_short() {
+    let world = World::new();
+    let mut terminal =
+        ready(world.repl().args(["--verbose"]).script([bash("seq 100 140"), say("Counted")]).terminal());
+    terminal.enter("go").answers("Counted").shows("│ 120\n");
+}

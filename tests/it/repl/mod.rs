@@ -10,6 +10,8 @@ mod modes;
 mod one_shot;
 mod piped;
 mod questions;
+mod review;
+mod rewind;
 mod screen;
 mod turns;
 mod typing;

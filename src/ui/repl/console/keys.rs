@@ -1,15 +1,11 @@
 //! Where each key goes: to a question, to the running turn, or to the prompt.
 
-use std::time::{Duration, Instant};
-
 use super::Console;
+use crate::app::PICK_A_MESSAGE;
 use crate::base::text;
 use crate::ui::repl::editor::is_command;
 use crate::ui::repl::{external_editor, images};
 use crate::ui::terminal::{Exit, Key, MAX_PASTE_BYTES, read_keys};
-
-/// The second Esc must follow the first within this.
-const DOUBLE_PRESS: Duration = Duration::from_secs(2);
 
 impl Console {
     pub(super) fn read_keys(&mut self) {
@@ -39,7 +35,7 @@ impl Console {
     }
 
     fn handle(&mut self, key: Key) {
-        let escaped_at = self.escaped_at.take();
+        let follows_escape = std::mem::take(&mut self.follows_escape);
         match key {
             Key::Ctrl('c') => self.interrupt(),
             Key::Ctrl('z') => {
@@ -52,7 +48,7 @@ impl Console {
                 text::size(MAX_PASTE_BYTES as u64)
             )),
             _ if self.dialog.is_some() => self.press_at_question(key),
-            Key::Escape => self.escape(escaped_at),
+            Key::Escape => self.escape(follows_escape),
             Key::Ctrl('d') if self.prompt.is_idle() => self.leave(),
             Key::Ctrl('o') => self.unfold(),
             Key::Ctrl('g') => self.open_editor(),
@@ -86,16 +82,16 @@ impl Console {
         }
     }
 
-    fn escape(&mut self, escaped_at: Option<Instant>) {
+    fn escape(&mut self, follows_escape: bool) {
         if self.prompt.close_list() {
             return;
         }
         if self.busy_since.is_some() {
             self.stop_turn();
-        } else if escaped_at.is_some_and(|at| at.elapsed() < DOUBLE_PRESS) {
-            self.queued.push_back("/rewind".into());
+        } else if follows_escape {
+            self.queued.push_back(PICK_A_MESSAGE.into());
         } else if self.prompt.is_idle() {
-            self.escaped_at = Some(Instant::now());
+            self.follows_escape = true;
             self.tip = Some("Esc again goes back to an earlier message");
         }
     }

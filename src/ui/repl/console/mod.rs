@@ -47,8 +47,8 @@ pub struct Console {
     /// Those that a stopped or failed turn gave back. They return to the prompt one at a time.
     returned: VecDeque<String>,
     is_leaving: bool,
-    /// When Esc was pressed at an idle prompt, if no other key has followed.
-    escaped_at: Option<Instant>,
+    /// Whether the last key was Esc at an idle prompt.
+    follows_escape: bool,
     /// Stands in for the footer until the next key.
     tip: Option<&'static str>,
     /// It is the last field, so that the terminal is restored after all else is dropped.
@@ -63,8 +63,8 @@ pub enum Next {
 }
 
 impl Console {
-    pub fn open(config: Arc<Config>) -> Result<Self> {
-        let shared = Arc::new(Shared::new(config.color)?);
+    pub fn open(config: Arc<Config>, verbose: bool) -> Result<Self> {
+        let shared = Arc::new(Shared::new(config.color, verbose)?);
         let exit = Exit::default();
         let interrupted = shared.clone();
         exit.watch_signals(move || interrupted.interrupt())?;
@@ -82,7 +82,7 @@ impl Console {
             queued: VecDeque::new(),
             returned: VecDeque::new(),
             is_leaving: false,
-            escaped_at: None,
+            follows_escape: false,
             tip: None,
             raw: RawMode::enter().context("cannot set up the terminal")?,
         })
