@@ -6,7 +6,7 @@ ARGS ?=
 # A Rust target triple, for a small host that runs on another platform.
 TARGET ?=
 
-.PHONY: build run demo host test test-deps bench lint
+.PHONY: build run demo host dist test test-deps bench lint
 
 build:
 	$(CARGO) build --locked --release
@@ -20,6 +20,11 @@ demo: build
 host:
 	$(CARGO) rustc --locked --profile host --no-default-features --features index --bin myco \
 		$(if $(TARGET),--target $(TARGET)) -- -C target-feature=+crt-static
+
+dist: build
+	rm -rf target/dist target/dist-hosts
+	MAKE='$(MAKE)' packaging/build-hosts target/dist-hosts
+	packaging/pack target/release/myco target/dist-hosts target/dist
 
 test: test-deps
 	$(CARGO) test --locked --no-fail-fast -- $(ARGS)

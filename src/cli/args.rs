@@ -39,6 +39,7 @@ pub enum Action {
     Host,
     Editor,
     Help(Option<String>),
+    ManPage,
     Version,
     Subcommand(String, Vec<String>),
 }
@@ -59,11 +60,11 @@ impl Args {
         // These take over only what fits their grammar, so that `myco login is broken` is a prompt.
         if let Action::Converse = self.action
             && !self.options.one_shot
-            && let [name, provider @ ..] = words.as_slice()
-            && matches!(name.as_str(), "login" | "logout")
-            && provider.len() <= 1
+            && let [name, rest @ ..] = words.as_slice()
+            && matches!(name.as_str(), "login" | "logout" | "completions")
+            && rest.len() <= 1
         {
-            self.action = Action::Subcommand(name.clone(), provider.to_vec());
+            self.action = Action::Subcommand(name.clone(), rest.to_vec());
             words.clear();
         }
         self.prompt = (!words.is_empty()).then(|| words.join(" "));
@@ -160,11 +161,10 @@ impl Args {
                 self.flags.rules.extend(permissions::read_rules("--disallowedTools", Verdict::Deny, parser)?);
             }
             Long("settings") => self.flags.settings.push(parser.value()?.string()?),
-            Long("mcp-config") => self.flags.mcp_config.push(parser.value()?.string()?),
+            Long("mcp-config") => self.flags.mcp_config.extend(json_sources(parser)?),
             Long("strict-mcp-config") => self.flags.strict_mcp_config = true,
             Long("bare") => self.flags.bare = true,
-            // Claude Code needs it for what myco always shows: each call, on stderr or in `stream-json`.
-            Long("verbose") => {}
+            Long("verbose") => options.verbose = true,
             Long("system-prompt") => options.system_prompt = Some(parser.value()?.string()?),
             Long("system-prompt-file") => self.system_prompt_file = Some(parser.value()?.into()),
             Long("append-system-prompt") => options.system_additions.push(parser.value()?.string()?),
@@ -220,6 +220,7 @@ impl Args {
                 let article = optional_value(parser, |_| true)?;
                 self.action = Action::Help(article);
             }
+            Long("man") => self.action = Action::ManPage,
             Short('V') | Long("version") => self.action = Action::Version,
             Value(word) => {
                 let word = word.string()?;
@@ -253,6 +254,10 @@ impl Args {
             options.session_id.is_none() || options.resume.is_none() || options.fork,
             "--session-id names a new session, so with --continue or --resume it needs --fork"
         );
+        ensure!(
+            options.session_id.is_none() || !matches!(self.action, Action::Editor),
+            "an editor's sessions cannot share a --session-id"
+        );
         ensure!(!options.fork || options.resume.is_some(), "--fork goes with --continue or --resume");
         if let Some(word) = self.prompt.as_deref().filter(|_| !options.one_shot)
             && let Some(meant) = SUBCOMMANDS.iter().find(|name| is_slip_of(word, name))
@@ -273,6 +278,18 @@ fn refuse(argument: lexopt::Arg) -> anyhow::Error {
         Value(_) => None,
     };
     advice.map_or_else(|| argument.unexpected().into(), anyhow::Error::msg)
+}
+
+/// An option's value, and each further argument that is JSON or a JSON file's name. So a prompt may follow.
+fn json_sources(parser: &mut lexopt::Parser) -> Result<Vec<String>> {
+    let is_source = |word: &str| {
+        word.starts_with('{') || (word.ends_with(".json") && !word.contains(char::is_whitespace))
+    };
+    let mut sources = vec![parser.value()?.string()?];
+    while let Some(source) = optional_value(parser, is_source)? {
+        sources.push(source);
+    }
+    Ok(sources)
 }
 
 /// Whether `word` is `name` with one letter left out, as in `host` or `doctr`.

@@ -6,15 +6,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Usage;
+use super::usage;
 use crate::base::text;
 use crate::config::Config;
 use crate::event::{Event, Events};
 use crate::remote::Harness;
 use crate::{ui, update};
-
-const USAGE: &str =
-    "usage: myco hosts [list | check [NAMES] | install NAMES [--binary PATH] | build [PLATFORM]]";
 
 pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
     let events = Events::new(|event| {
@@ -37,7 +34,7 @@ pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
         }
         ["build"] => update::build_small_host(&config, None, &events)?,
         ["build", platform] => update::build_small_host(&config, Some(platform), &events)?,
-        _ => bail!(Usage(USAGE.into())),
+        _ => bail!(usage::misuse_of("hosts")),
     }
     Ok(())
 }

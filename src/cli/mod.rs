@@ -20,6 +20,8 @@ mod run;
 mod sessions;
 #[cfg(feature = "agent")]
 mod setup;
+#[cfg(feature = "agent")]
+mod usage;
 
 use std::ffi::OsString;
 use std::io::Write;

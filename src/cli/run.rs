@@ -7,13 +7,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::args::{Action, Args};
-use super::{complain, exit_status, hosts, login, print, print_version, sessions, setup};
+use super::{complain, exit_status, hosts, login, print, print_version, sessions, setup, usage};
 use crate::base::{Environment, Site, Usage};
 use crate::config::Config;
 use crate::host::{self, tools::manual};
 use crate::ui::{self, Format, OneShot};
-
-const ARTICLES_IN_A_ROW: usize = 7;
 
 /// Returns the exit status. A failure is reported in the output format that was asked for.
 pub fn run(arguments: Vec<OsString>) -> u8 {
@@ -38,8 +36,13 @@ fn act(args: Args, format: Format) -> Result<u8> {
     match &args.action {
         Action::Version => Ok(print_version()),
         Action::Help(article) => help(article.as_deref()),
+        Action::ManPage => Ok(print(&usage::man_page())),
         Action::Editor => ui::serve_editor(Site::current()?, args.flags, args.options),
         Action::Host => host::serve().map(|()| 0),
+        // Shells run this as they start, so it reads no config and asks nothing.
+        Action::Subcommand(name, words) if name == "completions" => {
+            Ok(print(&usage::completions(&words.concat())?))
+        }
         Action::Subcommand(name, words) => subcommand(name, words, resolve_config(&args)?).map(|()| 0),
         Action::Converse => converse(args, format),
     }
@@ -88,11 +91,7 @@ fn subcommand(name: &str, words: &[String], config: Arc<Config>) -> Result<()> {
 }
 
 fn help(article: Option<&str>) -> Result<u8> {
-    let Some(name) = article else {
-        let names: Vec<_> = manual::names().collect();
-        let rows: Vec<_> = names.chunks(ARTICLES_IN_A_ROW).map(|row| row.join(", ")).collect();
-        return Ok(print(&format!("{}\nArticles:\n  {}\n", include_str!("usage.txt"), rows.join(",\n  "))));
-    };
+    let Some(name) = article else { return Ok(print(&usage::help())) };
     let Some(page) = manual::article(name) else {
         bail!(Usage(format!("the manual has no article `{name}`.\n{}", manual::index().trim_end())));
     };

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
-use crate::base::Usage;
+use super::usage;
 use crate::config::Config;
 use crate::session::{self, Store};
 use crate::{remote, ui};
@@ -32,9 +32,7 @@ pub fn run(config: &Config, args: &[String]) -> Result<()> {
             remote::forget_session(site, &id);
             format!("Deleted session {id}.")
         }
-        _ => bail!(Usage(
-            "usage: myco sessions [list [--all] | search [--project] TEXT | export ID | audit ID | delete ID]".into()
-        )),
+        _ => bail!(usage::misuse_of("sessions")),
     };
     ui::print_markdown(&report, config.color);
     Ok(())

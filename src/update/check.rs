@@ -39,11 +39,23 @@ pub fn check_in_background(config: Arc<Config>, events: Events) {
 }
 
 fn newest(config: &Config) -> Result<Option<Version>> {
-    let Some(source) = Installation::find()?.source(config) else { return Ok(None) };
+    let installation = Installation::find()?;
+    if let Some(archives) = installation.unpacked.as_ref().and_then(|unpacked| unpacked.source.as_ref()) {
+        return once_a_day(config, archives.to_string(), |scratch| Ok(archives.newest(scratch)?.version));
+    }
+    let Some(source) = installation.source(config) else { return Ok(None) };
+    once_a_day(config, source.to_string(), |scratch| Ok(source.newest(scratch)?.version))
+}
+
+/// What `ask` answers, or what it answered about the same `source` within the last day.
+fn once_a_day(
+    config: &Config,
+    source: String,
+    ask: impl FnOnce(&Scratch) -> Result<Version>,
+) -> Result<Option<Version>> {
     let scratch = Scratch::claim(&config.site, "check")?;
     let path = scratch::folder(&config.site).join("check.json");
-    let mut check =
-        LastCheck { version: FORMAT, time: Timestamp::now(), source: source.to_string(), newest: None };
+    let mut check = LastCheck { version: FORMAT, time: Timestamp::now(), source, newest: None };
 
     let last = files::read_bytes(&path, 64 << 10).ok().and_then(|json| serde_json::from_slice(&json).ok());
     if let Some(last) = last.filter(|last: &LastCheck| last.version == FORMAT && last.source == check.source)
@@ -55,7 +67,7 @@ fn newest(config: &Config) -> Result<Option<Version>> {
     }
     // Saved before asking too, so that a source that fails or hangs is not asked at every start.
     files::write_private(&path, &serde_json::to_vec(&check)?)?;
-    check.newest = Some(source.newest(&scratch)?.version);
+    check.newest = Some(ask(&scratch)?);
     files::write_private(&path, &serde_json::to_vec(&check)?)?;
     Ok(check.newest)
 }

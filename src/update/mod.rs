@@ -1,5 +1,6 @@
 //! Keeping this copy current: `myco update`, and a daily look at where the copy came from.
 
+mod archive;
 mod check;
 mod origin;
 mod scratch;
@@ -15,10 +16,11 @@ use anyhow::{Context, Result, bail};
 pub use check::check_in_background;
 pub use small_host::build as build_small_host;
 
-use crate::base::VERSION;
 use crate::base::files::{self, Flush};
+use crate::base::{Site, VERSION};
 use crate::config::Config;
 use crate::event::Events;
+use archive::{Archives, Unpacked};
 use origin::{Installation, Release, Source, Version};
 use scratch::Scratch;
 
@@ -28,39 +30,92 @@ const STEP_LIMIT: Duration = Duration::from_secs(60);
 /// The lines of cargo's output that tell how far it is.
 const CARGO_PROGRESS: [&str; 4] = ["Updating", "Downloading", "Compiling", "Blocking"];
 
-/// Builds the newest myco beside this one, and replaces this one only once the new one has run.
-pub fn run(config: &Config, events: &Events) -> Result<()> {
+enum Outcome {
+    /// With the reason.
+    Stayed(String),
+    /// With the new version.
+    Updated(String),
+}
+
+/// Gets the newest myco in the way that this one came, or from the archives that are `named`. This one is
+/// replaced only once the new one has run.
+pub fn run(config: &Config, named: Option<&str>, events: &Events) -> Result<()> {
     let installation = Installation::find()?;
-    let Some(source) = installation.source(config) else {
-        bail!(
-            "cannot tell where {} came from, as cargo did not install it from git or a folder. Name a git \
-             URL in {}:\n[auto_update]\nsource = \"URL\"",
-            installation.binary.display(),
+    let named = named.map(|name| Archives::named(name, &config.site));
+    let binary = installation.binary.display();
+    match (&installation.unpacked, installation.source(config)) {
+        (Some(unpacked), _) if let Some(archives) = named.as_ref().or(unpacked.source.as_ref()) => {
+            from_archives(&installation, unpacked, archives, &config.site, events)
+        }
+        (None, _) if named.is_some() => bail!(
+            "{binary} did not come from install.sh, so an archive does not replace it. Remove it, and run the \
+             install.sh that lies beside the archive"
+        ),
+        (_, Some(source)) => from_source(&installation, &source, &config.site, events),
+        (Some(_), None) => {
+            bail!(
+                "this copy came from a single archive. Name a newer one, or where they are kept: myco update URL"
+            )
+        }
+        (None, None) => bail!(
+            "cannot tell where {binary} came from, as neither install.sh nor cargo installed it. Name a git URL \
+             in {}:\n[auto_update]\nsource = \"URL\"",
             config.site.show(&config.user_file)
-        );
-    };
-    let scratch = Scratch::claim(&config.site, "install")?;
-    let update = || {
+        ),
+    }
+}
+
+fn from_archives(
+    installation: &Installation,
+    unpacked: &Unpacked,
+    archives: &Archives,
+    site: &Site,
+    events: &Events,
+) -> Result<()> {
+    let scratch = Scratch::claim(site, "install")?;
+    let outcome = unpacked.update(archives, &scratch, events);
+    if conclude(outcome, installation, &scratch, events)? {
+        archive::warn_of_built_hosts(site, events);
+    }
+    Ok(())
+}
+
+fn from_source(installation: &Installation, source: &Source, site: &Site, events: &Events) -> Result<()> {
+    let scratch = Scratch::claim(site, "install")?;
+    let build = || {
         let release = source.newest(&scratch)?;
-        if let Some(reason) = reason_to_stay(&installation, &source, &release) {
-            return Ok((reason, false));
+        if let Some(reason) = reason_to_stay(installation, source, &release) {
+            return Ok(Outcome::Stayed(reason));
         }
         events.info(format!("Building myco {} from {source}. This takes some minutes.", release.version));
-        let version = install(&installation, &source, &scratch, events)?;
-        let advice = "Where you installed myco on a remote, update it with: myco hosts install NAMES";
-        anyhow::Ok((format!("Updated myco {VERSION} to {version}. {advice}"), true))
+        install(installation, source, &scratch, events).map(Outcome::Updated)
     };
-    let (outcome, was_updated) = update().with_context(|| format!("myco {VERSION} was left as it is"))?;
-    events.info(outcome);
+    if conclude(build(), installation, &scratch, events)? {
+        small_host::rebuild(source, &scratch, site, events)?;
+    }
+    Ok(())
+}
 
+/// Tells the user the outcome, and syncs the bundled skills. Returns whether myco was replaced.
+fn conclude(
+    outcome: Result<Outcome>,
+    installation: &Installation,
+    scratch: &Scratch,
+    events: &Events,
+) -> Result<bool> {
+    let outcome = outcome.with_context(|| format!("myco {VERSION} was left as it is"))?;
+    match &outcome {
+        Outcome::Stayed(reason) => events.info(reason),
+        Outcome::Updated(version) => events.info(format!(
+            "Updated myco {VERSION} to {version}. Where you installed myco on a remote, update it with: myco \
+             hosts install NAMES"
+        )),
+    }
     // Only the new binary has the new skills.
     let mut sync = Command::new(&installation.binary);
     let report = scratch.run(sync.arg("skills"), STEP_LIMIT, |_| ());
     events.info(report.context("the skills were not brought up to date; run: myco skills")?);
-    if was_updated {
-        small_host::rebuild(&source, &scratch, &config.site, events)?;
-    }
-    Ok(())
+    Ok(matches!(outcome, Outcome::Updated(_)))
 }
 
 fn reason_to_stay(installation: &Installation, source: &Source, release: &Release) -> Option<String> {

@@ -10,6 +10,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use super::STEP_LIMIT;
+use super::archive::Unpacked;
 use super::scratch::{Scratch, without_credentials};
 use crate::base::{VERSION, files, text};
 use crate::config::Config;
@@ -18,6 +19,8 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub struct Installation {
     pub binary: PathBuf,
+    /// Set if `install.sh` put it there.
+    pub unpacked: Option<Unpacked>,
     record: Option<Record>,
 }
 
@@ -60,7 +63,7 @@ impl Installation {
     pub fn find() -> Result<Self> {
         let binary = std::env::current_exe().and_then(|path| path.canonicalize());
         let binary = binary.context("cannot find myco's own binary; start it again")?;
-        Ok(Self { record: Record::read(&binary), binary })
+        Ok(Self { record: Record::read(&binary), unpacked: Unpacked::read(&binary)?, binary })
     }
 
     /// The configured source, else the recorded one. Naming the recorded URL keeps its branch.
@@ -193,7 +196,11 @@ impl fmt::Display for Source {
 
 impl Version {
     pub fn running() -> Self {
-        Self(VERSION.into())
+        Self::named(VERSION)
+    }
+
+    pub fn named(name: &str) -> Self {
+        Self(name.into())
     }
 
     /// What versions are ordered by: their numbers, and then a release after its previews.

@@ -1,4 +1,4 @@
-//! A folder that one process at a time works in, and running git and cargo there. It is away from
+//! A folder that one process at a time works in, and running git, cargo and install.sh there. It is away from
 //! the project, whose toolchain file and git settings must not steer an update.
 
 use std::fs::{self, File};

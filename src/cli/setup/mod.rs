@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::Usage;
+use super::{Usage, usage};
 use crate::config::Config;
 use crate::event::{Event, Events, Level};
 use crate::model::Models;
@@ -37,24 +37,15 @@ pub fn run(command: &str, args: &[String], config: Arc<Config>) -> Result<()> {
         ("mcp", ["logout", name]) => mcp_login::logout(&config, name)?,
         ("skills", []) => skills::install(&config)?,
         ("skills", ["list"]) => skills::list(&config),
-        ("update", []) => return update::run(&config, &Events::new(print_notice)),
+        ("update", []) => return update::run(&config, None, &Events::new(print_notice)),
+        ("update", [archives]) if !archives.starts_with('-') => {
+            return update::run(&config, Some(archives), &Events::new(print_notice));
+        }
         ("doctor", []) => doctor::report(&config),
-        _ => bail!(Usage(format!("usage: myco {command}{}", synopsis(command)))),
+        _ => bail!(usage::misuse_of(command)),
     };
     ui::print_markdown(&report, config.color);
     Ok(())
-}
-
-fn synopsis(command: &str) -> &'static str {
-    match command {
-        "install" => " [--yes]",
-        "mcp" => {
-            " [list | add NAME (URL | -- COMMAND...) | remove NAME | login NAME | logout NAME | enable NAME | \
-             disable NAME | check NAME]"
-        }
-        "skills" => " [list]",
-        _ => "",
-    }
 }
 
 fn install(config: &Arc<Config>) -> Result<String> {

@@ -7,6 +7,7 @@ mod commands;
 mod compaction;
 #[cfg(target_os = "linux")]
 mod early_reads;
+mod flags;
 mod loops;
 mod media;
 mod prompt;

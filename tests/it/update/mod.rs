@@ -1,5 +1,8 @@
-//! `myco update` and the daily check, with real git and cargo and a tiny crate that is called myco.
+//! Installing and updating. Here, `myco update` and the daily check run with real git and cargo and a tiny crate
+//! that is called myco.
 
+mod archives;
+mod shells;
 mod small_host;
 
 use std::fs;
@@ -19,6 +22,20 @@ const PROGRAM: &str = r#"fn main() {
     println!("myco {}{}", env!("CARGO_PKG_VERSION"), if cfg!(feature = "extra") { "+extra" } else { "" });
 }"#;
 
+fn put_real_binary(world: &World, copy: &Path) {
+    let (real, folder) = (myco_binary(), copy.parent().unwrap());
+    world.sh(&format!("mkdir -p {folder:?}; rm -f {copy:?}; ln {real:?} {copy:?} || cp {real:?} {copy:?}"));
+}
+
+/// Away from the tester's terminal.
+fn in_own_session(world: &World, program: &Path, arguments: &[&str]) -> Command {
+    let mut command = world.command(program);
+    command.args(arguments);
+    // SAFETY: setsid is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    command
+}
+
 struct Setup {
     world: World,
     url: String,
@@ -36,27 +53,20 @@ impl Setup {
         let url = format!("file://{}", world.path("~/source").display());
         let setup = Self { binary: world.path("~/.cargo/bin/myco"), url, world };
         setup.publish(VERSION, PROGRAM);
-        setup.put_real_binary();
+        put_real_binary(&setup.world, &setup.binary);
         setup
     }
 
     /// As after `cargo install ARGUMENTS`.
     fn installed(self, arguments: &str) -> Self {
         self.world.sh(&format!("cargo install --quiet --force {}", arguments.replace("URL", &self.url)));
-        self.put_real_binary();
+        put_real_binary(&self.world, &self.binary);
         self
     }
 
     fn configured(self) -> Self {
         self.world.config(&format!("[auto_update]\nsource = {:?}", self.url));
         self
-    }
-
-    fn put_real_binary(&self) {
-        let (real, copy) = (myco_binary(), &self.binary);
-        self.world.sh(&format!(
-            "mkdir -p ~/.cargo/bin; rm -f {copy:?}; ln {real:?} {copy:?} || cp {real:?} {copy:?}"
-        ));
     }
 
     fn publish(&self, version: &str, program: &str) {
@@ -70,11 +80,7 @@ impl Setup {
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.world.command(&self.binary);
-        command.args(arguments);
-        // SAFETY: setsid is async-signal-safe.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-        command
+        in_own_session(&self.world, &self.binary, arguments)
     }
 
     /// All that it printed.
