@@ -15,6 +15,7 @@ use crate::host::journal::{Diff, Redo, Standing, Status, Turns, Undo};
 use crate::host::protocol::REDO;
 use crate::tool::ToolOutput;
 
+const LAST_TURN: &str = "last turn that changed files";
 const TRY_AGAIN: &str = "The files there stay as they are. Mend that before you run /undo again: while a host \
                          cannot be reached, the next /undo goes on to the turn before.";
 
@@ -41,7 +42,7 @@ impl Harness {
         let Some(turn) = last_turn(&hosts) else {
             return Ok(nothing_to("undo", &hosts));
         };
-        let mut undone = self.undo_turn(turn, &hosts, call)?;
+        let mut undone = self.undo_turn(turn, LAST_TURN, &hosts, call)?;
         if undone.found_turn {
             undone.report = join(vec![undone.report, what_is_not_covered(&hosts)]);
         }
@@ -57,7 +58,8 @@ impl Harness {
         // A turn that is still there after its undo was refused, and would be again.
         while let Some(turn) = last_turn(&hosts).filter(|turn| (first..newest_left).contains(turn)) {
             newest_left = turn;
-            let undone = self.undo_turn(turn, &hosts, call)?;
+            let name = if found_turn { "turn before that" } else { LAST_TURN };
+            let undone = self.undo_turn(turn, name, &hosts, call)?;
             sections.push(undone.report);
             if !undone.found_turn {
                 break;
@@ -126,7 +128,8 @@ impl Harness {
         diffs_of(&self.journals(call)?, call)
     }
 
-    fn undo_turn(&self, turn: u32, hosts: &[HostJournal], call: &Call) -> Result<Undone> {
+    /// `name` is what the report calls the turn.
+    fn undo_turn(&self, turn: u32, name: &str, hosts: &[HostJournal], call: &Call) -> Result<Undone> {
         let undo = Undo { turn, at_ms: jiff::Timestamp::now().as_millisecond() };
         let undo_on = |host: &&HostJournal| {
             host.link()?;
@@ -136,8 +139,8 @@ impl Harness {
         // Such a host answers the first request only with its reason. The others are not asked at all.
         let unrecorded: Vec<_> = hosts.iter().filter(|host| host.lacks_record_of(turn)).collect();
         if !unrecorded.is_empty() {
-            let head = "The last turn could not be recorded in full, so nothing was taken back.";
-            let mut sections = vec![head.to_owned()];
+            let head = format!("The {name} could not be recorded in full, so nothing was taken back of it.");
+            let mut sections = vec![head];
             sections.extend(sections_of(&unrecorded, &at_once(&unrecorded, undo_on)));
             sections
                 .push("Another /undo takes back what was recorded of it, or else the turn before.".into());
@@ -147,9 +150,9 @@ impl Harness {
         let changed: Vec<_> = hosts.iter().filter(|host| host.last_turn == Some(turn)).collect();
         let outcomes = at_once(&changed, undo_on);
         let mut sections = vec![if are_whole(&outcomes) {
-            "Undid the last turn that changed files.".to_owned()
+            format!("Undid the {name}.")
         } else {
-            "The last turn that changed files was not all undone.".to_owned()
+            format!("The {name} was not all undone.")
         }];
         sections.extend(sections_of(&changed, &outcomes));
         let each = || changed.iter().zip(&outcomes);

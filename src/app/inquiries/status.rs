@@ -35,7 +35,7 @@ impl App {
         let site = &self.commons.config.site;
         let effort = lock(&self.current().effort).map_or("default", Effort::name);
         let facts = [
-            format!("myco {VERSION} in {}", text::literal(&site.show(&site.cwd))),
+            format!("myco {VERSION} in {}", text::literal(&site.cwd.to_string_lossy())),
             format!("Session: {}", status.session_id),
             format!("Model: `{}`, effort {effort}, as the agent `{}`", status.model, self.primary.name),
             self.describe_access(),
