@@ -23,7 +23,7 @@ host:
 
 dist: build
 	rm -rf target/dist target/dist-hosts
-	MAKE='$(MAKE)' packaging/build-hosts target/dist-hosts
+	packaging/build-hosts target/dist-hosts
 	packaging/pack target/release/myco target/dist-hosts target/dist
 
 test: test-deps
