@@ -112,7 +112,9 @@ impl View {
         for message in &history {
             match message {
                 Message::User(user) if user.text.is_empty() => {}
-                Message::User(user) => self.send(Update::UserMessageChunk { content: Text::new(&user.text) }),
+                Message::User(user) => {
+                    self.send(Update::UserMessageChunk { content: Text::new(user.as_typed()) })
+                }
                 Message::Assistant(reply) => {
                     let text = reply.text();
                     if !text.is_empty() {

@@ -62,11 +62,12 @@ fn status_shows_the_model_the_source_of_its_key_the_hosts_the_rules_and_the_load
 
 #[test]
 fn status_answers_during_a_turn() {
-    let world = World::new();
-    let mut terminal = repl(&world, [held_command()]);
-    terminal.enter("go");
-    wait_for_pid(world.path("pid"));
-    terminal.enter("/status").shows("Rules: none.");
+    at_both_widths(|world, columns| {
+        let mut terminal = opened(world.repl().script([held_command()]), columns);
+        terminal.enter("go");
+        wait_for_pid(world.path("pid"));
+        terminal.enter("/status").shows("Rules: none.");
+    });
 }
 
 #[test]

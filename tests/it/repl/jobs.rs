@@ -59,14 +59,15 @@ fn a_detached_command_outlives_a_stopped_turn_and_can_be_killed() {
 
 #[test]
 fn leaving_stops_a_detached_command_and_says_so() {
-    let world = World::new();
-    let mut terminal = repl(&world, [held_command(), say("Moved on")]);
-    terminal.enter("go").shows("Ctrl-B moves on");
-    let command = wait_for_pid(world.path("pid"));
-    terminal.press(CTRL_B).answers("Moved on");
-    terminal.leave();
-    assert_has(&terminal.screen(), "Stopped, since it is no job: echo $$");
-    wait_for_death(command);
+    at_both_widths(|world, columns| {
+        let mut terminal = opened(world.repl().script([held_command(), say("Moved on")]), columns);
+        terminal.enter("go").shows("Ctrl-B moves on");
+        let command = wait_for_pid(world.path("pid"));
+        terminal.press(CTRL_B).answers("Moved on");
+        terminal.leave();
+        assert_has(&terminal.screen(), "Stopped, since it is no job: echo $$");
+        wait_for_death(command);
+    });
 }
 
 #[test]

@@ -137,15 +137,16 @@ fn a_command_answers_in_the_middle_of_a_streamed_answer() {
 
 #[test]
 fn up_takes_a_waiting_message_back() {
-    let world = World::new();
-    let mut terminal = repl(&world, [held_command(), say("Finished")]);
-    terminal.enter("go");
-    wait_for_pid(world.path("pid"));
-    terminal.enter("on second thoughts").shows("↳ on second thoughts");
-    terminal.press(UP).shows("› on second thoughts\n").drops("↳");
-    world.write("go", "");
-    terminal.answers("Finished");
-    assert_lacks(&world.model.main_requests()[1].raw, "second thoughts");
+    at_both_widths(|world, columns| {
+        let mut terminal = opened(world.repl().script([held_command(), say("Finished")]), columns);
+        terminal.enter("go");
+        wait_for_pid(world.path("pid"));
+        terminal.enter("on second thoughts").shows("↳ on second thoughts");
+        terminal.press(UP).shows("› on second thoughts\n").drops("↳");
+        world.write("go", "");
+        terminal.answers("Finished");
+        assert_lacks(&world.model.main_requests()[1].raw, "second thoughts");
+    });
 }
 
 #[test]
