@@ -113,6 +113,8 @@ pub enum Form {
     Ask { detail: String, choices: Vec<String>, multiple: bool, offered: Option<Answer> },
     /// One line out of a list.
     Pick(Vec<String>),
+    /// Answered with words that a view must neither show nor keep.
+    Secret,
 }
 
 /// One way to answer an approval.

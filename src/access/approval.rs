@@ -129,6 +129,14 @@ impl Asker<'_> {
             Some(Answer::Choices(_)) | None => Err(No(None)),
         })
     }
+
+    /// `None` if the user gave none, or the call was cancelled.
+    pub fn ask_for_secret(&self, title: String, call: &Call) -> Option<String> {
+        match self.0.events.ask_about(call, title, Form::Secret) {
+            Ok(Some(Answer::Text(secret))) => Some(secret),
+            _ => None,
+        }
+    }
 }
 
 impl Drop for Asker<'_> {

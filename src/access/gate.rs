@@ -21,7 +21,7 @@ use crate::event::{Choice, Consent, Events};
 pub struct Gate {
     pub rules: Rules,
     pub(super) events: Events,
-    pub(super) questions: Questions,
+    pub questions: Questions,
     /// Whether a person sits at a terminal, though perhaps not for every call.
     attended: bool,
     /// The session's own ceiling. It is read at each call, so it binds tasks that already run.
@@ -86,15 +86,19 @@ impl Gate {
         policy.permit.under(self.ceiling())
     }
 
-    /// Gives each visit the permit that applies to it, or its refusal. The only question put here is
-    /// the one before a remote's first use, which must come before that remote is contacted.
+    /// Gives each visit the permit that applies to it, or its refusal. The only questions put here are
+    /// those before a remote's first use and before root, which must come before that host is contacted.
     pub fn check(&self, plan: &Plan, visits: &mut [Visit], grants: &Grants, call: &Call) -> Result<()> {
         if plan.origin == Origin::Model {
             self.ask_about_first_use(visits, grants, call)?;
         }
-        for visit in visits {
+        for visit in visits.iter_mut() {
             visit.permit = self.permit_for(plan.origin, visit, grants, call);
             self.apply_rules(plan, visit, call);
+        }
+        // The model also chooses where a review or a check takes place.
+        if plan.origin != Origin::User {
+            self.guard_root(visits, grants, call)?;
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
+use super::policy::Policy;
 use crate::base::lock;
 use crate::call::Access;
 
@@ -29,6 +30,16 @@ impl Grants {
         match lock(&self.first_uses).get(host) {
             Some(FirstUse::Allowed(level)) => Some(*level),
             _ => None,
+        }
+    }
+
+    /// The user has named `host` themselves, so its first use needs no question. Root still does.
+    pub fn allow_named(&self, host: &str, policy: &Policy) {
+        let mut first_uses = lock(&self.first_uses);
+        for (name, _) in policy.lineage(host).filter(|(_, policy)| !policy.is_configured) {
+            if !matches!(first_uses.get(name), Some(FirstUse::Allowed(_))) {
+                first_uses.insert(name.into(), FirstUse::Allowed(Access::Full));
+            }
         }
     }
 

@@ -6,6 +6,7 @@ mod consent;
 mod gate;
 mod grants;
 pub mod policy;
+mod root;
 mod rules;
 mod ruling;
 mod shell;

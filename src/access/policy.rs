@@ -27,6 +27,8 @@ pub struct Policy {
     pub permit: Permit,
     /// Whether any entry covers the host.
     pub is_configured: bool,
+    /// Whether it is another host as root, and no setting allows that unasked.
+    pub asks_before_root: bool,
     pub cwd: Option<String>,
     pub myco_path: Option<String>,
     /// The folders that its entry adds to a workspace.
@@ -123,6 +125,7 @@ impl Policies {
         Policy {
             permit: levels.into_iter().map(|(_, level)| *level).fold(ceiling, Permit::under),
             is_configured: self.patterns().any(|pattern| pattern.matches(name)),
+            asks_before_root: false,
             cwd: self.setting(name, synonyms, |entry| entry.cwd.as_ref()).cloned(),
             myco_path: self.setting(name, synonyms, |entry| entry.myco_path.as_ref()).cloned(),
             writable: self

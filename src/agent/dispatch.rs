@@ -11,7 +11,7 @@ use super::early::{EarlyCall, EarlyCalls};
 use super::repeats::{self, Round};
 use super::{Agent, Toolbox, Turn, media};
 use crate::base::{text, threads};
-use crate::call::{Call, Effect, Fate, Place, Plan};
+use crate::call::{Call, Effect, Fate, LOCAL, Place, Plan, without_sudo};
 use crate::event::{Event, Events};
 use crate::model::message::{Message, ToolCall, ToolResult};
 use crate::tool::{self, MAX_RESULT_BYTES, ToolOutput};
@@ -185,7 +185,7 @@ fn next_to_start(calls: &[Pending], states: &[State]) -> Option<usize> {
 /// but launching them in one reply is how the model asks for them to work side by side.
 fn may_overlap(one: &Plan, other: &Plan) -> bool {
     if let (Some(Place::Host(first)), Some(Place::Host(second))) = (one.place(), other.place())
-        && first != second
+        && without_sudo(first) != without_sudo(second)
     {
         return true;
     }
@@ -199,6 +199,14 @@ impl Pending {
     }
 
     fn run(&self, tools: &Toolbox) -> ToolOutput {
+        let default_host = Some(tools.harness().default_host()).filter(|host| host != LOCAL);
+        // A worker in a worktree stays on this machine wherever the place of work is.
+        let went_there =
+            |host: &String| self.plan.targets.iter().any(|it| it.place == Place::Host(host.clone()));
+        ToolOutput { default_host: default_host.filter(went_there), ..self.outcome(tools) }
+    }
+
+    fn outcome(&self, tools: &Toolbox) -> ToolOutput {
         if self.call.cancel.is_cancelled() {
             return ToolOutput::not_run("Not started: the turn was interrupted.");
         }

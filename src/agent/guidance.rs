@@ -21,7 +21,16 @@ struct ReachedFile {
 impl Agent {
     /// What applies from the start, as the files are now.
     pub fn standing_guidance(&self) -> Guidance {
-        if self.config.bare { Guidance::default() } else { Finder::new(&self.config.site).at_start() }
+        if self.config.bare {
+            return Guidance::default();
+        }
+        let mut finder = Finder::new(&self.config.site);
+        let Some(of_project) = self.profile.tools.harness().workplace_guidance() else {
+            return finder.at_start();
+        };
+        let mut guidance = finder.of_user();
+        guidance.append(of_project);
+        guidance
     }
 
     /// The names of the files that work has reached.

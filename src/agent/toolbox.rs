@@ -150,6 +150,10 @@ impl Toolbox {
         }
     }
 
+    pub(super) fn harness(&self) -> &Harness {
+        &self.harness
+    }
+
     pub(super) fn hooks(&self) -> &Hooks {
         self.harness.hooks()
     }

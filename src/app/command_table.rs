@@ -34,6 +34,8 @@ const BUILT_IN: &[BuiltIn] = &[
     command("access", "[LEVEL]", "Show or change what the agent may do", Answers),
     command("plan", "[REQUEST]", "Enter or leave read-only plan mode", Waits),
     command("hosts", "", "Show each host and its state", Answers),
+    command("host", "[NAME[:DIR]]", "Show or change the place of work", AnswersIfBare),
+    command("forward", "[HOST:PORT | stop]", "Bring a remote's port to this machine", Answers),
     command("session", "[delete]", "Show this session, or delete it", AnswersIfBare),
     command("sessions", "", "List saved sessions", Answers),
     command("resume", "[ID]", "Go on with a saved session", Waits),

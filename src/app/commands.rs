@@ -10,6 +10,7 @@ use super::turns::Turns;
 use super::{App, End, reports};
 use crate::agent::{self, prompt};
 use crate::base::lock;
+use crate::call::LOCAL;
 use crate::config::Effort;
 use crate::event::{Choice, Consent, Form};
 use crate::remote;
@@ -41,6 +42,7 @@ impl Turns<'_> {
                 app.commons.events.info(self.set_plan(true)?);
                 return self.send(arguments.into(), arguments, piped);
             }
+            "host" => self.move_to(arguments)?,
             "model" => self.choose_model(arguments)?,
             "effort" => self.set_effort(arguments)?,
             "undo" => self.undo()?,
@@ -189,9 +191,15 @@ impl Turns<'_> {
             });
         }
         let access = if id.is_none() { present.access } else { options.access };
-        let next = Conversation::open(session, Setup { commons, primary, budget, model, effort, access })?;
+        let host = if id.is_none() { present.host.clone() } else { None };
+        let setup = Setup { commons, primary, budget, model, effort, access, host };
+        let next = Conversation::open(session, setup).inspect_err(|_| {
+            // The present session goes on, and so must its place of work. That was valid a moment ago.
+            let _ = commons.harness.set_workplace(present.host.as_deref().unwrap_or(LOCAL));
+        })?;
         *lock(&self.app.current) = Arc::new(next);
         self.conversation.leave();
+        commons.harness.end_session();
         Ok(End::Switched)
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Options, Resume};
+use super::{Options, Resume, workplace};
 use crate::agent::{Agent, AskUser, Budget, Gauge, Ledger, Profile, is_taken_back};
 use crate::agent::{Toolbox, prompt};
 use crate::base::{Cancel, Usage, text};
@@ -48,6 +48,8 @@ pub struct Setup<'a> {
     pub effort: Option<Effort>,
     /// The ceiling that replaces the session's own, if any does.
     pub access: Option<Access>,
+    /// Likewise its place of work.
+    pub host: Option<String>,
 }
 
 impl Conversation {
@@ -92,11 +94,24 @@ impl Conversation {
         if chosen != session.meta().effort {
             session.update(|meta| meta.effort = chosen);
         }
-        Self::open(session, Setup { commons, primary, budget, model, effort, access: options.access })
+        Self::open(
+            session,
+            Setup {
+                commons,
+                primary,
+                budget,
+                model,
+                effort,
+                access: options.access,
+                host: options.host.clone(),
+            },
+        )
     }
 
     pub fn open(session: Session, setup: Setup) -> Result<Self> {
-        let Setup { commons, primary, budget, model, effort, access } = setup;
+        let Setup { commons, primary, budget, model, effort, access, host } = setup;
+        // Restoring the history asks where its calls went.
+        workplace::apply(commons, &session, host.as_deref())?;
         let (config, events, session) = (&commons.config, &commons.events, Arc::new(session));
         let ledger = Arc::new(Ledger::new(session.clone(), budget.clone()));
         let crew = Arc::new(Crew::new(commons.clone(), session.clone(), ledger.clone(), model.clone()));

@@ -42,6 +42,11 @@ impl App {
             "status" => self.status_report() + "\n\nBetween turns, /status also lists the instruction files.",
             "access" => self.access_command(command.arguments)?,
             "hosts" => commons.harness.hosts_report(),
+            "host" => self.describe_workplace(),
+            "forward" if self.options.one_shot => {
+                bail!("a forward ends with the session, so use /forward in the REPL")
+            }
+            "forward" => commons.harness.forward_command(command.arguments, call)?,
             "session" => reports::session(&conversation.session),
             "sessions" => Store::new(site).list().table(site, false, LISTED_SESSIONS),
             "title" => self.title(command.arguments),

@@ -15,6 +15,7 @@ mod rewind;
 mod steering;
 mod structured;
 mod turns;
+mod workplace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -28,6 +29,7 @@ pub use self::command_table::is_built_in_command;
 use self::conversation::Conversation;
 pub use self::rewind::PICK_A_MESSAGE;
 use self::steering::Steering;
+pub use self::workplace::RemoteLister;
 use crate::agent::{self, Budget};
 use crate::base::{Cancel, Usage, lock};
 use crate::call::{Access, Plan};
@@ -64,6 +66,8 @@ pub struct Options {
     pub fork: bool,
     pub no_session: bool,
     pub access: Option<Access>,
+    /// The place of work, as `NAME` or `NAME:DIR`.
+    pub host: Option<String>,
     pub plan: bool,
     pub agent: Option<String>,
     pub tools: Option<Vec<String>>,

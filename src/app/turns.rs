@@ -9,7 +9,7 @@ use super::{App, End, Input, Outcome};
 use crate::agent::prompt;
 use crate::agent::{self, Agent, Turn};
 use crate::base::{Cancel, lock, text};
-use crate::call::{Access, Call, Fate, LOCAL, Origin, Permit, TurnRef};
+use crate::call::{Access, Call, Fate, Origin, Permit, TurnRef};
 use crate::crew::WorkState;
 use crate::event::Event;
 use crate::model::message::{Message, Note, NoteKind, UserMessage};
@@ -229,6 +229,7 @@ impl Turns<'_> {
     }
 
     pub(super) fn converse(&mut self, mut message: UserMessage) -> Result<End, agent::End> {
+        self.app.commons.harness.enter_workplace(&self.call())?;
         message.notes.extend(lock(&self.conversation.notes).drain(..).map(Note::from));
         let mut feedbacks = 0;
         let mut corrections = 0;
@@ -314,7 +315,8 @@ impl Turns<'_> {
             return Ok(End::Failed("give a command after the !, as in: !git status".into()));
         }
         let commons = &self.app.commons;
-        let output = commons.harness.run_command(LOCAL, command, Origin::User, &self.call())?;
+        let output =
+            commons.harness.run_command(&self.app.default_host(), command, Origin::User, &self.call())?;
         let output = text::fenced("", &output.text);
         let note = format!("The user ran this themselves:\n{}\n{output}", text::fenced("sh", command));
         self.agent.tell(Note::new(NoteKind::Attachment, note));

@@ -16,6 +16,13 @@ use crate::base::{Cancel, Site};
 
 /// The name of the machine that myco runs on.
 pub const LOCAL: &str = "local";
+/// Ends the name of a host that is another one as root.
+pub const SUDO: &str = "/sudo";
+
+/// `web` for both `web` and `web/sudo`, which have the same files.
+pub fn without_sudo(host: &str) -> &str {
+    host.strip_suffix(SUDO).unwrap_or(host)
+}
 
 /// The circumstances of one call.
 #[derive(Clone)]

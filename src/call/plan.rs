@@ -234,6 +234,22 @@ impl Subject {
         }
     }
 
+    /// The folders that a command names as its own: its `cwd`, and `app` in `cd app && make`. The second is a
+    /// guess, which may be no folder at all.
+    pub fn folders_of_command(&self) -> Vec<String> {
+        let Self::Command { line, cwd, .. } = self else { return Vec::new() };
+        let mut folders = Vec::from_iter(cwd.clone());
+        if let Some(rest) = line.trim_start().strip_prefix("cd ") {
+            let dir =
+                rest.split(['&', ';', '|', '\n']).next().unwrap_or(rest).trim().trim_matches(['"', '\'']);
+            match cwd {
+                Some(cwd) if !dir.starts_with(['/', '~']) => folders.push(format!("{cwd}/{dir}")),
+                _ => folders.push(dir.to_owned()),
+            }
+        }
+        folders
+    }
+
     pub fn is_command(&self) -> bool {
         matches!(self, Self::Command { .. })
     }

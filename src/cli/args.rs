@@ -170,6 +170,10 @@ impl Args {
             Long("append-system-prompt") => options.system_additions.push(parser.value()?.string()?),
             Long("append-system-prompt-file") => self.system_addition_files.push(parser.value()?.into()),
             Long("json-schema") => self.json_schema = Some(parser.value()?.string()?),
+            // A subcommand has a `--host` of its own.
+            Long("host") if !matches!(self.action, Action::Subcommand(..)) => {
+                options.host = Some(parser.value()?.string()?);
+            }
             Long("plan") => options.plan = true,
             Long("max-turns") => {
                 let count = parser.value()?.parse().ok().filter(|count| *count > 0);

@@ -4,9 +4,12 @@ use serde_json::{Value, json};
 
 use super::document::Setting;
 use super::{Settings, environment, guards};
+use crate::call::LOCAL;
 
 /// Keeps every duration within what a clock can add.
 const MAX_NUMBER: f64 = 1e9;
+/// A host's `init` travels in a variable, and Linux limits the size of each.
+const MAX_INIT_BYTES: usize = 16 << 10;
 /// The keys for which zero has no meaning.
 const ABOVE_ZERO: [&str; 8] = [
     "context_window",
@@ -40,6 +43,11 @@ pub fn is_glob(pattern: &str) -> bool {
     globset::Glob::new(pattern).is_ok()
 }
 
+fn is_group_name(name: &str) -> bool {
+    let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+    is_plain && !name.is_empty() && name != LOCAL
+}
+
 /// Reads a config that holds `value` at `path` and nothing else.
 fn check_type(path: &[String], value: Value) -> Result<(), Flaw> {
     let alone = path.iter().rev().fold(value, |inner, name| json!({name: inner}));
@@ -61,6 +69,14 @@ fn check_type(path: &[String], value: Value) -> Result<(), Flaw> {
 fn objection(setting: &Setting) -> Option<&'static str> {
     match (&setting.names()[..], &setting.value) {
         (["hosts", host, ..], _) if !is_glob(host) => Some("not a host name or a glob"),
+        (["groups", name], _) if !is_group_name(name) => {
+            Some("a group's name has only letters, digits, `-`, `_` and `.`, and is not `local`")
+        }
+        (["hosts", _, "init"], Value::String(lines))
+            if lines.len() > MAX_INIT_BYTES || lines.contains('\0') =>
+        {
+            Some("expected at most 16 KiB of shell with no NUL; keep longer lines in a file there")
+        }
         // serde would read a list as a table's values in order.
         (_, Value::Array(_)) if check_type(&setting.path, json!({})).is_ok() => {
             Some("expected a table, not a list")

@@ -36,6 +36,8 @@ pub struct Settings {
     pub models: BTreeMap<String, ModelSettings>,
     /// By name or glob.
     pub hosts: BTreeMap<String, HostSettings>,
+    /// Each is a list of hosts, globs and other groups. One that begins with `!` is left out.
+    pub groups: BTreeMap<String, Vec<String>>,
     pub agents: BTreeMap<String, AgentSettings>,
     /// With the servers of `.mcp.json` and `opencode.json`, their variables expanded.
     pub mcp: BTreeMap<String, McpSettings>,
@@ -125,6 +127,12 @@ pub struct HostSettings {
     pub command: Option<Vec<String>>,
     /// True lets the ssh config's `ForwardAgent` apply.
     pub forward_agent: Option<bool>,
+    /// Whether commands get the environment of a login. By default they do after ssh and sudo.
+    pub login_env: Option<bool>,
+    /// Lines of shell that run before every command and job.
+    pub init: Option<String>,
+    /// True lets `NAME/sudo` be used without the question.
+    pub sudo: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -257,6 +265,7 @@ impl Default for Settings {
             providers: BTreeMap::new(),
             models: BTreeMap::new(),
             hosts: BTreeMap::new(),
+            groups: BTreeMap::new(),
             agents: BTreeMap::new(),
             mcp: BTreeMap::new(),
             lsp: BTreeMap::new(),

@@ -26,7 +26,6 @@ pub use todos::Todos;
 use crate::agent::Ledger;
 use crate::agent::prompt::Mode;
 use crate::base::lock;
-use crate::call::LOCAL;
 use crate::config::Config;
 use crate::event::Events;
 use crate::host::repository::Scope;
@@ -173,6 +172,6 @@ impl Crew {
 
     /// The host that a task concerns when it names none.
     fn default_host(&self) -> String {
-        LOCAL.into()
+        self.commons.harness.default_host()
     }
 }

@@ -35,6 +35,8 @@ pub const DENIED_PATHS: &str = "denied_paths";
 pub const REDO: &str = "redo";
 /// The capability of a host that has the method `disregard`.
 pub const DISREGARD: &str = "disregard";
+/// The capability of a host that runs the lines in its variable `MYCO_INIT` before each command.
+pub const INIT: &str = "init";
 
 /// The fields that the tools of the first release know.
 const FIRST_INPUTS: [(&str, &str); 11] = [

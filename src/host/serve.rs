@@ -15,15 +15,14 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::protocol::*;
-use super::{HostWorker, state_dir};
-use crate::base::{Cancel, Cancelled, Site, VERSION, files, lock, text, threads};
+use super::{HostWorker, guidance, state_dir};
+use crate::base::{Cancel, Cancelled, Site, VERSION, lock, text, threads};
 use crate::call::{Call, Confinement, Permit};
 use crate::host::sandbox;
 use crate::rpc::{Fault, Frame, Framing, MAX_MESSAGE_BYTES, Message, Reader, Reply};
 
 const FRAMING: Framing = Framing::LinesWithPayloads;
 const MAX_UNSENT: usize = 16;
-const MAX_GUIDANCE_BYTES: usize = 16_000;
 /// Far longer than the agent's own patience, so that a laptop's short nap keeps its shells.
 const BEATS_UNTIL_ABANDONED: u32 = 120;
 
@@ -139,12 +138,12 @@ impl Server {
         }
         let lacks_bash = super::tools::lacks_bash();
         let configured = Configured {
-            guidance: guidance(&site),
+            guidance: guidance::of_remote_project(&site),
             cwd: site.cwd.clone(),
             home: site.home.to_str().map(Into::into),
             lacks_bash,
         };
-        self.worker.get_or_init(|| HostWorker::new(&site, settings.lsp));
+        self.worker.get_or_init(|| HostWorker::of_remote(&site, settings.lsp));
         if settings.heartbeat_ms > 0 {
             self.set_heartbeat.try_send(Duration::from_millis(settings.heartbeat_ms))?;
         }
@@ -227,6 +226,7 @@ fn hello(site: &Site) -> Hello {
         (NO_NETWORK, sandbox::enforces(Confinement::NONE.without_network())),
         (REDO, true),
         (DISREGARD, true),
+        (INIT, true),
         ("index", cfg!(feature = "index")),
     ];
     let worker = HostWorker::new(site, Default::default());
@@ -239,17 +239,6 @@ fn hello(site: &Site) -> Hello {
         capabilities: capabilities.iter().filter(|(_, has)| *has).map(|(name, _)| (*name).into()).collect(),
         ..worker.introduce()
     }
-}
-
-fn guidance(site: &Site) -> Option<String> {
-    ["AGENTS.md", "CLAUDE.md"].into_iter().find_map(|name| {
-        match files::read_text_within(site.project_root(), &site.cwd.join(name), 1 << 20) {
-            Ok(content) => content
-                .filter(|content| !content.trim().is_empty())
-                .map(|content| format!("{name}:\n{}", text::clip(content.trim(), MAX_GUIDANCE_BYTES))),
-            Err(error) => Some(format!("{error:#}")),
-        }
-    })
 }
 
 fn notification(method: &str, params: impl Serialize) -> Message {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, from_value, to_value};
 
-use super::guidance::GuidanceByAgent;
+use super::guidance::{GuidanceByAgent, Reach};
 use super::pool::Pool;
 use super::protocol::{Action, Hello, Task};
 use super::transfer::Transfers;
@@ -38,6 +38,14 @@ struct Served {
 impl HostWorker {
     /// Starts no thread and reads no file.
     pub fn new(site: &Site, language_servers: BTreeMap<String, ServerSettings>) -> Self {
+        Self::with_reach(site, language_servers, Reach::OwnProject)
+    }
+
+    pub fn of_remote(site: &Site, language_servers: BTreeMap<String, ServerSettings>) -> Self {
+        Self::with_reach(site, language_servers, Reach::AnyProject)
+    }
+
+    fn with_reach(site: &Site, language_servers: BTreeMap<String, ServerSettings>, reach: Reach) -> Self {
         let mut services = Services::default();
         let language_servers = Arc::new(LanguageServers::new(site, language_servers));
         super::tools::install(&mut services, site, &language_servers);
@@ -45,7 +53,7 @@ impl HostWorker {
         crate::host::index::install(&mut services, site);
         lsp::install(&mut services, &language_servers);
         let transfers = Transfers::install(&mut services, site);
-        let guidance = GuidanceByAgent::new(site);
+        let guidance = GuidanceByAgent::new(site, reach);
         let tool_names = services.tools.iter().map(|tool| tool.spec().name).collect();
         Self {
             served: Arc::new(Served { services, transfers, tool_names, site: site.clone(), guidance }),
@@ -127,10 +135,7 @@ impl Served {
     fn run(&self, name: &str, input: &Value, call: &Call) -> Result<ToolOutput> {
         let tool = self.permitted(name, input, call)?;
         let mut output = tool.run(input, call)?;
-        // The finder reads this machine's disk, which over plain `sh` is not the host's.
-        if self.site.plain_sh().is_none() {
-            output.guidance = self.guidance.after_call(&call.agent, &tool.plan(input)?);
-        }
+        output.guidance = self.guidance.after_call(&call.agent, &tool.plan(input)?);
         Ok(output)
     }
 

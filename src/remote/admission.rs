@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::controller::Host;
-use super::fan_out::at_once;
 use super::link::Link;
+use super::root::runs_sudo;
 use super::{Harness, Steps};
 use crate::access::Visit;
 use crate::call::{
@@ -41,7 +41,7 @@ impl Harness {
         let mut hosts = Vec::new();
         let mut visits = Vec::new();
         for target in &plan.targets {
-            for host in self.hosts_of(plan, target)? {
+            for host in self.hosts_of(plan, target, call)? {
                 visits.push(Visit::new(target, &host.name, self.policy_with_twins(&host), &self.config.site));
                 hosts.push(host);
             }
@@ -140,11 +140,13 @@ impl Harness {
         self.enter(pass, call)
     }
 
-    fn hosts_of(&self, plan: &Plan, target: &Target) -> Result<Vec<Arc<Host>>> {
+    fn hosts_of(&self, plan: &Plan, target: &Target, call: &Call) -> Result<Vec<Arc<Host>>> {
         match &target.place {
             Place::Myco => Ok(vec![self.hosts.local.clone()]),
             Place::Host(name) => Ok(vec![self.hosts.find(Some(name))?]),
-            Place::Hosts(selection) if plan.fans_out => self.hosts.select(selection),
+            Place::Hosts(selection) if plan.fans_out => {
+                Ok(self.once_for_each_machine(self.hosts.select(selection)?, call))
+            }
             Place::Hosts(_) => {
                 bail!("this call can go to only one host. Make it once for each")
             }
@@ -176,14 +178,15 @@ impl Admission<'_> {
             // Hooks are given a file's absolute path.
             let is_for_hooks = !visit.target.subject.paths().is_empty() && !self.harness.hooks.is_empty();
             let is_for_rules = self.harness.gate.needs_facts(self.plan, visit, self.call);
-            if visit.needs_kernel() || visit.target.effect == Effect::Write || is_for_rules || is_for_hooks {
+            let is_needed = visit.needs_kernel() || visit.target.effect == Effect::Write;
+            // Hosts whose sudo wants a password share one question.
+            if is_needed || is_for_rules || is_for_hooks || runs_sudo(&hosts[index]) {
                 needed.push(index);
             }
         }
-        let cancel = &self.call.cancel;
-        let progress = &*self.call.progress;
-        let links = at_once(&needed, |index| hosts[*index].attach_showing(cancel, progress));
-        cancel.check()?;
+        let needed_hosts: Vec<_> = needed.iter().map(|index| hosts[*index].clone()).collect();
+        let links = self.harness.attach_all(&needed_hosts, self.call);
+        self.call.cancel.check()?;
         for (index, link) in needed.into_iter().zip(links) {
             match link {
                 Ok(link) => {
@@ -191,12 +194,13 @@ impl Admission<'_> {
                     note_what_is_enforced(visit, &link);
                     if link.put_directories(&mut visit.site) {
                         self.harness.gate.apply_rules(self.plan, visit, self.call);
+                        self.harness.apply_rules_to_users_home(self.plan, visit, &link, self.call);
                     }
                     refuse_blind_search(visit, &link);
                 }
                 Err(error) => {
-                    self.visits[index].permit =
-                        Err(Refusal { fate: Fate::NotRun, message: format!("{error:#}") });
+                    let fate = error.downcast_ref::<Refusal>().map_or(Fate::NotRun, |refusal| refusal.fate);
+                    self.visits[index].permit = Err(Refusal { fate, message: format!("{error:#}") });
                 }
             }
         }

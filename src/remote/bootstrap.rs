@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::failure::Problem;
+use super::login::Login;
 use super::plain_sh;
 use super::platform::Platform;
 use super::route::Route;
@@ -15,7 +16,8 @@ use super::transport::Engine;
 use crate::base::child::Child;
 use crate::base::posix;
 use crate::base::{Cancel, VERSION, short_id, text};
-use crate::host::protocol::{Hello, PROTOCOL};
+use crate::host::protocol::{Hello, INIT, PROTOCOL};
+use crate::host::tools::INIT_VARIABLE;
 
 /// Where the small host is kept for next time, as words of a script, the best first. A folder that
 /// is read-only, `noexec` or full is passed over.
@@ -41,6 +43,7 @@ pub struct Arrival {
     pub runtime: Runtime,
     /// What was found installed there and passed over, and why.
     pub passed_over: Vec<String>,
+    pub login: Login,
     pub time_left: Option<Duration>,
 }
 
@@ -60,8 +63,10 @@ pub fn arrive(route: &Route, cancel: &Cancel, progress: &dyn Fn(&str)) -> Result
     let runtime = match (hello, route.lists) {
         (Some(_), Some(_)) => return Err(shell.no_shell()),
         (None, Some(engine)) => return Err(list(&mut shell, engine, route)),
+        // A forced command leaves no shell in which `init` could be handed to the host.
+        (Some(_), None) if route.init.is_some() => return Err(shell.no_shell()),
         (Some(hello), None) => Runtime::Myco(hello),
-        (None, None) => match shell.run(&start_installed_script(route), None)? {
+        (None, None) => match shell.run(&start_installed_script(route, &shell.login), None)? {
             Outcome::Hello(hello) => Runtime::Myco(hello),
             Outcome::Ended(ending) => {
                 if let Some(path) = &route.myco_path {
@@ -79,24 +84,49 @@ pub fn arrive(route: &Route, cancel: &Cancel, progress: &dyn Fn(&str)) -> Result
         let problem = Problem::new(wrong_version(hello), format!("Run: myco hosts install {}", route.name));
         return Err(shell.fail(problem, ""));
     }
+    if let Runtime::Myco(hello) = &runtime
+        && route.init.is_some()
+        && !hello.can(INIT)
+    {
+        let cause = "the myco there is too old to run the host's `init`";
+        return Err(shell.fail(Problem::new(cause, format!("Run: myco hosts install {}", route.name)), ""));
+    }
+    let login = std::mem::take(&mut shell.login);
+    if let Some(problem) = &login.problem {
+        route
+            .origin
+            .events
+            .warn(format!("{}: commands lack the login environment, as {problem}.", route.name));
+    }
     if matches!(runtime, Runtime::PlainSh { .. }) {
         shell.hand_over(plain_sh::START)?;
     }
     let time_left = shell.time_left();
-    Ok(Arrival { child: shell.into_child()?, runtime, passed_over, time_left })
+    Ok(Arrival { child: shell.into_child()?, runtime, passed_over, login, time_left })
 }
 
 /// Starts the myco at `myco_path`, else the one that `hosts install` put there, else one on PATH.
-/// If none works, the script goes on to name the platform.
-fn start_installed_script(route: &Route) -> String {
+/// Root falls back on the user's own. If none works, the script goes on to name the platform.
+fn start_installed_script(route: &Route, login: &Login) -> String {
     let programs = match &route.myco_path {
         Some(path) if path.contains('/') => vec![posix::quote_path(path)],
         Some(name) => vec![format!("\"$(command -v {})\"", posix::quote(name))],
-        None => vec![r#""$HOME/.local/bin/myco""#.into(), r#""$(command -v myco)""#.into()],
+        None => {
+            let mut usual = vec![r#""$HOME/.local/bin/myco""#.into(), r#""$(command -v myco)""#.into()];
+            usual.extend(login.users_myco.as_ref().map(posix::quote));
+            usual
+        }
     };
-    let starts: String =
-        programs.iter().map(|program| format!("myco_start {program} {PROTOCOL}\n")).collect();
-    starts + Platform::SCRIPT
+    let mut script = String::new();
+    if let Some(init) = &route.init {
+        // The variable may hold the login's functions already, which `init` may call.
+        let lines = posix::quote(format!("\n{init}"));
+        script += &format!("export {INIT_VARIABLE}=\"${INIT_VARIABLE}\"{lines}\n");
+    }
+    for program in programs {
+        script += &format!("myco_start {program} {PROTOCOL}\n");
+    }
+    script + Platform::SCRIPT
 }
 
 /// The user has said which myco is to run, so no other takes its place.

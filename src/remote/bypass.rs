@@ -1,7 +1,7 @@
 //! Keeps a host's level from being passed by accident: through a second alias for the same machine, or by a
 //! local command that runs `ssh` itself.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
@@ -65,6 +65,47 @@ impl Harness {
             }
         }
         Arc::new(policy)
+    }
+
+    /// `hosts` without the second names of a machine, so that a command runs there once. Names count as one if
+    /// they share a `Host` line and a `HostName`, and ssh gives them the same port, user and proxy too.
+    pub(super) fn once_for_each_machine(&self, hosts: Vec<Arc<Host>>, call: &Call) -> Vec<Arc<Host>> {
+        if hosts.iter().all(|host| host.policy.lineage(&host.name).all(|(_, it)| it.other_names.is_empty())) {
+            return hosts;
+        }
+        let selected: HashMap<&str, &Arc<Host>> =
+            hosts.iter().map(|host| (host.name.as_str(), host)).collect();
+        let twins = few_at_once(&hosts, |host| self.twins_among(host, &selected));
+        let mut dropped = HashSet::new();
+        for (host, twins) in hosts.iter().zip(twins) {
+            if twins.is_empty() || dropped.contains(&host.name) {
+                continue;
+            }
+            let remark = format!("[This is also {}, so the call ran here once.]", twins.join(", "));
+            self.session(call).remark_on(&host.name, remark);
+            dropped.extend(twins);
+        }
+        hosts.iter().filter(|host| !dropped.contains(&host.name)).cloned().collect()
+    }
+
+    /// The other names of `host` that are in `selected`. For `web/sudo` those may be `w/sudo`.
+    fn twins_among(&self, host: &Host, selected: &HashMap<&str, &Arc<Host>>) -> Vec<String> {
+        let (Some(ssh), Some((_, machine))) = (first_ssh(host), host.policy.lineage(&host.name).last())
+        else {
+            return Vec::new();
+        };
+        // A name that is off would be refused, and must not take the place of one that is not.
+        if host.policy.permit.off {
+            return Vec::new();
+        }
+        let rest = host.name.strip_prefix(&ssh.alias).unwrap_or_default();
+        let mut names: Vec<String> =
+            machine.other_names.iter().map(|alias| format!("{alias}{rest}")).collect();
+        names.retain(|name| {
+            let theirs = selected.get(name.as_str()).and_then(|twin| self.destination(first_ssh(twin)?));
+            theirs.is_some() && theirs == self.destination(ssh)
+        });
+        names
     }
 
     /// Refuses a local command of the model's that would log in to a restricted host by itself.
@@ -165,7 +206,7 @@ impl Harness {
 
 /// The ssh alias that the way to `host` begins with.
 fn first_ssh(host: &Host) -> Option<&Ssh> {
-    match host.route()?.transports.first()? {
+    match &host.route()?.hops.first()?.transport {
         Transport::Ssh(ssh) => Some(ssh),
         _ => None,
     }

@@ -10,6 +10,7 @@ use crossbeam_channel::Receiver;
 
 use super::bootstrap::{self, Runtime};
 use super::failure::Problem;
+use super::login::Login;
 use super::plain_sh::ShHost;
 use super::route::Route;
 use crate::base::{Cancel, Cancelled, lock, text};
@@ -29,6 +30,7 @@ pub struct Connection {
     pub name: String,
     pub hello: Hello,
     pub site: Configured,
+    pub login: Login,
     /// What was found installed there and passed over, and why.
     passed_over: Vec<String>,
     far_end: FarEnd,
@@ -82,6 +84,7 @@ impl Connection {
             name: route.name.clone(),
             hello,
             site,
+            login: arrival.login,
             passed_over: arrival.passed_over,
             far_end,
             beat: Duration::from_millis(route.settings.heartbeat_ms),

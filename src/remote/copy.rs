@@ -54,7 +54,7 @@ struct Opened {
 
 impl Tool for CopyFile {
     fn spec(&self) -> ToolSpec {
-        let about = "Copy one file of any size between hosts (default local) without reading it. Atomic, \
+        let about = "Copy one file of any size between hosts (default: as `host`) without reading it. Atomic, \
                      checksummed, keeps the mode. Tar a directory first.";
         ToolSpec::new(NAME, about)
             .optional("from_host", Field::string())
@@ -73,7 +73,7 @@ impl Tool for CopyFile {
         let show = |host: &Option<String>, path: &str| Title::join(&[host, &Some(path.into())], ":");
         let detail = format!("{} → {}", show(&from_host, &from_path), show(&to_host, &to_path));
         let target = |host: Option<String>, effect, path: &str| Target {
-            place: Place::Host(host.unwrap_or_else(|| LOCAL.into())),
+            place: Place::Host(host.unwrap_or_else(|| self.0.default_host())),
             effect,
             subject: Subject::path(path),
         };

@@ -1,6 +1,6 @@
-//! Every host there is, and which of them a name, a list or a glob means.
+//! Every host there is, and the way to each.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
@@ -8,17 +8,18 @@ use anyhow::{Result, bail, ensure};
 
 use super::controller::Host;
 use super::nesting::{self, Step};
-use super::route::{Origin, Route};
+use super::route::{Hop, Origin, Route};
 use super::small_hosts::SmallHosts;
 use super::ssh_config::SshConfig;
-use super::transport::{Ssh, Transport};
+use super::transport::{Ssh, Sudo, Transport};
 use crate::access::policy::{Parent, Pattern, Policies, Policy};
 use crate::base::{lock, text};
-use crate::call::{LOCAL, Permit};
+use crate::call::{LOCAL, Permit, SUDO};
 use crate::config::Config;
 use crate::event::Events;
 use crate::host::HostWorker;
 use crate::host::protocol::Configure;
+use crate::host::tools::INIT_VARIABLE;
 
 /// The most of a list of hosts that goes into a prompt or an error.
 const MAX_LIST_BYTES: usize = 1000;
@@ -27,6 +28,8 @@ const MAX_DEPTH: usize = 8;
 
 pub struct Directory {
     pub local: Arc<Host>,
+    /// The local host's.
+    pub worker: Arc<HostWorker>,
     pub policies: Policies,
     config: Arc<Config>,
     origin: Arc<Origin>,
@@ -43,13 +46,19 @@ struct Remotes {
 }
 
 impl Directory {
-    pub fn new(config: Arc<Config>, events: Events, mut ceiling: Permit, worker: Arc<HostWorker>) -> Self {
+    pub fn new(config: Arc<Config>, events: Events, mut ceiling: Permit) -> Self {
         ceiling.confinement.network &= config.settings.network;
         let policies =
             Policies::new(&config.settings.hosts, ceiling).with_project_levels(&config.guards.project_levels);
         let site = config.site.clone();
+        let mut workers_site = site.clone();
+        if let Some(init) = init_of(&policies, LOCAL, &[]) {
+            workers_site.env.set(INIT_VARIABLE, init);
+        }
+        let worker = Arc::new(HostWorker::new(&workers_site, config.settings.lsp.clone()));
         Self {
-            local: Arc::new(Host::local(policies.of(LOCAL, &[]), worker)),
+            local: Arc::new(Host::local(policies.of(LOCAL, &[]), worker.clone())),
+            worker,
             policies,
             origin: Arc::new(Origin { small_hosts: SmallHosts::new(&site), site, events }),
             config,
@@ -84,7 +93,7 @@ impl Directory {
         if let Some(host) = self.known(name) {
             return Ok(host);
         }
-        if is_selection(name) {
+        if self.is_selection(name) {
             bail!("this call can go to only one host. Make it once for each");
         }
         self.refresh();
@@ -95,45 +104,36 @@ impl Directory {
         }
     }
 
-    /// The hosts of `web1,web2` or `web-*`. A glob takes in only ssh's hosts, and none that is off.
-    pub fn select(&self, selection: &str) -> Result<Vec<Arc<Host>>> {
-        // A glob must not miss an alias that was added since the config was last read.
-        self.refresh();
-        let mut hosts = Vec::new();
-        for part in split_outside_braces(selection).map(str::trim).filter(|part| !part.is_empty()) {
-            if Pattern::is_glob(part) {
-                hosts.extend(self.matching(part)?);
-            } else {
-                hosts.push(self.find(Some(part))?);
-            }
+    /// Puts `host` in the place of its namesake, whose link ends once no call is using it.
+    pub fn replace(&self, host: &Arc<Host>) {
+        let mut remotes = lock(&self.remotes);
+        if remotes.by_name.insert(host.name.clone(), host.clone()).is_some_and(|old| Arc::ptr_eq(&old, host))
+        {
+            return;
         }
-        ensure!(!hosts.is_empty(), "`host` names no host. {}", self.choices());
-        let mut names = HashSet::new();
-        hosts.retain(|host| names.insert(host.name.clone()));
-        Ok(hosts)
+        // Root works in the same directory, and is made anew when it is next named.
+        let as_root = format!("{}{SUDO}", host.name);
+        remotes.by_name.remove(&as_root);
+        remotes.in_order.retain(|known| known.name != as_root);
+        for known in remotes.in_order.iter_mut().filter(|known| known.name == host.name) {
+            *known = host.clone();
+        }
     }
 
-    fn matching(&self, glob: &str) -> Result<Vec<Arc<Host>>> {
-        let pattern = Pattern::new(glob);
-        let mut hosts = self.offered();
-        hosts
-            .retain(|host| host.name != LOCAL && host.policy.parent.is_none() && pattern.matches(&host.name));
-        let shown = text::one_line(glob, 80);
-        if hosts.is_empty() && glob.contains('/') {
-            bail!(
-                "no host matches `{shown}`: a glob selects only ssh aliases. Name each; `docker/` and the like list them"
-            );
-        }
-        ensure!(!hosts.is_empty(), "no host matches `{shown}`. {}", self.choices());
-        Ok(hosts)
+    pub fn groups(&self) -> &BTreeMap<String, Vec<String>> {
+        &self.config.settings.groups
     }
 
-    fn choices(&self) -> String {
+    pub(super) fn choices(&self) -> String {
         let names = self.offered().into_iter().map(|host| host.name.clone()).collect();
-        format!("The hosts are: {}. Remotes are the aliases in ~/.ssh/config", short_list(names))
+        let mut choices = format!("The hosts are: {}. ", short_list(names));
+        if !self.groups().is_empty() {
+            choices += &format!("The groups are: {}. ", short_list(self.groups().keys().cloned().collect()));
+        }
+        choices + "Remotes are the aliases in ~/.ssh/config"
     }
 
-    fn known(&self, name: &str) -> Option<Arc<Host>> {
+    pub(super) fn known(&self, name: &str) -> Option<Arc<Host>> {
         if name == LOCAL {
             return Some(self.local.clone());
         }
@@ -197,6 +197,10 @@ impl Directory {
                     let (policy, route) = self.beyond(&host, name, Some(transport))?;
                     self.add(Host::remote(policy, route))
                 }
+                Step::BecomeRoot => {
+                    ensure!(name.starts_with(&host.name), "say where: `{LOCAL}{SUDO}`, or `HOST{SUDO}`");
+                    self.add(self.as_root(&host)?)
+                }
                 // It never has a link, so there is nothing to keep.
                 Step::List(engine) => {
                     let (policy, route) = self.beyond(&host, format!("{prefix}{}/", engine.name()), None)?;
@@ -224,7 +228,8 @@ impl Directory {
         };
         let policy = self.policies.of(alias, &synonyms);
         let mut route = self.route(alias.into(), &policy);
-        route.add(Transport::Ssh(ssh), "");
+        let has_login_env = self.login_env_setting(alias, &synonyms).unwrap_or(true);
+        route.hops.push(Hop { transport: Transport::Ssh(ssh), parent: String::new(), has_login_env });
         route.may_upload = self.upload_setting(alias, &synonyms).unwrap_or(true);
         Host::remote(policy, route)
     }
@@ -236,18 +241,64 @@ impl Directory {
         let mut route = self.route(name, &policy);
         let parent_may_upload = match parent.route() {
             Some(way_there) => {
-                route.transports = way_there.transports.clone();
-                route.parents = way_there.parents.clone();
+                route.hops = way_there.hops.clone();
                 way_there.may_upload
             }
             None => self.upload_setting(LOCAL, &[]).unwrap_or(true),
         };
         route.may_upload = self.upload_setting(&route.name, &[]).unwrap_or(parent_may_upload);
-        if let Some(transport) = transport {
-            route.add(transport, &prefix_of(parent));
+        // A step in an allocation has the user's home and modules, as the machine that it starts from has.
+        if route.init.is_none() && matches!(transport, Some(Transport::Allocation { .. })) {
+            route.init = init_of(&self.policies, &parent.name, &synonyms_of(&parent.policy));
         }
-        ensure!(route.transports.len() <= MAX_DEPTH, "hosts nest at most {MAX_DEPTH} deep");
+        if let Some(transport) = transport {
+            // A login would replace the PATH that a container's image has set.
+            let is_usual = matches!(transport, Transport::Sudo(_))
+                && self.login_env_setting(&parent.name, &synonyms_of(&parent.policy)) != Some(false);
+            let has_login_env = self.login_env_setting(&route.name, &[]).unwrap_or(is_usual);
+            route.hops.push(Hop { transport, parent: prefix_of(parent), has_login_env });
+        }
+        ensure!(route.hops.len() <= MAX_DEPTH, "hosts nest at most {MAX_DEPTH} deep");
         Ok((policy, route))
+    }
+
+    /// `parent` as root, in the same working directory.
+    fn as_root(&self, parent: &Host) -> Result<Host> {
+        let mut sudo = Sudo {
+            cwd: parent.policy.cwd.clone(),
+            myco_path: parent.policy.myco_path.clone(),
+            ..Sudo::default()
+        };
+        if parent.name == LOCAL {
+            sudo.cwd = Some(self.config.site.cwd.to_string_lossy().into());
+            sudo.myco_path = std::env::current_exe().ok().map(|path| path.to_string_lossy().into());
+        }
+        let cwd = sudo.cwd.clone();
+        let name = format!("{}{SUDO}", parent.name);
+        let (mut policy, mut route) = self.beyond(parent, name, Some(Transport::Sudo(sudo)))?;
+        if parent.name == LOCAL {
+            // sudo is always started from a shell, so that it is asked in one way on every host.
+            route.hops[0].parent = format!("{LOCAL}/");
+            let transport = Transport::Command(Vec::new());
+            route.hops.insert(0, Hop { transport, parent: String::new(), has_login_env: false });
+        }
+        // Where the user wrote `~` for their own host, they did not mean root's home.
+        let inherited = self.config.settings.writable.iter().chain(&parent.policy.writable);
+        route.settings.writable =
+            inherited.filter(|dir| !dir.starts_with('~')).chain(&policy.writable).cloned().collect();
+
+        let setting = |name, synonyms| self.policies.setting(name, synonyms, |entry| entry.sudo.as_ref());
+        let synonyms = synonyms_of(&parent.policy);
+        policy.asks_before_root =
+            setting(&route.name, &[]).or(setting(&parent.name, &synonyms)) != Some(&true);
+        // The question about root takes the place of the one before a first use.
+        policy.is_configured = true;
+        policy.cwd = policy.cwd.or(cwd);
+        Ok(Host::remote(policy, route))
+    }
+
+    fn login_env_setting(&self, name: &str, synonyms: &[&str]) -> Option<bool> {
+        self.policies.setting(name, synonyms, |entry| entry.login_env.as_ref()).copied()
     }
 
     fn upload_setting(&self, name: &str, synonyms: &[&str]) -> Option<bool> {
@@ -261,9 +312,9 @@ impl Directory {
         let time = |seconds| Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
         let beat = time(settings.limits.heartbeat_secs).map(|beat| beat.as_millis().clamp(10, 3_600_000));
         Route {
+            init: init_of(&self.policies, &name, &synonyms_of(policy)),
             name,
-            transports: Vec::new(),
-            parents: Vec::new(),
+            hops: Vec::new(),
             lists: None,
             myco_path: policy.myco_path.clone(),
             may_upload: true,
@@ -285,9 +336,14 @@ fn prefix_of(host: &Host) -> String {
     if host.name == LOCAL { String::new() } else { format!("{}/", host.name) }
 }
 
-/// Whether a `host` field may mean several hosts.
-pub fn is_selection(host: &str) -> bool {
-    host.contains(',') || Pattern::is_glob(host)
+fn synonyms_of(policy: &Policy) -> Vec<&str> {
+    policy.other_names.iter().map(String::as_str).collect()
+}
+
+fn init_of(policies: &Policies, name: &str, synonyms: &[&str]) -> Option<String> {
+    let lines = policies.setting(name, synonyms, |entry| entry.init.as_ref())?;
+    // A shell would take the CR of a Windows line end for a part of the last word.
+    Some(lines.replace("\r\n", "\n")).filter(|lines| !lines.trim().is_empty())
 }
 
 /// `a, b, c`, or the first of many and how many more.
@@ -304,17 +360,4 @@ pub fn short_list(items: Vec<String>) -> String {
         }
     }
     items.join(", ")
-}
-
-/// A comma in `web-{1,2}` belongs to the glob.
-fn split_outside_braces(selection: &str) -> impl Iterator<Item = &str> {
-    let mut is_in_braces = false;
-    selection.split(move |character| {
-        match character {
-            '{' => is_in_braces = true,
-            '}' => is_in_braces = false,
-            _ => {}
-        }
-        character == ',' && !is_in_braces
-    })
 }

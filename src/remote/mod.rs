@@ -11,23 +11,28 @@ mod directory;
 mod early;
 mod failure;
 mod fan_out;
+mod forward;
 mod hooked;
 mod install;
 mod jobs;
 mod ledger;
 mod link;
+mod login;
 mod nesting;
 mod plain_sh;
 mod platform;
 mod report;
+mod root;
 mod route;
 mod routed;
+mod selection;
 mod session;
 mod shell;
 mod small_hosts;
 mod ssh_config;
 mod transport;
 mod undo;
+mod workplace;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -38,7 +43,7 @@ pub use self::hooked::Steps;
 pub use self::platform::Platform;
 pub use self::small_hosts::SmallHosts;
 
-use self::directory::{Directory, is_selection};
+use self::directory::Directory;
 use self::ledger::{Ledger, Visits};
 use self::link::Link;
 use self::routed::Routed;
@@ -60,6 +65,8 @@ pub struct Harness {
     gate: Gate,
     hooks: Arc<Hooks>,
     destinations: bypass::Destinations,
+    /// `None` while work is on this machine.
+    workplace: Mutex<Option<workplace::Workplace>>,
     session: Mutex<Option<Arc<Session>>>,
     warnings: Mutex<HashSet<String>>,
     stop: Cancel,
@@ -68,16 +75,18 @@ pub struct Harness {
 impl Harness {
     /// Connects to nothing.
     pub fn new(config: Arc<Config>, events: Events, ceiling: Option<Access>, attended: bool) -> Arc<Self> {
-        let worker = Arc::new(HostWorker::new(&config.site, config.settings.lsp.clone()));
         let ceiling = ceiling.into_iter().chain(config.ceiling).fold(Permit::default(), Permit::under);
+        let hosts = Directory::new(config.clone(), events.clone(), ceiling);
+        let worker = hosts.worker.clone();
         Arc::new(Self {
-            hosts: Directory::new(config.clone(), events.clone(), ceiling, worker.clone()),
+            hosts,
             gate: Gate::new(config.clone(), events.clone(), attended),
             hooks: Arc::new(Hooks::new(config.clone(), events.clone())),
             destinations: Default::default(),
             config,
             events,
             worker,
+            workplace: Mutex::default(),
             session: Mutex::default(),
             warnings: Mutex::default(),
             stop: Cancel::new(),
@@ -106,6 +115,28 @@ impl Harness {
         self.hosts.offered().iter().map(|host| host.name.clone()).collect()
     }
 
+    /// Where the `host` field sends a call. A value of the wrong type names no host, rather than the default one.
+    pub fn place_of(&self, input: &Value) -> Place {
+        let name_in = |value: &Value| match value {
+            Value::String(name) => name.trim().to_owned(),
+            other => other.to_string(),
+        };
+        let name = match &input["host"] {
+            Value::Null => String::new(),
+            Value::Array(names) => {
+                return Place::Hosts(names.iter().map(name_in).collect::<Vec<_>>().join(","));
+            }
+            value => name_in(value),
+        };
+        if name.is_empty() {
+            Place::Host(self.default_host())
+        } else if self.hosts.is_selection(&name) {
+            Place::Hosts(name)
+        } else {
+            Place::Host(name)
+        }
+    }
+
     /// Ends every link, and with it all that myco started there but jobs.
     pub fn shutdown(&self) {
         self.stop.cancel();
@@ -114,6 +145,13 @@ impl Harness {
             Link::Local(worker) => worker.wind_down(),
             Link::Remote(connection) => connection.close(),
         });
+    }
+
+    /// Ends what lasts as long as a session, such as its forwards, without waiting for the next one's first call.
+    pub fn end_session(&self) {
+        if let Some(session) = lock(&self.session).take() {
+            session.over.cancel();
+        }
     }
 
     /// The state of the session that `call` belongs to. A new id ends the old session.
@@ -144,26 +182,6 @@ impl Harness {
 
 pub fn with_host_field(spec: ToolSpec) -> ToolSpec {
     spec.optional("host", Field::string())
-}
-
-/// Where the `host` field sends a call. A value of the wrong type names no host, rather than the local one.
-pub fn place_of(input: &Value) -> Place {
-    let name_in = |value: &Value| match value {
-        Value::String(name) => name.trim().to_owned(),
-        other => other.to_string(),
-    };
-    let name = match &input["host"] {
-        Value::Null => String::new(),
-        Value::Array(names) => return Place::Hosts(names.iter().map(name_in).collect::<Vec<_>>().join(",")),
-        value => name_in(value),
-    };
-    if name.is_empty() {
-        Place::Host(LOCAL.into())
-    } else if is_selection(&name) {
-        Place::Hosts(name)
-    } else {
-        Place::Host(name)
-    }
 }
 
 /// Removes what this machine keeps to undo a deleted session. Remotes age theirs out.

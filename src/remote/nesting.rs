@@ -4,8 +4,11 @@ use anyhow::{Result, ensure};
 
 use super::transport::{Engine, Transport};
 
+const SUDO_PART: &str = "sudo";
+
 pub enum Step {
     Enter(Transport),
+    BecomeRoot,
     /// The name stops too early to mean a host, which asks what the engine is running.
     List(Engine),
 }
@@ -16,6 +19,9 @@ pub fn next_step(parts: &[&str], command: Option<&[String]>) -> Result<Option<(S
     if let Some(prefix) = command {
         ensure!(!prefix.is_empty(), "its `command` is empty");
         return Ok(Some((Step::Enter(Transport::Command(prefix.to_vec())), 1)));
+    }
+    if parts.first() == Some(&SUDO_PART) {
+        return Ok(Some((Step::BecomeRoot, 1)));
     }
     let Some(engine) = parts.first().and_then(|name| Engine::named(name)) else {
         return Ok(None);
@@ -29,6 +35,7 @@ pub fn next_step(parts: &[&str], command: Option<&[String]>) -> Result<Option<(S
     // A pod's third part is its container, unless it begins a further step.
     if engine == Engine::Kubernetes
         && named.len() > 2
+        && rest[2] != SUDO_PART
         && (rest.len() == 3 || Engine::named(rest[2]).is_none())
     {
         count = 3;

@@ -1,7 +1,7 @@
 //! A remote on which no myco runs. Its tools run here, in a worker of their own, and reach its files
 //! and processes through its `sh`. Its undo records and long outputs are kept on this machine.
 
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,12 +15,11 @@ use super::failure::Problem;
 use super::platform::Platform;
 use super::route::Route;
 use crate::base::child::Child;
-use crate::base::disk::Links;
 use crate::base::plain_sh::PlainSh;
-use crate::base::{Cancel, Environment, Secrets, Site, VERSION, posix, text};
+use crate::base::{Cancel, Environment, Secrets, Site, VERSION, posix};
 use crate::call::Call;
 use crate::host::protocol::{Action, Configured, DENIED_PATHS, DISREGARD, Hello, PROTOCOL, REDO, Task};
-use crate::host::{HostWorker, journal, retention};
+use crate::host::{HostWorker, guidance, journal, retention};
 use crate::rpc::Reply;
 use crate::tool::{BASH, EDITOR};
 
@@ -29,15 +28,13 @@ use crate::tool::{BASH, EDITOR};
 /// transport, sees its input end, and kills what it has started.
 pub const START: &str = "if command -v setsid >/dev/null; then setsid sh; else sh; fi | cat; exit";
 
-/// Prints, each followed by a NUL: the variables, the `.env` files, and the guidance file's name.
+/// Prints, each followed by a NUL: the variables and the `.env` files.
 const SURVEY: &str = r#"env; printf '\0'
-for name in .env .env.local; do [ -f $name ] && head -c 1048576 $name | tr -d '\0'; echo; done 2>/dev/null; printf '\0'
-for name in AGENTS.md CLAUDE.md; do [ -s $name ] && printf %s $name && break; done; printf '\0'"#;
-const MAX_GUIDANCE_BYTES: usize = 16_000;
+for name in .env .env.local; do [ -f $name ] && head -c 1048576 $name | tr -d '\0'; echo; done 2>/dev/null; printf '\0'"#;
 
 /// The tools and operations that touch a host only through its [`Site`]. Any other would act on this
 /// machine's files in the belief that they were the host's, so nothing is served unless it is listed.
-const PORTABLE: [&str; 24] = [
+const PORTABLE: &[&str] = &[
     "apply_patch",
     BASH,
     EDITOR,
@@ -58,6 +55,8 @@ const PORTABLE: [&str; 24] = [
     "journal/status",
     "journal/turns",
     "journal/undo",
+    "paths/inspect",
+    "paths/list",
     "read_file",
     "wave/apply",
     "wave/check",
@@ -101,14 +100,9 @@ impl ShHost {
         for dir in &route.settings.writable {
             site.writable.push(sh.real_path(&site.resolve(dir))?);
         }
-        let guidance = match next_part() {
-            "" => None,
-            name => Some(
-                read_guidance(&site, name).unwrap_or_else(|error| format!("cannot read {name}: {error:#}")),
-            ),
-        };
+        let guidance = guidance::of_remote_project(&site);
 
-        let worker = HostWorker::new(&site, Default::default());
+        let worker = HostWorker::of_remote(&site, Default::default());
         let hello = Hello {
             protocol: PROTOCOL,
             version: VERSION.into(),
@@ -187,15 +181,4 @@ fn far_site(sh: &Arc<PlainSh>, route: &Route, variables: &str, dotenv: &str) -> 
         far: Some(sh.clone()),
         ..here.clone()
     }
-}
-
-fn read_guidance(site: &Site, name: &str) -> Result<String> {
-    let real = site.canonicalize(&site.cwd.join(name))?;
-    // A cloned repository could otherwise send any of the user's files to the provider.
-    ensure!(real.starts_with(&site.cwd), "it links to a file outside the project; copy that file in instead");
-    let mut bytes = Vec::new();
-    site.open(&real, &site.inspect(&real, Links::Follow)?)?.take(1 << 20).read_to_end(&mut bytes)?;
-    let mut content = text::decode(&bytes).replace("\r\n", "\n");
-    site.secrets.mask(&mut content);
-    Ok(format!("{name}:\n{}", text::clip(content.trim(), MAX_GUIDANCE_BYTES)))
 }

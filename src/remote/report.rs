@@ -102,7 +102,11 @@ impl Harness {
             let has_engine = Engine::ALL.iter().any(|engine| files::find_on_path(engine.client()).is_some());
             return has_engine.then(|| engines.into());
         }
-        Some(include_str!("hosts.md").trim_end().replace("{hosts}", &short_list(remotes)) + "\n" + engines)
+        let section = include_str!("hosts.md").trim_end().replace("{default}", &self.default_host());
+        let mut lines = vec![section.replace("{hosts}", &short_list(remotes))];
+        lines.extend(self.hosts.describe_groups());
+        lines.push(engines.into());
+        Some(lines.join("\n"))
     }
 
     /// `prod-1 (read-only, ~/app)`

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::admission::Entered;
 use super::fan_out::{Outcome, at_once, fan_out, fold, preview_of_many, short_names};
 use super::link::Link;
-use super::{Harness, place_of, with_host_field};
+use super::{Harness, with_host_field};
 use crate::base::{Cancel, Cancelled, lock};
 use crate::call::{AgentRef, Call, Effect, LOCAL, Pass, Place, Plan, Subject, TurnRef};
 use crate::host::protocol::{Action, Task};
@@ -71,7 +71,11 @@ impl Routed {
         let output = link.run(Task::new(Action::Run, &self.name, input.clone()), &call);
         let mut notes = Vec::new();
         if !call.cancel.is_cancelled() {
-            notes = self.harness.session(&call).briefing(&Call { id, ..call.clone() }, &link);
+            notes = self.harness.session(&call).briefing(
+                &Call { id, ..call.clone() },
+                &link,
+                &self.harness.default_host(),
+            );
         }
         if let Ok(ToolOutput { text, .. }) = &output
             && (plan.only(Effect::Run) || plan.job.is_some())
@@ -129,7 +133,7 @@ impl Tool for Routed {
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
-        let plan = self.local.plan(&without_host(input))?.at(place_of(input));
+        let plan = self.local.plan(&without_host(input))?.at(self.harness.place_of(input));
         let is_unnamed_job = plan.only(Effect::Run) && plan.job.as_ref().is_some_and(|job| job.id.is_none());
         ensure!(
             !is_unnamed_job || !matches!(plan.place(), Some(Place::Hosts(_))),
@@ -178,7 +182,10 @@ impl Tool for Routed {
     fn guidance(&self, agent: &AgentRef) -> Option<String> {
         self.local.guidance(agent).or_else(|| {
             let sections: Vec<String> =
-                [self.harness.guidance(), self.harness.level_guidance()].into_iter().flatten().collect();
+                [self.harness.guidance(), self.harness.describe_workplace(), self.harness.level_guidance()]
+                    .into_iter()
+                    .flatten()
+                    .collect();
             if sections.is_empty() { None } else { Some(sections.join("\n\n")) }
         })
     }
@@ -206,13 +213,13 @@ impl Tool for Routed {
     }
 
     fn recall(&self, agent: &AgentRef, input: &Value) {
-        if matches!(place_of(input), Place::Host(name) if name == LOCAL) {
+        if matches!(self.harness.place_of(input), Place::Host(name) if name == LOCAL) {
             self.local.recall(agent, &without_host(input));
         }
     }
 
     fn disregard(&self, input: &Value, call: &Call) {
-        self.harness.disregard(&place_of(input), &self.name, &without_host(input), call);
+        self.harness.disregard(&self.harness.place_of(input), &self.name, &without_host(input), call);
     }
 
     fn release(&self, agent: &AgentRef) {

@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, Weak};
 
 use super::connection::Connection;
+use super::forward::Forward;
 use super::jobs::RunningCommand;
 use super::ledger::Ledger;
 use super::link::Link;
 use super::undo::Recording;
 use crate::access::Grants;
-use crate::base::{Cancel, Site, lock};
+use crate::base::{Cancel, Site, lock, text};
 use crate::call::{AgentRef, Call};
 use crate::host::tools::job::Summary;
 use crate::tool;
+
+const MAX_GUIDANCE_BYTES: usize = 16_000;
 
 pub struct Session {
     pub id: Arc<str>,
@@ -29,8 +32,11 @@ pub struct Session {
     pub commands: Mutex<Vec<Arc<RunningCommand>>>,
     /// Finished jobs that the main agent has not heard of.
     pub news: Mutex<Vec<String>>,
+    pub forwards: Mutex<Vec<Forward>>,
     /// By an agent's id and a remote's name.
     briefings: Mutex<HashMap<(Arc<str>, String), Briefing>>,
+    /// By a remote's name, what goes along with the next result from there.
+    remarks: Mutex<HashMap<String, String>>,
 }
 
 /// What one agent has been told of one remote.
@@ -52,18 +58,20 @@ impl Session {
             running_jobs: Mutex::default(),
             commands: Mutex::default(),
             news: Mutex::default(),
+            forwards: Mutex::default(),
             briefings: Mutex::default(),
+            remarks: Mutex::default(),
         }
     }
 
     /// What `agent` must be told along with a result from `link`: once its directory's guidance,
-    /// and after each reconnection that its shells are gone.
-    pub fn briefing(&self, call: &Call, link: &Link) -> Vec<String> {
+    /// and after each reconnection that its shells are gone. The prompt has the guidance of `default_host`.
+    pub fn briefing(&self, call: &Call, link: &Link, default_host: &str) -> Vec<String> {
         let agent = &call.agent;
         let Link::Remote(connection) = link else { return Vec::new() };
         let now = Briefing { connection: Arc::downgrade(connection), has_guidance: true };
         let before = lock(&self.briefings).insert((agent.id.clone(), connection.name.clone()), now);
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(lock(&self.remarks).remove(&connection.name));
         if before.as_ref().is_some_and(|before| before.connection.as_ptr() != Arc::as_ptr(connection)) {
             notes.push(
                 "[Reconnected. Shell sessions and indexes on this host were lost; jobs run on.]".into(),
@@ -78,10 +86,16 @@ impl Session {
                  or confinement, and shell sessions have no terminal.]"
             ));
         }
+        if let Some(problem) = &connection.login.problem {
+            notes.push(format!("[Commands here lack the user's login environment, as {problem}.]"));
+        }
         if connection.site.lacks_bash {
             notes.push("[This host has no bash. Commands run in POSIX sh: no [[, &> or arrays.]".into());
         }
-        if let Some(guidance) = &connection.site.guidance {
+        if let Some(guidance) = &connection.site.guidance
+            && connection.name != default_host
+        {
+            let guidance = text::clip(guidance, MAX_GUIDANCE_BYTES);
             let folder = connection.site.cwd.display();
             let instructions = format!("[Instructions for work in {folder} on this host]\n{guidance}");
             notes.push(tool::as_guidance(&instructions, call));
@@ -94,6 +108,10 @@ impl Session {
         let briefings = lock(&self.briefings);
         let briefing = briefings.get(&(agent.id.clone(), connection.name.clone()));
         briefing.is_some_and(|it| it.has_guidance && it.connection.as_ptr() == Arc::as_ptr(connection))
+    }
+
+    pub fn remark_on(&self, host: &str, remark: String) {
+        lock(&self.remarks).insert(host.into(), remark);
     }
 
     /// A compaction drops the results that carried the guidance.

@@ -10,8 +10,9 @@ use anyhow::Result;
 
 use super::client::{Client, Stop};
 use super::failure::Problem;
+use super::login::{self, Login};
 use super::route::Route;
-use super::transport::{Ssh, Transport};
+use super::transport::{PASSWORD_CUE, Ssh, Sudo, Transport};
 use crate::base::child::Child;
 use crate::base::posix;
 use crate::base::{Cancel, Cancelled, text};
@@ -40,10 +41,12 @@ const UPLOAD_PATIENCE: Duration = Duration::from_secs(300);
 pub struct Shell<'a> {
     route: &'a Route,
     client: Client,
-    /// The transport that is being opened, or else the last one.
-    transport: usize,
+    /// The hop that is being opened, or else the last one.
+    hop: usize,
     is_open: bool,
-    has_functions: bool,
+    /// Whether the shell of that hop has been given the functions and the login environment.
+    is_prepared: bool,
+    pub login: Login,
     /// What has been printed since the last script began.
     output: String,
 }
@@ -71,6 +74,7 @@ pub struct Upload<'a> {
 enum Cue {
     Ready,
     Send,
+    Password,
     Done(i32),
     Hello(Box<Hello>),
 }
@@ -79,32 +83,42 @@ impl<'a> Shell<'a> {
     /// Goes through each of the route's transports. There is a hello too if the login does not
     /// run what it is asked to but starts myco, as a forced command in `authorized_keys` may.
     pub fn open(route: &'a Route, cancel: &Cancel) -> Result<(Self, Option<Box<Hello>>)> {
-        let mut first = route.transports.first().cloned().unwrap_or(Transport::Command(Vec::new()));
+        let mut first =
+            route.hops.first().map_or(Transport::Command(Vec::new()), |hop| hop.transport.clone());
         if let Transport::Ssh(ssh) = &mut first {
             consult_config(ssh, route, cancel)?;
         }
         let client = start(&first.arguments(&LISTENER), &first, route, cancel)?;
-        let mut shell =
-            Self { route, client, transport: 0, is_open: false, has_functions: false, output: String::new() };
+        let mut shell = Self {
+            route,
+            client,
+            hop: 0,
+            is_open: false,
+            is_prepared: false,
+            login: Login::default(),
+            output: String::new(),
+        };
         let mut cue = shell.next_cue(MAX_NOISE_LINES)?;
-        for transport in route.transports.iter().skip(1) {
+        for hop in route.hops.iter().skip(1) {
             if !matches!(cue, Cue::Ready) {
                 break;
             }
-            shell.transport += 1;
-            let words: Vec<_> = transport.arguments(&LISTENER).iter().map(posix::quote).collect();
-            shell.send(&format!("command -v {} >/dev/null && exec {}", words[0], words.join(" ")))?;
-            shell.has_functions = false;
-            cue = shell.next_cue(MAX_NOISE_LINES)?;
+            cue = match &hop.transport {
+                Transport::Sudo(sudo) => shell.become_root(sudo)?,
+                transport => {
+                    let words: Vec<_> = transport.arguments(&LISTENER).iter().map(posix::quote).collect();
+                    shell.go_on(&format!("command -v {} >/dev/null && exec {}", words[0], words.join(" ")))?
+                }
+            };
             if matches!(cue, Cue::Done(_)) {
-                let place = format!("on {}", shell.parent().trim_end_matches('/'));
-                return Err(shell.fail(transport.missing_client(&place), ""));
+                let place = format!("on {}", hop.parent.trim_end_matches('/'));
+                return Err(shell.fail(hop.transport.missing_client(&place), ""));
             }
         }
         shell.is_open = true;
         match cue {
             Cue::Ready => Ok((shell, None)),
-            Cue::Hello(hello) if route.transports.len() == 1 => Ok((shell, Some(hello))),
+            Cue::Hello(hello) if route.hops.len() == 1 => Ok((shell, Some(hello))),
             _ => Err(shell.no_shell()),
         }
     }
@@ -120,7 +134,7 @@ impl<'a> Shell<'a> {
                     return Ok(Outcome::Ended(Ending { status, output }));
                 }
                 (Cue::Hello(hello), _) => return Ok(Outcome::Hello(hello)),
-                (Cue::Ready | Cue::Send, _) => return Err(self.no_shell()),
+                (Cue::Ready | Cue::Send | Cue::Password, _) => return Err(self.no_shell()),
             }
         }
     }
@@ -159,11 +173,50 @@ impl<'a> Shell<'a> {
         self.fail(problem, &self.output)
     }
 
+    /// Runs a script that puts the next hop's shell in the place of this one.
+    fn go_on(&mut self, script: &str) -> Result<Cue> {
+        self.send(script)?;
+        self.hop += 1;
+        self.is_prepared = false;
+        self.next_cue(MAX_NOISE_LINES)
+    }
+
+    /// sudo has taken the shell's place by the time it asks, so no shell can read the password as a command.
+    fn become_root(&mut self, sudo: &Sudo) -> Result<Cue> {
+        let password = sudo.password.get();
+        let cue = self.go_on(&sudo.script(&LISTENER, password.is_some()))?;
+        let password = match (cue, password) {
+            (Cue::Password, Some(password)) => password,
+            (Cue::Done(Sudo::NO_DIRECTORY), _) => {
+                return Err(
+                    self.fail(Problem::bad_settings(self.parent().trim_end_matches('/')), &self.output)
+                );
+            }
+            (cue, _) => return Ok(cue),
+        };
+        self.client.write(format!("{password}\n").as_bytes()).map_err(|stop| self.explain(stop))?;
+        loop {
+            let line = self.client.read_line().map_err(|stop| self.explain(stop))?;
+            match Cue::of_line(&line) {
+                Some(Cue::Password) => return Err(self.fail(sudo.password.reject(), "")),
+                Some(cue) => return Ok(cue),
+                // A transport that has a terminal echoes its input.
+                None if line.contains(&password) => {}
+                None => self.keep(&line),
+            }
+        }
+    }
+
     fn send(&mut self, script: &str) -> Result<()> {
         let mut whole = String::new();
-        if !self.has_functions {
+        if !self.is_prepared {
             whole = posix::without_comments(FUNCTIONS);
-            self.has_functions = true;
+            if self.route.hops.get(self.hop).is_some_and(|hop| hop.has_login_env) {
+                whole += &login::script(self.route);
+                // The far end keeps that limit itself, for each of two tries, and goes on once it has passed.
+                self.client.allow(self.time_left().map(|left| left + 2 * login::time_limit(self.route)));
+            }
+            self.is_prepared = true;
         }
         whole += script;
         self.output.clear();
@@ -191,9 +244,8 @@ impl<'a> Shell<'a> {
             if let Some(cue) = Cue::of_line(&line) {
                 return Ok(cue);
             }
-            if self.output.len() < MAX_OUTPUT_BYTES {
-                self.output += &line;
-                self.output.push('\n');
+            if !self.login.read_line(&line, self.route) {
+                self.keep(&line);
             }
         }
         let problem = Problem::new(
@@ -203,11 +255,18 @@ impl<'a> Shell<'a> {
         Err(self.fail(problem, text::tail(&self.output, 500)))
     }
 
+    fn keep(&mut self, line: &str) {
+        if self.output.len() < MAX_OUTPUT_BYTES {
+            self.output += line;
+            self.output.push('\n');
+        }
+    }
+
     fn explain(&mut self, stop: Stop) -> anyhow::Error {
         let last = self.client.last_words(matches!(stop, Stop::Ended));
         let words = words_of(&(self.output.clone() + &self.client.unfinished_line()), &last);
         let here = Transport::Command(Vec::new());
-        let transport = self.route.transports.get(self.transport).unwrap_or(&here);
+        let transport = self.route.hops.get(self.hop).map_or(&here, |hop| &hop.transport);
         let problem = match stop {
             Stop::Cancelled => return Cancelled.into(),
             Stop::TimedOut => timed_out(transport, self.route),
@@ -220,7 +279,7 @@ impl<'a> Shell<'a> {
     }
 
     fn parent(&self) -> &str {
-        self.route.parents.get(self.transport).map_or("", String::as_str)
+        self.route.hops.get(self.hop).map_or("", |hop| &hop.parent)
     }
 }
 
@@ -239,6 +298,7 @@ impl Cue {
         match line {
             "myco-ready" => Some(Self::Ready),
             "myco-send" => Some(Self::Send),
+            PASSWORD_CUE => Some(Self::Password),
             _ => hello_in(line).map(Self::Hello),
         }
     }
@@ -261,7 +321,7 @@ pub fn timed_out(transport: &Transport, route: &Route) -> Problem {
 }
 
 /// Fails where a plain `ssh` would refuse the config, or would end up somewhere else.
-fn consult_config(ssh: &mut Ssh, route: &Route, cancel: &Cancel) -> Result<()> {
+pub fn consult_config(ssh: &mut Ssh, route: &Route, cancel: &Cancel) -> Result<()> {
     let transport = Transport::Ssh(ssh.clone());
     let mut client = start(&ssh.query(), &transport, route, cancel)?;
     let mut settings = String::new();

@@ -172,6 +172,7 @@ impl Harness {
             guesses.push((LOCAL.to_owned(), None));
         }
         guesses.extend(self.session(call).ledger.read()?.writes);
+        self.unlock(guesses.iter().map(|(name, _)| name), call);
         let hosts = at_once(&guesses, |(name, guess)| {
             let reached = self.standing_on(name, call);
             let last_turn = match &reached {

@@ -53,14 +53,14 @@ impl Tool for SemanticSearch {
     fn plan(&self, input: &Value) -> Result<Plan> {
         let request: Request = tool::parse(input)?;
         Ok(Plan::search(Effect::Read, "search", &request.query, request.path.as_deref())
-            .at(remote::place_of(input)))
+            .at(self.harness.place_of(input)))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let request: Request = tool::parse(input)?;
         let query = checked_query(&request.query)?;
         let files = self.harness.perform(&ListFiles { path: request.path.clone() }, call)?;
-        let vectors = lock(&self.hosts).entry(remote::place_of(input)).or_default().clone();
+        let vectors = lock(&self.hosts).entry(self.harness.place_of(input)).or_default().clone();
         let search = Search { tool: self, vectors, call };
         search.catch_up(&files)?;
 

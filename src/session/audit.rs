@@ -82,7 +82,7 @@ impl AuditedCall {
         Self {
             time,
             agent: agent.into(),
-            host: hosts_in(&call.input),
+            host: hosts_in(&call.input, LOCAL),
             tool: call.name.clone(),
             input: call.input.clone(),
             decision: Fate::Interrupted,
@@ -93,6 +93,7 @@ impl AuditedCall {
     }
 
     fn end(&mut self, output: &ToolOutput, time: Option<Timestamp>) {
+        self.host = hosts_in(&self.input, output.default_host.as_deref().unwrap_or(LOCAL));
         self.decision = output.fate;
         self.exit_code = output.exit_code;
         self.is_error = output.is_error;
@@ -101,7 +102,7 @@ impl AuditedCall {
 }
 
 /// A log keeps a call as it was written and not its plan, so this goes by the fields that name hosts.
-fn hosts_in(input: &Value) -> String {
+fn hosts_in(input: &Value, default_host: &str) -> String {
     let is_copy = input.get("from_path").is_some() && input.get("to_path").is_some();
     let fields: &[&str] = if is_copy { &["from_host", "to_host"] } else { &["host"] };
     let mut hosts = Vec::new();
@@ -109,7 +110,7 @@ fn hosts_in(input: &Value) -> String {
         match &input[field] {
             Value::String(name) if !name.trim().is_empty() => hosts.push(name.trim()),
             Value::Array(names) => hosts.extend(names.iter().filter_map(Value::as_str)),
-            _ => hosts.push(LOCAL),
+            _ => hosts.push(default_host),
         }
     }
     hosts.dedup();

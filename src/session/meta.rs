@@ -32,6 +32,9 @@ pub struct Meta {
     /// The narrower level that the user chose within that ceiling, which they may widen again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen_access: Option<Access>,
+    /// The remote that is its place of work, as `NAME` or `NAME:DIR`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     #[serde(default)]
     pub title: String,
     #[serde(default)]
@@ -63,6 +66,7 @@ impl Meta {
             effort: None,
             access: None,
             chosen_access: None,
+            host: None,
             title: String::new(),
             links: Vec::new(),
             scratchpad: String::new(),
@@ -70,12 +74,13 @@ impl Meta {
     }
 
     pub fn forked(self) -> Self {
-        let Self { model, effort, access, chosen_access, title, links, scratchpad, cwd, .. } = self;
+        let Self { model, effort, access, chosen_access, host, title, links, scratchpad, cwd, .. } = self;
         Self {
             model,
             effort,
             access,
             chosen_access,
+            host,
             title,
             links,
             scratchpad,

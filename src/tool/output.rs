@@ -35,6 +35,9 @@ pub struct ToolOutput {
     /// Whether the user stopped waiting for the command, which has not ended.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub runs_on: bool,
+    /// The remote that the call went to as the place of work, which its input need not name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_host: Option<String>,
     /// Which part of a file or folder the text holds, if not all of it: `lines 1-2000 of 5000`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub part: Option<String>,

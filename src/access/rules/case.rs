@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::syntax::{Matcher, matches_wildcard};
 use crate::access::Visit;
 use crate::access::shell::{Line, Part};
-use crate::call::{Call, Effect, LOCAL, PathPattern, Plan, Subject, forms_of};
+use crate::call::{Call, Effect, LOCAL, PathPattern, Plan, Subject, forms_of, without_sudo};
 
 /// What is written here can run later, or loosen the rules, so no rule waives the question about it.
 const PROTECTED_NAMES: [&str; 20] = [
@@ -154,7 +154,7 @@ impl<'a> Case<'a> {
     }
 
     fn is_here(&self) -> bool {
-        self.visit.host == LOCAL
+        without_sudo(&self.visit.host) == LOCAL
     }
 
     fn count_matching(&self, pattern: &PathPattern, from_root: bool, forms: &[PathBuf]) -> usize {

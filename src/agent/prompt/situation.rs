@@ -13,6 +13,8 @@ pub struct Situation<'a> {
     pub site: &'a Site,
     /// What the agent may do on the local host.
     pub permit: Permit,
+    /// False where a remote is the place of work, whose branch this machine does not know.
+    pub is_project_here: bool,
     /// Whether a person is there to answer questions and approve calls.
     pub attended: bool,
 }
@@ -21,6 +23,7 @@ impl Situation<'_> {
     pub fn describe(&self) -> String {
         let mut text = format!("Today is {}.", jiff::ZonedDateTime::now().date());
         if !self.permit.off
+            && self.is_project_here
             && let Some(head) = git_head(self.site.project_root())
         {
             text += &format!(" Git: {head}.");

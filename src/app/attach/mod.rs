@@ -8,8 +8,8 @@ use serde_json::json;
 use super::App;
 use crate::agent::{self, prompt};
 use crate::base::text;
-use crate::call::{Call, LOCAL, Origin};
-use crate::host::tools::look_alike;
+use crate::call::{Call, LOCAL, Origin, without_sudo};
+use crate::host::tools::{InspectPath, PathKind, look_alike};
 use crate::model::message::{Note, NoteKind, UserMessage};
 use crate::tool::{EDITOR, MAX_RESULT_BYTES, ToolOutput};
 
@@ -24,9 +24,12 @@ impl App {
             mentions.extract_if(.., |mention| self.resource_in(mention).is_some()).collect();
         let mut dragged = dragged::image_paths(&message.text);
         dragged.retain(|path| self.is_file(path));
-        let mentioned = mentions.iter().filter_map(|mention| self.locate(mention));
+        let mentioned = mentions.iter().filter_map(|mention| self.locate(mention, call));
+        let default_host = self.default_host();
+        // An image that is dragged in lies on this machine, wherever the work is.
+        let here = Some(LOCAL).filter(|_| default_host != LOCAL);
         let mut files = Vec::new();
-        for file in mentioned.chain(dragged.iter().map(|path| (None, path.as_str()))) {
+        for file in mentioned.chain(dragged.iter().map(|path| (here, path.as_str()))) {
             if !files.contains(&file) {
                 files.push(file);
             }
@@ -45,7 +48,7 @@ impl App {
         for (host, path) in files {
             let name = host.map_or(path.into(), |host| format!("{host}:{path}"));
             let viewed = self
-                .view(host.unwrap_or(LOCAL), path, call)
+                .view(host.unwrap_or(&default_host), path, call)
                 .with_context(|| format!("cannot attach @{name}"))?;
             let note = match viewed.images.first() {
                 None => format!("The user attached {name}:\n{}", text::fenced("", &viewed.text)),
@@ -109,31 +112,70 @@ impl App {
         look_alike::real_spelling(&path).unwrap_or(path).is_file()
     }
 
-    /// The host and path that a mention stands for.
-    fn locate<'a>(&self, mention: &'a str) -> Option<(Option<&'a str>, &'a str)> {
-        let bare = mention.trim_end_matches(PUNCTUATION);
-        if let Some((host, path)) = bare.split_once(':')
-            && self.host_names().iter().any(|name| name == host)
-        {
+    /// What is at `path` in the place of work.
+    fn kind_of(&self, path: &str, call: &Call) -> Result<PathKind> {
+        let host = self.default_host();
+        if host != LOCAL {
+            return self.commons.harness.request(
+                &host,
+                &InspectPath { path: path.into() },
+                Origin::User,
+                call,
+            );
+        }
+        Ok(if self.is_file(path) {
+            PathKind::File
+        } else if self.commons.config.site.resolve(path).is_dir() {
+            PathKind::Folder
+        } else {
+            PathKind::Neither
+        })
+    }
+
+    /// The host and the rest of `gpu:train.py`, if it begins with a host's name.
+    pub fn split_host<'a>(&self, mention: &'a str) -> Option<(&'a str, &'a str)> {
+        let (host, path) = mention.split_once(':')?;
+        self.host_names().iter().any(|name| name == without_sudo(host)).then_some((host, path))
+    }
+
+    /// The host and path that a mention stands for. Without a host it is in the place of work.
+    fn locate<'a>(&self, mention: &'a str, call: &Call) -> Option<(Option<&'a str>, &'a str)> {
+        if let Some((host, path)) = self.split_host(mention.trim_end_matches(PUNCTUATION)) {
             return Some((Some(host), path));
         }
-        let site = &self.commons.config.site;
+        let found = self.path_in(mention, call).unwrap_or_else(|error| {
+            self.commons
+                .events
+                .warn(format!("@{mention} is sent as text, since it cannot be looked for: {error:#}"));
+            None
+        });
+        found.map(|path| (None, path))
+    }
+
+    /// The part of a mention that names a file or a folder.
+    fn path_in<'a>(&self, mention: &'a str, call: &Call) -> Result<Option<&'a str>> {
+        let bare = mention.trim_end_matches(PUNCTUATION);
         let without_line = bare.trim_end_matches(|mark: char| mark.is_ascii_digit() || ":-".contains(mark));
         let without_line = Some(without_line).filter(|path| bare[path.len()..].starts_with(':'));
-        // A folder needs a slash, since `@test` or `@app` is more likely a decorator.
-        let is_there =
-            |path: &&str| self.is_file(path) || (path.contains('/') && site.resolve(path).is_dir());
         // With its full stop, `@src/.` would name the folder too, but not as the user did.
-        let as_written = Some(mention).filter(|mention| !mention.ends_with("/."));
-        let found = as_written.into_iter().chain([bare]).chain(without_line).find(is_there);
+        let as_written = Some(mention).filter(|mention| *mention != bare && !mention.ends_with("/."));
+        for path in as_written.into_iter().chain([bare]).chain(without_line) {
+            match self.kind_of(path, call)? {
+                PathKind::File => return Ok(Some(path)),
+                // A folder needs a slash, since `@test` or `@app` is more likely a decorator.
+                PathKind::Folder if path.contains('/') => return Ok(Some(path)),
+                PathKind::Folder | PathKind::Neither => {}
+            }
+        }
         // `@types/node` is a package, unless there is such a folder.
-        let is_path = bare.split_once('/').is_some_and(|(first, _)| site.resolve(first).is_dir());
-        if found.is_none() && is_path && !site.resolve(bare).exists() {
+        if let Some((first, _)) = bare.split_once('/')
+            && self.kind_of(first, call)? == PathKind::Folder
+        {
             self.commons
                 .events
                 .warn(format!("There is no file {bare} to attach, so @{bare} is sent as text."));
         }
-        found.map(|path| (None, path))
+        Ok(None)
     }
 }
 

@@ -34,6 +34,8 @@ pub struct Link {
 /// What the link's threads need too.
 struct Shared {
     followers: Mutex<HashMap<u64, Sender<Event>>>,
+    /// By a script's id, its processes that the far user may not signal.
+    survivors: Mutex<HashMap<u64, Vec<i32>>>,
     last_heard: Mutex<SystemTime>,
     last_error_line: Mutex<String>,
     closed: Cancel,
@@ -66,6 +68,7 @@ impl Link {
         };
         let shared = Arc::new(Shared {
             followers: Mutex::default(),
+            survivors: Mutex::default(),
             last_heard: Mutex::new(SystemTime::now()),
             last_error_line: Mutex::default(),
             closed: Cancel::new(),
@@ -175,6 +178,7 @@ impl Shared {
                         None => return self.close("its output arrived damaged"),
                     },
                     "x" => self.deliver(id, Event::Exited(rest.parse().unwrap_or(-1))),
+                    "u" => lock(&self.survivors).entry(id).or_default().extend(rest.parse::<i32>()),
                     "e" => self.deliver(id, Event::Ended),
                     _ => {}
                 }
@@ -232,6 +236,15 @@ impl FarProcess {
     pub fn signal(&self, signal: Signal) {
         // On a lost link the far end kills everything by itself.
         let _ = self.link.send(&format!("myco_signal {} {}", self.id, signal.as_raw()));
+    }
+
+    /// Asks which of its processes no signal will reach. The answer comes before that to any later request.
+    pub fn look_for_survivors(&self) {
+        let _ = self.link.send(&format!("myco_survivors {}", self.id));
+    }
+
+    pub fn survivors(&self) -> Vec<i32> {
+        lock(&self.link.shared.survivors).remove(&self.id).unwrap_or_default()
     }
 
     /// Lets what is left of the script live on until the link ends.

@@ -4,6 +4,7 @@
 # lines of under 512 bytes, which a pipe never interleaves:
 #   myco ID o DATA    encoded output        myco ID x CODE    the script's exit code
 #   myco ID e         the end of output     myco 0 p          the answer to a ping
+#   myco ID u PID     a process of the script that cannot be signalled
 
 if [ "$(printf abcdef | base64 -w 4 2>/dev/null | tr '\n' .)" = YWJj.ZGVm. ]; then
     myco_code=base64 myco_encode='base64 -w 480'
@@ -58,6 +59,18 @@ myco_signal() {
         read -r myco_fields <"$myco_stat" || continue
         set -- ${myco_fields##*) }
         [ "$4" = "$myco_pid" ] && [ "$3" != "$myco_pid" ] && kill -$myco_number "${myco_fields%% *}"
+    done
+} 2>/dev/null
+
+# myco_survivors ID: names the processes of its session that have become another user, as under sudo.
+myco_survivors() {
+    eval "myco_pid=\$myco_pid_$1"
+    myco_id=$1
+    for myco_stat in /proc/[0-9]*/stat; do
+        read -r myco_fields <"$myco_stat" || continue
+        set -- ${myco_fields##*) }
+        [ "$4" = "$myco_pid" ] && [ "$1" != Z ] && ! kill -0 "${myco_fields%% *}" && [ -e "$myco_stat" ] &&
+            echo "myco $myco_id u ${myco_fields%% *}"
     done
 } 2>/dev/null
 

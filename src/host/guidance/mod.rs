@@ -3,14 +3,16 @@
 //! Some apply from the start. Others wait until work reaches their folder, or a file that they name.
 
 mod by_agent;
+mod far;
 mod places;
+mod projects;
 mod rule_files;
 
 use std::collections::HashSet;
 use std::mem;
 use std::path::{Path, PathBuf};
 
-pub use self::by_agent::GuidanceByAgent;
+pub use self::by_agent::{GuidanceByAgent, Reach};
 pub use self::places::{AgentHomes, FILE_NAMES, files_named_in, is_instruction_file};
 use self::rule_files::PathFilter;
 use crate::base::front_matter::Document;
@@ -20,6 +22,8 @@ use crate::tool::{Guidance, GuidanceFile};
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_TEXT_BYTES: usize = 32_000;
 const MAX_IMPORTS: usize = 20;
+/// Of all the files that apply in a remote's working directory.
+const MAX_PROJECT_BYTES: usize = 64_000;
 /// What lies below these was written by other people, for work on their own projects.
 const FOREIGN_FOLDERS: [&str; 4] = ["node_modules", "vendor", "site-packages", ".git"];
 
@@ -52,9 +56,13 @@ enum Owner {
 
 impl Finder {
     pub fn new(site: &Site) -> Self {
+        Self::of_project_at(site.project_root(), site)
+    }
+
+    fn of_project_at(root: &Path, site: &Site) -> Self {
         Self {
             site: site.clone(),
-            project_root: site.project_root().into(),
+            project_root: root.into(),
             visited_folders: HashSet::new(),
             seen_files: HashSet::new(),
             waiting_rules: Vec::new(),
@@ -65,13 +73,19 @@ impl Finder {
 
     /// What applies from the start: the user's own files, then the project's.
     pub fn at_start(&mut self) -> Guidance {
+        self.found = self.of_user();
+        self.of_project()
+    }
+
+    /// The files that are the user's own, whatever the project.
+    pub fn of_user(&mut self) -> Guidance {
         let homes = AgentHomes::of(&self.site);
         let folders = [self.site.state_dir(), homes.opencode, homes.claude.clone(), homes.codex];
         let folders = folders.iter().filter(|folder| folder.is_dir());
         self.read_first(folders.flat_map(|folder| places::main_files_in(folder)).collect(), Owner::User);
         let root = self.project_root.clone();
         self.read_rule_files(&homes.claude.join("rules"), &root, Owner::User);
-        self.of_project()
+        mem::take(&mut self.found)
     }
 
     /// The files of each folder from the project's root down to the working directory.
@@ -88,6 +102,7 @@ impl Finder {
         let path = places::without_dots(&self.site.resolve(path));
         let Ok(relative) = path.strip_prefix(&self.project_root) else { return Guidance::default() };
         let mut folder = self.project_root.clone();
+        self.read_folder(&folder);
         for part in relative {
             folder.push(part);
             let is_foreign = FOREIGN_FOLDERS.iter().any(|name| part == *name);
@@ -205,6 +220,20 @@ impl Finder {
             }
         }
     }
+}
+
+/// What applies in a remote's working directory, as the text that its host reports on attaching.
+pub fn of_remote_project(site: &Site) -> Option<String> {
+    let Guidance { files, warnings, .. } = match site.plain_sh() {
+        Some(sh) => far::of_project(site, sh),
+        None => Finder::new(site).of_project(),
+    };
+    let mut sections: Vec<String> =
+        files.iter().map(|file| format!("{}:\n{}", file.name, file.text)).collect();
+    sections.extend(warnings);
+    let mut text = sections.join("\n\n");
+    site.secrets.mask(&mut text);
+    (!text.is_empty()).then(|| text::clip(&text, MAX_PROJECT_BYTES).into_owned())
 }
 
 /// The real paths of the files that `text` names as `@path`. Only Markdown counts, so that a cloned

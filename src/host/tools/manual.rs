@@ -13,7 +13,8 @@ macro_rules! pages {
 }
 
 const PAGES: &[(&str, &str)] = pages!(
-    "guide" "install" "switching" "usage" "repl" "editors" "config" "models" "sessions" "tools" "hosts" "containers"
+    "guide" "install" "switching" "usage" "repl" "editors" "config" "models" "sessions" "tools" "hosts" "fleet"
+    "containers"
     "plain-sh" "access" "rules" "hooks"
     "undo" "search" "memory"
     "crew" "waves" "skills" "mcp" "lsp" "performance" "protocol" "architecture" "development" "changelog"

@@ -8,8 +8,10 @@ pub mod job;
 pub mod look_alike;
 pub mod manual;
 mod patch;
+mod paths;
 mod pipe;
 mod shell;
+mod survivors;
 mod time_limits;
 mod views;
 
@@ -19,6 +21,10 @@ use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "agent")]
 pub use self::capture::save_output;
+#[cfg(feature = "agent")]
+pub use self::paths::{InspectPath, ListPaths, ListedPaths, PathKind};
+#[cfg(feature = "agent")]
+pub use self::shell::INIT_VARIABLE;
 pub use self::shell::lacks_bash;
 pub use self::time_limits::LiftTimeLimits;
 use self::views::Views;
@@ -58,6 +64,7 @@ pub fn install(services: &mut Services, site: &Site, language_servers: &Arc<Lang
     services.add_tool(find::Grep(site.clone()));
     services.add_tool(find::Glob(site.clone()));
     services.add_tool(manual::Manual);
+    paths::install(services, &site);
     journal::install(services, &site);
     wave::install(services, &site);
     repository::install(services, &site);

@@ -37,6 +37,18 @@ const UNATTENDED: [(&str, &str); 14] = [
     ("TERM", "dumb"),
 ];
 
+/// The variable that holds a host's `init`. As a part of the environment it also reaches a job's
+/// supervisor, a far `sh` and Slurm's nodes.
+pub const INIT_VARIABLE: &str = "MYCO_INIT";
+
+/// Goes before a command where that variable is set. It runs in the command's own shell, and so under its
+/// confinement. It has no line break, so that the command's errors keep their line numbers.
+const RUN_INIT: &str = "myco_dir=$PWD myco_init=$MYCO_INIT; unset MYCO_INIT; \
+    eval \"$myco_init\" </dev/null >/dev/null && cd \"$myco_dir\" || \
+    { echo \"myco: this host's init, in config.toml, ended with $?, so nothing was run\" >&2; exit 126; }; ";
+/// Follows [`RUN_INIT`] for an interactive shell, which is given as the arguments.
+const THEN_INTERACT: &str = "export PS1= PS2=; exec \"$@\"";
+
 static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| files::find_on_path("bash"));
 
 pub fn lacks_bash() -> bool {
@@ -44,26 +56,40 @@ pub fn lacks_bash() -> bool {
 }
 
 /// Runs `script` in `dir`.
-pub fn command(script: &str, dir: &Path) -> Result<Command> {
+pub fn command(site: &Site, script: &str, dir: &Path) -> Result<Command> {
     check(script)?;
+    let first = if has_init(site) { RUN_INIT } else { "" };
     let mut command = bare(dir);
-    command.args(["-c", "--", script]);
+    command.args(["-c", "--", &format!("{first}{script}")]);
     Ok(command)
 }
 
 /// [`command`] as lines for `sh`, for where myco cannot start the shell itself.
 pub fn script(site: &Site, script: &str, dir: &Path) -> Result<String> {
     check(script)?;
-    Ok(format!("{} -c -- {}", bare_script(site, dir), quote(script)))
+    Ok(format!(
+        "{}\nmyco_first=; [ -z \"${INIT_VARIABLE}\" ] || myco_first={}\nexec {} -c -- \"$myco_first\"{}",
+        entering_script(dir),
+        quote(RUN_INIT),
+        shell_words(site),
+        quote(script)
+    ))
 }
 
 /// [`interactive`] as lines for `sh`.
 pub fn interactive_script(site: &Site, dir: &Path) -> String {
     let options = if bash_of(site).is_some() { "--noediting +H +o history" } else { "" };
+    let shell = shell_words(site);
     format!(
-        "export PS1= PS2= HISTFILE=; unset PROMPT_COMMAND ENV\n{} {options} -i +m",
-        bare_script(site, dir)
+        "export PS1= PS2= HISTFILE=; unset PROMPT_COMMAND ENV\n{}\nset -- {shell} {options} -i +m
+        [ -z \"${INIT_VARIABLE}\" ] || set -- {shell} -c {} sh \"$@\"\nexec \"$@\"",
+        entering_script(dir),
+        quote(format!("{RUN_INIT}{THEN_INTERACT}"))
     )
+}
+
+fn has_init(site: &Site) -> bool {
+    site.env.get(INIT_VARIABLE).is_some()
 }
 
 fn check(script: &str) -> Result<()> {
@@ -80,8 +106,13 @@ fn check(script: &str) -> Result<()> {
 }
 
 /// A shell that reads commands from a terminal, with no prompt, history or line editing.
-pub fn interactive(dir: &Path) -> Command {
+pub fn interactive(site: &Site, dir: &Path) -> Command {
     let mut command = bare(dir);
+    if has_init(site) {
+        let again = bare(dir);
+        command.args(["-c", &format!("{RUN_INIT}{THEN_INTERACT}"), "sh"]);
+        command.arg(again.get_program()).args(again.get_args());
+    }
     if BASH.is_some() {
         command.args(["--noediting", "+H", "+o", "history"]).env("BASH_SILENCE_DEPRECATION_WARNING", "1");
     }
@@ -143,11 +174,15 @@ fn bare(dir: &Path) -> Command {
     command
 }
 
-/// [`bare`] as lines for `sh`, to the last of which arguments can be added.
-fn bare_script(site: &Site, dir: &Path) -> String {
+/// The directory and the variables of [`bare`], as lines for `sh`.
+fn entering_script(dir: &Path) -> String {
     let variables: Vec<String> = UNATTENDED.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    let shell = bash_of(site).map_or("sh".into(), |bash| format!("{} --norc", quote(bash)));
-    format!("cd {} || exit 126\nexport {}\nexec {shell}", quote(dir), variables.join(" "))
+    format!("cd {} || exit 126\nexport {}", quote(dir), variables.join(" "))
+}
+
+/// The program of [`bare`], as words for `sh`.
+fn shell_words(site: &Site) -> String {
+    bash_of(site).map_or("sh".into(), |bash| format!("{} --norc", quote(bash)))
 }
 
 fn bash_of(site: &Site) -> Option<&Path> {

@@ -5,10 +5,12 @@
 
 mod remote_command;
 mod ssh;
+mod sudo;
 
 use anyhow::{Result, ensure};
 
 pub use self::ssh::Ssh;
+pub use self::sudo::{PASSWORD_CUE, Password, Sudo};
 use super::failure::Problem;
 use crate::base::text;
 use crate::rpc::LastWords;
@@ -30,6 +32,7 @@ pub enum Transport {
     Allocation {
         job_id: String,
     },
+    Sudo(Sudo),
     /// A prefix from the user's settings. An empty one leads to this machine.
     Command(Vec<String>),
 }
@@ -62,6 +65,7 @@ impl Transport {
             // Without `--overlap` the step waits for CPUs that the job is using, and without `-u`
             // srun holds back output until a line is complete.
             Self::Allocation { job_id } => vec!["srun", "--jobid", job_id, "--overlap", "-u", "-N1", "-n1"],
+            Self::Sudo(_) => vec!["sudo"],
             Self::Command(prefix) => prefix.iter().map(String::as_str).collect(),
         };
         prefix.iter().chain(command).map(|word| word.to_string()).collect()
@@ -77,6 +81,10 @@ impl Transport {
             Self::Container { engine, .. } => engine.missing_client(place),
             Self::Pod { .. } => Engine::Kubernetes.missing_client(place),
             Self::Allocation { .. } => Engine::Slurm.missing_client(place),
+            Self::Sudo(_) => Problem::new(
+                format!("`sudo` is not installed {place}"),
+                "Install it. Where the login is root already, leave `/sudo` out",
+            ),
             Self::Command(prefix) => Problem::new(
                 format!("`{}` is not installed {place}", prefix.first().map_or("sh", String::as_str)),
                 "Install it, or correct `command` in this host's [hosts] entry",
@@ -94,6 +102,7 @@ impl Transport {
             |engine: Engine| format!("The host `{parent}{}/` lists those that are running", engine.name());
         match self {
             Self::Ssh(ssh) => ssh.explain(last),
+            Self::Sudo(sudo) => sudo.explain(last),
             Self::Container { .. } | Self::Pod { .. } if says(&["executable file"]) => Problem::new(
                 "it has no `sh`, which myco needs",
                 "Use an image that has a shell, or look at it from outside",

@@ -4,6 +4,7 @@
 //! refused here too, and `Match` is left to ssh.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::remote_command::stays_on_the_machine;
 use crate::base::text;
@@ -97,16 +98,7 @@ impl Ssh {
     /// The login shell reads `command`, and may be fish or csh. For those, single quotes are safe
     /// only around one line with no backslash or `!`.
     pub(super) fn arguments(&self, command: &[&str]) -> Vec<String> {
-        let mut arguments = self.program();
-        arguments.push("-T".into());
-        let mut options: Vec<String> = OVERRIDES.map(String::from).into();
-        options.extend(self.newer_overrides.iter().cloned());
-        if !self.may_forward_agent {
-            options.push("ForwardAgent=no".into());
-        }
-        for option in options {
-            arguments.extend(["-o".into(), option]);
-        }
+        let mut arguments = self.with_overrides();
         let quote = |word: &&str| {
             debug_assert!(!word.contains(['\'', '\\', '!', '\n']));
             let is_bare = word.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
@@ -114,6 +106,17 @@ impl Ssh {
         };
         let words: Vec<_> = command.iter().map(quote).collect();
         arguments.extend(["--".into(), self.alias.clone(), words.join(" ")]);
+        arguments
+    }
+
+    /// The command whose input and output are a connection from the far end to `address`.
+    pub fn forwarding_arguments(&self, address: &str, timeout: Duration) -> Vec<String> {
+        let mut arguments = self.with_overrides();
+        // Only at this level does ssh say why a connection was not opened.
+        for option in ["LogLevel=INFO".into(), format!("ConnectTimeout={}", timeout.as_secs().max(1))] {
+            arguments.extend(["-o".into(), option]);
+        }
+        arguments.extend(["-W".into(), address.into(), "--".into(), self.alias.clone()]);
         arguments
     }
 
@@ -140,6 +143,20 @@ impl Ssh {
             "Try `ssh {alias} true`. If it works but slowly, raise attach_timeout_secs; if an old \
              ControlMaster hangs, run: ssh -O exit {alias}"
         )
+    }
+
+    fn with_overrides(&self) -> Vec<String> {
+        let mut arguments = self.program();
+        arguments.push("-T".into());
+        let mut options: Vec<String> = OVERRIDES.map(String::from).into();
+        options.extend(self.newer_overrides.iter().cloned());
+        if !self.may_forward_agent {
+            options.push("ForwardAgent=no".into());
+        }
+        for option in options {
+            arguments.extend(["-o".into(), option]);
+        }
+        arguments
     }
 
     fn program(&self) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::has_recorder;
 use crate::base::{Cancel, lock};
-use crate::call::{Call, Confinement, Effect, LOCAL, Origin, Permit, Plan, Subject, Writes};
+use crate::call::{Call, Confinement, Effect, LOCAL, Origin, Permit, Plan, Writes};
 use crate::host::journal::{Settle, Watch};
 use crate::host::protocol::Task;
 use crate::remote::Harness;
@@ -90,27 +90,15 @@ impl Harness {
 fn dirs_of(plan: &Plan, host: &Host) -> Vec<String> {
     let mut dirs = Vec::new();
     for target in &plan.targets {
-        let (Effect::Run, Subject::Command { line, cwd, .. }) = (target.effect, &target.subject) else {
+        if target.effect != Effect::Run || !target.subject.is_command() {
             continue;
-        };
+        }
         // An ssh login begins in the home directory, which is never watched. Not asking saves a round trip.
         if host.name == LOCAL || host.policy.cwd.is_some() || host.policy.parent.is_some() {
             dirs.push(".".to_owned());
         }
-        dirs.extend(cwd.clone());
-        if let Some(dir) = leading_cd(line) {
-            match cwd {
-                Some(cwd) if !dir.starts_with(['/', '~']) => dirs.push(format!("{cwd}/{dir}")),
-                _ => dirs.push(dir.to_owned()),
-            }
-        }
+        // A wrong guess costs nothing, since the host passes over what is no folder.
+        dirs.extend(target.subject.folders_of_command());
     }
     dirs
-}
-
-/// `app` in `cd app && make`. A wrong guess costs nothing, since the host passes over what is no folder.
-fn leading_cd(line: &str) -> Option<&str> {
-    let rest = line.trim_start().strip_prefix("cd ")?;
-    let dir = rest.split(['&', ';', '|', '\n']).next()?;
-    Some(dir.trim().trim_matches(['"', '\'']))
 }

@@ -1,6 +1,6 @@
 //! Puts myco's questions to the editor: as a request for permission, or as a form where it shows those.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Map, json};
 
 use super::calls;
@@ -37,6 +37,9 @@ pub fn put(view: &View, question: Question, call: Option<ShownCall>, cancel: &Ca
         Form::Ask { detail, choices, .. } => {
             ensure!(!choices.is_empty(), "this editor has no form for typing an answer. It was: {title}");
             pick(view, title, vec![CallContent::markdown(detail)], choices, call, cancel)?
+        }
+        Form::Secret => {
+            bail!("an editor has no hidden prompt, so run myco in a terminal for this. It was: {title}")
         }
         Form::Pick(choices) => pick(view, title, Vec::new(), choices, call, cancel)?,
     };

@@ -26,6 +26,8 @@ pub struct Activity {
     pub has_asked_model: bool,
     /// Where the main agent's latest call went.
     pub latest_host: Option<String>,
+    /// The place of work when the footer was last drawn.
+    default_host: Option<String>,
 }
 
 /// What one agent is doing.
@@ -73,6 +75,14 @@ pub struct TurnState<'a> {
 }
 
 impl Activity {
+    /// Where the latest call went, unless the place of work has changed since.
+    pub fn host_at_work(&mut self, default_host: String) -> String {
+        if self.default_host.replace(default_host.clone()).is_some_and(|before| before != default_host) {
+            self.latest_host = None;
+        }
+        self.latest_host.clone().unwrap_or(default_host)
+    }
+
     pub fn follow(&mut self, event: &Event) {
         match event {
             Event::Asking { agent } => {

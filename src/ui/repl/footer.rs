@@ -18,6 +18,8 @@ pub struct AtWork {
     /// Where the latest call went, and what the agent may do there.
     pub host: String,
     pub access: String,
+    /// The place of work, unless it is this machine.
+    pub workplace: Option<String>,
     pub running_jobs: usize,
 }
 
@@ -27,10 +29,14 @@ pub fn footer(status: &Status, at_work: &AtWork, has_folded: bool, page: Page) -
     if status.plan {
         fields.push((WARNING, "plan mode".into()));
     }
-    let AtWork { host, access, running_jobs } = at_work;
+    let AtWork { host, access, workplace, running_jobs } = at_work;
     // In plan mode the level is what applies once it is left.
     let level = if status.plan { format!("then {access}") } else { access.clone() };
     fields.push((if host == LOCAL { DIM } else { REMOTE }, format!("{level} access on {host}")));
+    // The field before has said all of it where the place is just that host.
+    if let Some(place) = workplace.as_ref().filter(|place| *place != host) {
+        fields.push((REMOTE, format!("working on {}", text::one_line(place, 80))));
+    }
     if *running_jobs > 0 {
         fields.push((CODE, text::count(*running_jobs, "job")));
     }

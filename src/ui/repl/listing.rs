@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use ignore::WalkBuilder;
 
-use crate::base::{lock, threads};
+use crate::app::RemoteLister;
+use crate::base::{Cancel, lock, text, threads};
 
 pub const MAX_PATHS: usize = 200_000;
 
@@ -17,6 +18,8 @@ pub struct Listing(Arc<Progress>);
 struct Progress {
     found: Mutex<Found>,
     ended: Condvar,
+    /// Stops a remote that is still listing.
+    cancel: Cancel,
 }
 
 #[derive(Default)]
@@ -24,6 +27,8 @@ pub struct Found {
     /// Relative to the folder that is listed. A folder's ends with a slash.
     pub paths: Vec<String>,
     pub state: State,
+    /// Why a remote's paths are missing, all or some.
+    pub problem: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -50,6 +55,15 @@ impl Listing {
         Self::start(walk, folder)
     }
 
+    pub fn of_remote(list: RemoteLister) -> Self {
+        let listing = Self(Arc::default());
+        let progress = listing.0.clone();
+        if threads::start("file lister", move || list_remote(list, &progress)).is_err() {
+            listing.found().state = State::Partial;
+        }
+        listing
+    }
+
     pub fn found(&self) -> MutexGuard<'_, Found> {
         lock(&self.0.found)
     }
@@ -69,6 +83,27 @@ impl Listing {
         }
         listing
     }
+}
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        self.0.cancel.cancel();
+    }
+}
+
+fn list_remote(list: RemoteLister, progress: &Progress) {
+    let mut found = Found { state: State::Whole, ..Found::default() };
+    match list(&progress.cancel) {
+        Ok(listed) => {
+            let count = listed.paths.len();
+            found.problem =
+                listed.has_more.then(|| format!("There are more than these {count}. Type a folder first."));
+            found.paths = listed.paths.into_iter().filter(|path| !path.contains(char::is_control)).collect();
+        }
+        Err(error) => found.problem = Some(text::one_line(&text::plain(&format!("{error:#}")), 200)),
+    }
+    *lock(&progress.found) = found;
+    progress.ended.notify_all();
 }
 
 fn list(walk: &WalkBuilder, root: &Path, progress: &Weak<Progress>) {

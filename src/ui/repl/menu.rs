@@ -6,6 +6,8 @@ use std::time::Duration;
 use super::list::Selection;
 use super::listing::{Listing, MAX_PATHS, State};
 use crate::app::{App, word_gaps};
+use crate::call::LOCAL;
+use crate::host::tools::ListPaths;
 use crate::ui::render::style::{CODE, DIM, WARNING};
 use crate::ui::render::{Line, Page};
 use crate::ui::terminal::Key;
@@ -23,6 +25,8 @@ pub struct Menu {
     selection: Selection,
     /// Whether the user has moved the selection, which must then stay on its choice as others are found.
     was_moved: bool,
+    /// The host whose files are listed.
+    host: String,
     tree: Option<Listing>,
     /// The folder that the word names so far, as it was typed, and its entries.
     folder: Option<(String, Listing)>,
@@ -131,27 +135,49 @@ impl Menu {
             }
             Some(State::Whole) | None => {}
         }
+        let listings = self.folder.iter().map(|(_, listing)| listing).chain(&self.tree);
+        if let Some(problem) = listings.filter_map(|listing| listing.found().problem.clone()).next() {
+            rows.extend(Line::spaces(2).paragraph(WARNING, &problem, page.width));
+        }
         rows
     }
 
     /// The entries of the folder that `typed` names, the files anywhere in the tree that hold it, and hosts.
-    fn mentions(&mut self, typed: &str, app: &App) -> Vec<Choice> {
+    fn mentions(&mut self, mention: &str, app: &App) -> Vec<Choice> {
         let site = &app.config().site;
+        let default_host = app.default_host();
+        let (host, typed) = app.split_host(mention).unwrap_or((&default_host, mention));
+        if self.host != host {
+            *self = Self { word: std::mem::take(&mut self.word), host: host.into(), ..Self::default() };
+        }
+        let list_remote = |folder: &str, is_deep| {
+            Listing::of_remote(app.remote_lister(host, ListPaths { folder: folder.into(), is_deep }))
+        };
         let folder_name = &typed[..typed.rfind('/').map_or(0, |slash| slash + 1)];
         if self.folder.as_ref().is_none_or(|(listed, _)| listed != folder_name) {
-            let listing = Listing::of_folder(site.resolve(folder_name));
+            let listing = if host == LOCAL {
+                Listing::of_folder(site.resolve(folder_name))
+            } else {
+                list_remote(folder_name, false)
+            };
             listing.wait(FIRST_LOOK);
             self.folder = Some((folder_name.into(), listing));
         }
         let is_outside = typed.starts_with(['/', '~']) || typed.starts_with("../") || typed.starts_with("./");
         let searches_tree = !typed.is_empty() && !is_outside;
         if searches_tree && self.tree.is_none() {
-            self.tree.insert(Listing::of_tree(site.cwd.clone())).wait(FIRST_LOOK);
+            let listing =
+                if host == LOCAL { Listing::of_tree(site.cwd.clone()) } else { list_remote("", true) };
+            self.tree.insert(listing).wait(FIRST_LOOK);
         }
 
         let wanted = typed.to_lowercase();
         let mut fitting: Vec<(Fit, String)> = Vec::new();
-        if folder_name == typed && !typed.is_empty() && site.resolve(typed).is_dir() {
+        let is_folder = || match &self.folder {
+            Some((_, listing)) if host != LOCAL => !listing.found().paths.is_empty(),
+            _ => site.resolve(typed).is_dir(),
+        };
+        if folder_name == typed && !typed.is_empty() && is_folder() {
             fitting.push((Fit::Exact, typed.into()));
         }
         let folder = self.folder.iter().map(|(_, listing)| (folder_name, listing));
@@ -173,9 +199,11 @@ impl Menu {
 
         let mut seen = HashSet::new();
         let paths = fitting.into_iter().map(|(_, path)| path).filter(|path| seen.insert(path.clone()));
-        let mut choices: Vec<Choice> = paths.map(|path| path_choice(&path)).collect();
+        let named_host = &mention[..mention.len() - typed.len()];
+        let mut choices: Vec<Choice> =
+            paths.map(|path| path_choice(&format!("{named_host}{path}"))).collect();
         for host in app.host_names() {
-            if host != "local" && host.starts_with(typed) {
+            if host != default_host && host.starts_with(mention) {
                 choices.push(Choice { text: format!("@{host}:"), kind: Kind::Host, about: "host".into() });
             }
         }

@@ -6,6 +6,7 @@ mod editor;
 mod external_editor;
 mod folded;
 mod footer;
+mod hidden_line;
 mod history;
 mod images;
 mod keyboard;

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use crossbeam_channel::Sender;
 
 use super::editor::Editor;
+use super::hidden_line::HiddenLine;
 use super::list::Selection;
 use super::picker::Picker;
 use crate::base::text;
@@ -26,6 +27,7 @@ pub struct Dialog {
 enum State {
     Choosing(Choosing),
     Picking(Picker),
+    Hidden(HiddenLine),
 }
 
 /// A few choices above a line for the user's own words.
@@ -66,6 +68,12 @@ impl Dialog {
             Form::Pick(options) => {
                 return (Self { reply, state: State::Picking(Picker::new(title, options)) }, Vec::new());
             }
+            Form::Secret => {
+                return (
+                    Self { reply, state: State::Hidden(HiddenLine::default()) },
+                    title_rows(&title, page),
+                );
+            }
             Form::Approval { detail, is_diff, choices } => {
                 let choices = choices
                     .into_iter()
@@ -96,12 +104,17 @@ impl Dialog {
         match &mut self.state {
             State::Choosing(choosing) => choosing.press(key),
             State::Picking(picker) => picker.press(key).map(Answer::Choice),
+            State::Hidden(line) => line.press(key).map(Answer::Text),
         }
     }
 
     /// Sends `answer`, or declines.
     pub fn close(self, answer: Option<Answer>, page: Page) -> Closed {
         let mut closed = Closed::default();
+        if let State::Hidden(_) = self.state {
+            closed.record =
+                vec![Line::new(DIM, "  → ").with(BOLD, if answer.is_some() { "given" } else { "declined" })];
+        }
         if let State::Choosing(mut choosing) = self.state {
             closed.record =
                 Line::new(DIM, "  → ").paragraph(BOLD, &choosing.describe(answer.as_ref()), page.width);
@@ -118,6 +131,7 @@ impl Dialog {
         match &self.state {
             State::Choosing(choosing) => choosing.show(page),
             State::Picking(picker) => picker.show(page).below(vec![Line::default()]),
+            State::Hidden(_) => HiddenLine::show(page),
         }
     }
 }

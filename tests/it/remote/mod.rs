@@ -7,14 +7,20 @@ mod commands;
 mod copy;
 mod engines;
 mod fan_out;
+mod forward;
+mod groups;
 mod link;
 mod links;
+mod login;
 mod nested;
 mod plain_sh;
 mod protocol;
 mod sessions;
 mod ssh_config;
+mod sudo;
+mod sudoer;
 mod upload;
+mod workplace;
 
 use crate::support::*;
 

@@ -17,15 +17,13 @@ use crate::base::{Site, text};
 use crate::call::Call;
 use crate::host::sandbox;
 use crate::host::tools::capture::{Capture, Ticker, with_note};
-use crate::host::tools::{pipe, shell, time_limits};
+use crate::host::tools::{pipe, shell, survivors, time_limits};
 use crate::tool::ToolOutput;
 
 /// How long output is awaited once the shell is gone, since a background child may hold the pipe.
 const DRAIN: Duration = Duration::from_millis(200);
 /// Ctrl-C must feel immediate, but git and the like should get to remove their lock files.
 const CANCEL_GRACE: Duration = Duration::from_millis(40);
-
-pub const INTERRUPTED: &str = "interrupted by the user, and killed";
 
 struct Running {
     child: Group,
@@ -67,13 +65,23 @@ pub fn run(
     let end = running.watch(input, stdin.as_bytes(), timeout, call)?;
     Ok(match end {
         End::Exited(code) => running.conclude(code),
-        End::Cancelled => running.stop(CANCEL_GRACE, INTERRUPTED),
-        End::TimedOut => running.stop(shell::GRACE, &timed_out(timeout)),
+        End::Cancelled => running.stop(CANCEL_GRACE, None),
+        End::TimedOut => running.stop(shell::GRACE, Some(timeout)),
     })
 }
 
-pub fn timed_out(timeout: Duration) -> String {
-    format!("timed out after {}, and killed. Raise timeout_ms, or run it as a job", text::duration(timeout))
+/// What became of a command that ran over its `timeout`, or else was interrupted.
+pub fn stopped(timeout: Option<Duration>, survivors: &[i32]) -> String {
+    let fate = survivors::describe(survivors).map_or("and killed".into(), |words| format!("but {words}"));
+    match timeout {
+        Some(timeout) => {
+            format!(
+                "timed out after {}, {fate}. Raise timeout_ms, or run it as a job",
+                text::duration(timeout)
+            )
+        }
+        None => format!("interrupted by the user, {fate}"),
+    }
 }
 
 /// The command's end of its input, and ours. With nothing to send it is the null device, since
@@ -155,14 +163,14 @@ impl Running {
         ToolOutput { exit_code: Some(code), ..text.into() }
     }
 
-    /// Sends TERM, and KILL after `grace`. The result is the output so far, with `note`.
-    fn stop(mut self, grace: Duration, note: &str) -> ToolOutput {
+    /// Sends TERM, and KILL after `grace`. The result is the output so far.
+    fn stop(mut self, grace: Duration, timeout: Option<Duration>) -> ToolOutput {
         let deadline = Instant::now() + grace;
         self.child.signal(Signal::TERM);
         self.drain(grace);
         self.child.wait(deadline.saturating_duration_since(Instant::now()));
         self.child.signal(Signal::KILL);
-        ToolOutput::error(with_note(&self.capture.finish(), note))
+        ToolOutput::error(with_note(&self.capture.finish(), &stopped(timeout, &survivors::of(&self.child))))
     }
 
     /// Reads until the end of file, or for `limit`.

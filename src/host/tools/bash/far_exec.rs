@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rustix::process::Signal;
 
-use super::exec::{INTERRUPTED, timed_out};
+use super::exec::stopped;
 use crate::base::Site;
 use crate::base::plain_sh::{Event, FarProcess, PlainSh};
 use crate::call::Call;
@@ -52,10 +52,10 @@ pub fn run(
     let mut ticker = Ticker::new(call);
     while running.exit_code.is_none() && !running.has_ended {
         if call.cancel.is_cancelled() {
-            return Ok(running.stop(CANCEL_GRACE, INTERRUPTED, sh));
+            return Ok(running.stop(CANCEL_GRACE, None, sh));
         }
         if began.elapsed() >= timeout && !time_limits::is_lifted(&call.agent, began) {
-            return Ok(running.stop(shell::GRACE, &timed_out(timeout), sh));
+            return Ok(running.stop(shell::GRACE, Some(timeout), sh));
         }
         running.take_event(Ticker::PERIOD)?;
         ticker.tick(|| running.capture.recent());
@@ -101,14 +101,15 @@ impl Running {
     }
 
     /// Sends TERM, and KILL after `grace`, by dropping the process.
-    fn stop(mut self, grace: Duration, note: &str, sh: &PlainSh) -> ToolOutput {
+    fn stop(mut self, grace: Duration, timeout: Option<Duration>, sh: &PlainSh) -> ToolOutput {
+        self.process.look_for_survivors();
         self.process.signal(Signal::TERM);
         let deadline = Instant::now() + grace;
         while !self.has_ended
             && let Some(left) = deadline.checked_duration_since(Instant::now())
             && self.take_event(left).is_ok()
         {}
-        let mut text = with_note(&self.capture.finish(), note);
+        let mut text = with_note(&self.capture.finish(), &stopped(timeout, &self.process.survivors()));
         if !sh.has_process_groups() {
             text = with_note(
                 &text,

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::process::Signal;
 
 use super::OpenSession;
-use super::session::{Patience, with_line_end};
+use super::session::{Patience, closed, with_line_end};
 use crate::base::plain_sh::{Event, FarProcess, PlainSh};
 use crate::base::posix::quote;
 use crate::base::{Site, lock, text, threads};
@@ -42,6 +42,8 @@ struct Gathered {
     capture: Capture,
     last_output: Instant,
     exit_code: Option<i32>,
+    /// Whether the first byte has come, which is no output but the sign that the FIFO is open.
+    has_begun: bool,
     /// No more output can come.
     has_ended: bool,
 }
@@ -60,10 +62,10 @@ impl FarSession {
         // Opened for writing too, the FIFO never comes to an end between two writers.
         let input = format!("exec 0<>{}", quote(&fifo));
         let start = match script {
-            Some(script) => format!("{input}\n{}", shell::script(site, script, dir)?),
+            Some(script) => format!("{input}\necho\n{}", shell::script(site, script, dir)?),
             // A shell without a terminal complains as it starts, so its errors are let through only then.
             None => format!(
-                "{input}\necho 'PS1= PS2=; exec 2>&1' >&0\n{} 2>/dev/null",
+                "{input}\necho 'PS1= PS2=; exec 2>&1' >&0\necho\n{} 2>/dev/null",
                 shell::interactive_script(site, dir)
             ),
         };
@@ -71,11 +73,17 @@ impl FarSession {
             capture: Capture::new(site.clone()),
             last_output: Instant::now(),
             exit_code: None,
+            has_begun: false,
             has_ended: false,
         };
         let shared = Arc::new(Shared { process: sh.spawn(&start)?, gathered: Mutex::new(gathered) });
         let weak = Arc::downgrade(&shared);
         threads::start("session", move || keep_reading(&weak))?;
+        // What is written to a FIFO that nobody has open is lost.
+        let is_starting = |gathered: &Gathered| !gathered.has_begun && !gathered.has_ended;
+        while is_starting(&lock(&shared.gathered)) {
+            call.cancel.sleep(LOOK_EVERY)?;
+        }
         Ok(Self { script: script.map(String::from), sh: sh.clone(), fifo, shared })
     }
 
@@ -194,8 +202,9 @@ impl OpenSession for FarSession {
     }
 
     fn close(&self) -> String {
+        self.shared.process.look_for_survivors();
         self.end();
-        with_note(&self.take_output(), "closed")
+        with_note(&self.take_output(), &closed(&self.shared.process.survivors()))
     }
 }
 
@@ -207,7 +216,9 @@ fn keep_reading(shared: &Weak<Shared>) {
         match event {
             Ok(None) => {}
             Ok(Some(Event::Output(bytes))) => {
-                gathered.capture.push(&bytes);
+                let sign = usize::from(!gathered.has_begun).min(bytes.len());
+                gathered.has_begun = true;
+                gathered.capture.push(&bytes[sign..]);
                 gathered.last_output = Instant::now();
             }
             Ok(Some(Event::Exited(code))) => gathered.exit_code = Some(code),

@@ -196,7 +196,7 @@ impl Bash {
             Some(sh) => {
                 far_exec::run(sh, &shell::script(&self.site, script, &dir)?, stdin, timeout, &self.site, call)
             }
-            None => exec::run(shell::command(script, &dir)?, stdin, timeout, &self.site, call),
+            None => exec::run(shell::command(&self.site, script, &dir)?, stdin, timeout, &self.site, call),
         }
     }
 

@@ -18,7 +18,7 @@ use crate::base::{Site, lock, text, threads};
 use crate::call::{Call, Confinement};
 use crate::host::sandbox;
 use crate::host::tools::capture::{Capture, MAX_COPY_BYTES, Ticker, with_note};
-use crate::host::tools::{pipe, shell};
+use crate::host::tools::{pipe, shell, survivors};
 use crate::tool::ToolOutput;
 
 const CTRL_C: &[u8] = b"\x03";
@@ -52,8 +52,8 @@ pub struct Patience {
 impl Session {
     pub fn start(script: Option<&str>, dir: &Path, site: &Arc<Site>, call: &Call) -> Result<Self> {
         let command = match script {
-            Some(script) => shell::command(script, dir)?,
-            None => shell::interactive(dir),
+            Some(script) => shell::command(site, script, dir)?,
+            None => shell::interactive(site, dir),
         };
         let (terminal, their_end) =
             terminal::open_pair().context("cannot open a pseudo-terminal; use `exec` on this host")?;
@@ -133,7 +133,7 @@ impl OpenSession for Session {
 
     fn close(&self) -> String {
         self.end();
-        with_note(&lock(&self.capture).take(), "closed")
+        with_note(&lock(&self.capture).take(), &closed(&survivors::of(&self.child)))
     }
 }
 
@@ -184,6 +184,11 @@ impl Session {
         let deadline = Instant::now() + DRAIN;
         while Instant::now() < deadline && self.activity.recv_deadline(deadline).is_ok() {}
     }
+}
+
+/// The note on a session that was closed.
+pub fn closed(survivors: &[i32]) -> String {
+    survivors::describe(survivors).map_or("closed".into(), |words| format!("closed, but {words}"))
 }
 
 /// Models often leave out the final newline. A control key such as Ctrl-C takes none.

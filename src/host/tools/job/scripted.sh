@@ -44,6 +44,17 @@ look() {
     return 0
 }
 
+# survivors GROUP: the processes of that group or session that have become another user, as under sudo.
+survivors() {
+    group=$1
+    for stat in /proc/[0-9]*/stat; do
+        read -r fields <"$stat" || continue
+        set -- ${fields##*) }
+        [ "$3" = "$group" ] || [ "$4" = "$group" ] || continue
+        [ "$1" != Z ] && ! kill -0 "${fields%% *}" && [ -e "$stat" ] && echo "${fields%% *}"
+    done
+} 2>/dev/null
+
 # stop FOLDER: a process gets five seconds between TERM and KILL, to save a checkpoint.
 stop() {
     read -r started kind id detail node <"$1/place" || return
@@ -59,5 +70,9 @@ stop() {
     kill -15 "-$detail" || return
     for second in 1 2 3 4 5; do is_alive "$id" "$1" && sleep 1; done
     kill -9 "-$detail" 2>/dev/null
-    return 0
+    left=$(survivors "$detail")
+    [ -n "$left" ] || return 0
+    rm -f "$1/stop"
+    echo "myco could not kill process" $left", running as another user. That takes root: kill on HOST/sudo"
+    return 1
 }

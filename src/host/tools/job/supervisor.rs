@@ -19,7 +19,7 @@ use crate::base::Site;
 use crate::base::child::{self, Group, Streams, poll_until};
 use crate::call::Call;
 use crate::host::sandbox;
-use crate::host::tools::{pipe, shell};
+use crate::host::tools::{pipe, shell, survivors};
 
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 /// The time between TERM and KILL, in which a program can save a checkpoint.
@@ -49,7 +49,7 @@ pub fn supervise(dir: &Path) -> Result<()> {
 /// Records a new job and starts its supervisor.
 pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Call) -> Result<()> {
     // A bad command, or confinement that this host cannot give, fails here, where the model is told at once.
-    shell::command(script, cwd)?;
+    shell::command(site, script, cwd)?;
     sandbox::check(call.permit.confinement, site)?;
     let record = Record {
         version: VERSION,
@@ -84,6 +84,7 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
     let mut buffer = vec![0; pipe::CHUNK_BYTES];
     // Set once TERM has been sent.
     let mut kill_at: Option<Instant> = None;
+    let mut has_outlived_kill = false;
     let mut next_check = Instant::now();
     loop {
         let mut watched: Vec<_> = output.iter().map(|output| PollFd::new(output, PollFlags::IN)).collect();
@@ -111,7 +112,18 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
         if is_overdue || (status.is_some() && was_asked_to_stop) {
             child.signal(Signal::KILL);
         }
+        if was_asked_to_stop && (is_overdue || status.is_some()) {
+            // The job runs on for as long as they do, and their end is then not myco's doing.
+            if let Some(words) = survivors::describe(&survivors::of(&child)) {
+                if !has_outlived_kill {
+                    log.append(format!("\n{words}\n").as_bytes());
+                }
+                has_outlived_kill = true;
+                continue;
+            }
+        }
         if let Some(status) = status {
+            let was_asked_to_stop = was_asked_to_stop && !has_outlived_kill;
             log.append(&masking.flush());
             child.set_free();
             return Ok(Ending { exit_code: shell::exit_code(status), was_asked_to_stop });
@@ -127,7 +139,7 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
 fn start(record: &Record, site: &Site) -> Result<(Group, PipeReader)> {
     let (reader, writer) = io::pipe()?;
     rustix::io::ioctl_fionbio(&reader, true)?;
-    let command = shell::command(&record.command, &record.cwd)?;
+    let command = shell::command(site, &record.command, &record.cwd)?;
     let no_input = File::open("/dev/null")?;
     let streams = Streams::Separate([no_input.as_fd(), writer.as_fd(), writer.as_fd()]);
     let site = Site {

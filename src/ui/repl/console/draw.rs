@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::Console;
 use crate::app::Status;
 use crate::base::text;
-use crate::call::LOCAL;
 use crate::event::TodoStatus;
 use crate::ui::render::style::{ACCENT, DIM};
 use crate::ui::render::{Line, Page};
@@ -104,8 +103,13 @@ impl Console {
             return vec![Line::spaces(2).with(DIM, tip)];
         }
         let (Some(app), Some(status)) = (&self.app, status) else { return Vec::new() };
-        let host = self.shared.view().activity.latest_host.clone().unwrap_or_else(|| LOCAL.into());
-        let at_work = AtWork { access: app.access_on(&host), host, running_jobs: app.running_job_count() };
+        let host = self.shared.view().activity.host_at_work(app.default_host());
+        let at_work = AtWork {
+            access: app.access_on(&host),
+            host,
+            workplace: app.workplace(),
+            running_jobs: app.running_job_count(),
+        };
         let view = self.shared.view();
         let mut rows = footer::footer(status, &at_work, view.folded.has_recent(), page);
         rows.extend(view.activity.show_subagents(page));
