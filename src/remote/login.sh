@@ -4,7 +4,7 @@
 # myco_log_in SECONDS: tools such as conda set themselves up only for an interactive shell. The files
 # of one may also start tmux or another shell in its place, and then a plain login is tried.
 myco_log_in() {
-    myco_path=$PATH:
+    myco_path=$PATH
     for myco_options in '-i -l' -l; do
         myco_exports=$({ myco_run_login "$1" "$myco_options" & } </dev/null 2>/dev/null | myco_read_login)
         myco_status=$?
@@ -15,11 +15,28 @@ myco_log_in() {
         1) printf '\nmyco-login-ended\n' ;;
         *) printf '\nmyco-login-late\n' ;;
     esac
-    # /etc/profile tends to start PATH afresh. The folders that it dropped go to the end.
-    while [ -n "$myco_path" ]; do
-        case :$PATH: in *:"${myco_path%%:*}":*) ;; *) PATH=$PATH:${myco_path%%:*} ;; esac
-        myco_path=${myco_path#*:}
+    myco_restore_path "$myco_path"
+}
+
+# myco_restore_path EARLIER: /etc/profile tends to start PATH afresh. The folders that it dropped from the
+# front return to their place before the system's, behind what the login has put first. Others go to the end.
+myco_restore_path() {
+    myco_rest=$1: myco_next= myco_front=
+    while [ -n "$myco_rest" ]; do
+        myco_folder=${myco_rest%%:*} myco_rest=${myco_rest#*:}
+        case :$PATH: in
+            *:"$myco_folder":*) myco_next=${myco_next:-$myco_folder} ;;
+            *) if [ -n "$myco_next" ]; then PATH=$PATH:$myco_folder; else myco_front=$myco_front:$myco_folder; fi ;;
+        esac
     done
+    myco_rest=:$PATH:
+    if [ -n "$myco_next" ]; then
+        myco_rest=${myco_rest%%:"$myco_next":*}$myco_front:$myco_next:${myco_rest#*:"$myco_next":}
+    else
+        myco_rest=:$PATH$myco_front:
+    fi
+    myco_rest=${myco_rest#:}
+    PATH=${myco_rest%:}
 }
 
 # myco_run_login SECONDS OPTIONS: the command that it gives the login shell reads the same in fish and csh.

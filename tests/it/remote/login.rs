@@ -37,6 +37,16 @@ fn commands_get_the_login_environment_which_is_read_once_and_in_silence() {
 }
 
 #[test]
+fn folders_that_the_login_drops_from_path_keep_their_place() {
+    let world = World::new();
+    let remote = world.remote("one");
+    remote.on_login("export SHELL=/bin/sh PATH=/site/bin:/usr/bin:/bin:/games");
+    world.write(remote.path(".profile"), "PATH=/conda/bin:/usr/bin:/bin");
+    let run = world.run([bash("echo at-$PATH").on("one")]);
+    assert_ok(&run.results[0], "at-/conda/bin:/site/bin:/usr/bin:/bin:/games:");
+}
+
+#[test]
 fn the_login_shell_may_be_any_or_may_give_way_to_another() {
     let world = World::new();
     let remote = world.remote("one");
