@@ -7,6 +7,7 @@
 mod support;
 
 mod crew;
+mod fleet;
 mod local;
 mod long;
 mod remote;
@@ -17,7 +18,7 @@ mod undo;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 15] = [
+const GROUPS: [(&str, fn()); 16] = [
     ("start", local::start),
     ("set-ups", set_ups::start),
     ("rounds", local::rounds),
@@ -27,6 +28,7 @@ const GROUPS: [(&str, fn()); 15] = [
     ("remote", remote::calls),
     ("bare-remote", remote::bare),
     ("copy", remote::copy),
+    ("fleet", fleet::thousand),
     ("crew", crew::scouts),
     ("cache", long::cache),
     ("resume", long::resume),

@@ -183,9 +183,7 @@ impl Turns<'_> {
         }
         self.conversation.todos.user_spoke();
         // Not on opening the session: looking at an old one must neither connect nor wake the agent.
-        if self.turn.attended {
-            self.app.commons.harness.resume_job_watch(&self.call());
-        }
+        self.app.commons.harness.resume_job_watch(&self.call());
         Ok(())
     }
 

@@ -128,6 +128,8 @@ pub enum Subject {
 pub struct JobUse {
     /// The job, where the call names one.
     pub id: Option<String>,
+    /// For how long at most, if the call does nothing but wait for the job.
+    pub waits: Option<std::time::Duration>,
 }
 
 impl Plan {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::prelude::*;
 
+use super::jobs;
 use super::permissions::{self, PermissionMode};
 use super::{flag_values, foreign_flags};
 use crate::app::{Options, Resume};
@@ -232,6 +233,11 @@ impl Args {
                 match &mut self.action {
                     Action::Subcommand(_, rest) => rest.push(word),
                     Action::Converse if is_first && SUBCOMMANDS.contains(&word.as_str()) => {
+                        self.action = Action::Subcommand(word, Vec::new());
+                    }
+                    Action::Converse
+                        if is_first && word == "jobs" && jobs::fits(parser.raw_args()?.as_slice()) =>
+                    {
                         self.action = Action::Subcommand(word, Vec::new());
                     }
                     _ => words.push(word),

@@ -11,6 +11,8 @@ mod hidden_input;
 #[cfg(feature = "agent")]
 mod hosts;
 #[cfg(feature = "agent")]
+mod jobs;
+#[cfg(feature = "agent")]
 mod login;
 #[cfg(feature = "agent")]
 mod permissions;

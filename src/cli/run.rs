@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::args::{Action, Args};
-use super::{complain, exit_status, hosts, login, print, print_version, sessions, setup, usage};
+use super::{complain, exit_status, hosts, jobs, login, print, print_version, sessions, setup, usage};
 use crate::base::{Environment, Site, Usage};
 use crate::config::Config;
 use crate::host::{self, tools::manual};
@@ -85,6 +85,7 @@ fn subcommand(name: &str, words: &[String], config: Arc<Config>) -> Result<()> {
         "login" => login::login(&config, words.first().map(String::as_str)),
         "logout" => login::logout(&config, words.first().map(String::as_str)),
         "hosts" => hosts::run(config, words),
+        "jobs" => jobs::run(config, words),
         "sessions" => sessions::run(&config, words),
         _ => setup::run(name, words, config),
     }

@@ -20,6 +20,5 @@ mod unsaved;
 pub mod wave;
 mod worker;
 
-use retention as shelf;
 pub use serve::serve;
 pub use worker::HostWorker;

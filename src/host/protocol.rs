@@ -37,6 +37,8 @@ pub const REDO: &str = "redo";
 pub const DISREGARD: &str = "disregard";
 /// The capability of a host that runs the lines in its variable `MYCO_INIT` before each command.
 pub const INIT: &str = "init";
+/// The capability of a host that can compare files and copy folders.
+pub const FOLDERS: &str = "folders";
 
 /// The fields that the tools of the first release know.
 const FIRST_INPUTS: [(&str, &str); 11] = [

@@ -225,6 +225,7 @@ fn hello(site: &Site) -> Hello {
         (CONFINEMENT, sandbox::enforces(Confinement::READ_ONLY)),
         (NO_NETWORK, sandbox::enforces(Confinement::NONE.without_network())),
         (REDO, true),
+        (FOLDERS, true),
         (DISREGARD, true),
         (INIT, true),
         ("index", cfg!(feature = "index")),

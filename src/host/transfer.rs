@@ -1,17 +1,22 @@
 //! The two ends of `copy_file`: a file read in chunks, and one staged until its checksum matches.
 
+pub mod source;
+pub mod target;
+
 use std::collections::{BTreeMap, HashMap};
 use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use self::source::{HashFiles, ListFolder, Listing, ReadFiles, SmallFile};
+use self::target::{Compare, Counterpart, PlaceEntries, Placed};
 use super::journal::{Incoming, diff};
 use crate::base::disk::{Facts, Kind, Links};
-use crate::base::{Site, lock, text};
+use crate::base::{Cancel, Site, lock, text};
 use crate::call::{Call, Effect};
 use crate::host::sandbox;
 use crate::tool::{Operation, Services};
@@ -53,13 +58,24 @@ pub struct SourceSummary {
 }
 
 /// If `path` is a directory or ends in `/`, the file is called `name` inside it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct OpenTarget {
     pub path: String,
     pub name: String,
     pub mode: u32,
     /// The source's, for the preview.
     pub text: Option<String>,
+    /// It gets `mode` even if that is wider than the old file's. Only a host that copies folders knows this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_exact_mode: bool,
+}
+
+/// The reply is the hash of the file that `target` would replace, if that has this size and would keep
+/// its mode.
+#[derive(Serialize, Deserialize)]
+pub struct HashTarget {
+    pub target: OpenTarget,
+    pub size: u64,
 }
 
 /// Puts the staged file in place if it has this checksum.
@@ -109,6 +125,12 @@ operations! {
     OpenTarget = "copy/open_target", Write -> u64;
     CommitTarget = "copy/commit", Write -> Committed;
     Abandon = "copy/abandon", Record -> ();
+    HashTarget = "copy/hash_target", Read -> Option<String>;
+    ListFolder = "copy/list_folder", Read -> Option<Listing>;
+    HashFiles = "copy/hash_files", Read -> Vec<Option<String>>;
+    ReadFiles = "copy/read_files", Read -> Vec<Result<SmallFile, String>>;
+    Compare = "copy/compare", Read -> Vec<Counterpart>;
+    PlaceEntries = "copy/place", Write -> Placed;
 }
 
 pub(super) struct Transfers {
@@ -135,6 +157,7 @@ struct Target {
     early: BTreeMap<u64, Vec<u8>>,
     real: PathBuf,
     source_mode: u32,
+    has_exact_mode: bool,
 }
 
 impl Transfers {
@@ -161,6 +184,18 @@ impl Transfers {
             lock(&this.targets).remove(&handle);
             Ok(())
         });
+        let this = transfers.clone();
+        services.add_operation(move |request, call| this.hash_target(request, call));
+        let this = transfers.clone();
+        services.add_operation(move |request, call| source::list(&this.site, request, call));
+        let this = transfers.clone();
+        services.add_operation(move |request, call| source::hash(&this.site, request, call));
+        let this = transfers.clone();
+        services.add_operation(move |request, call| Ok(source::read(&this.site, request, call)));
+        let this = transfers.clone();
+        services.add_operation(move |request, call| target::compare(&this.site, request, call));
+        let this = transfers.clone();
+        services.add_operation(move |request, call| target::place(&this.site, request, call));
         transfers
     }
 
@@ -200,7 +235,7 @@ impl Transfers {
         call.denied_at(&self.site).check(&path, false)?;
         let open = || {
             let facts = self.site.inspect(&path, Links::Follow)?;
-            ensure!(facts.kind == Kind::File, "it is not a regular file. Pack a directory with tar first");
+            ensure!(facts.kind == Kind::File, "it is not a regular file");
             Ok((facts, self.site.open(&path, &facts)?))
         };
         let (facts, file) = open().with_context(|| format!("cannot read {}", self.site.show(&path)))?;
@@ -256,19 +291,30 @@ impl Transfers {
         Ok(description.trim_end().into())
     }
 
+    fn hash_target(&self, HashTarget { target, size }: HashTarget, call: &Call) -> Result<Option<String>> {
+        let real = self.destination(&target, call)?;
+        let is_alike = self.site.inspect(&real, Links::Follow).is_ok_and(|old| {
+            let mode = old.mode & 0o777;
+            old.size == size && Incoming::mode_for(target.mode, Some(mode)) == mode
+        });
+        Ok(is_alike.then(|| hash_of(&self.site, &real, &call.cancel).ok()).flatten())
+    }
+
     fn open_target(&self, request: OpenTarget, call: &Call) -> Result<u64> {
         let real = self.destination(&request, call)?;
         let incoming = Incoming::open(&self.site, real.to_str().context("the path is not UTF-8")?, call)?;
-        let target = Target { incoming, early: BTreeMap::new(), real, source_mode: request.mode };
+        let OpenTarget { mode: source_mode, has_exact_mode, .. } = request;
+        let target = Target { incoming, early: BTreeMap::new(), real, source_mode, has_exact_mode };
         self.keep(&self.targets, Mutex::new(target))
     }
 
     fn commit(&self, CommitTarget { handle, hash }: CommitTarget) -> Result<Committed> {
         let target = lock(&self.targets).remove(&handle).and_then(Arc::into_inner);
-        let Target { incoming, real, source_mode, .. } =
+        let Target { incoming, real, source_mode, has_exact_mode, .. } =
             target.and_then(|end| end.into_inner().ok()).context(NOT_OPEN)?;
         ensure!(incoming.hash() == hash, "the copy arrived damaged, so nothing was replaced. Copy it again");
-        let placed = incoming.commit(source_mode)?;
+        let placed =
+            incoming.commit(|old| Incoming::mode_for(source_mode, old.filter(|_| !has_exact_mode)))?;
         Ok(Committed { path: real.display().to_string(), mode: Some(placed.mode), note: placed.note })
     }
 
@@ -289,6 +335,31 @@ impl Transfers {
         let handle = self.next_handle.fetch_add(1, Ordering::Relaxed);
         table.insert(handle, Arc::new(end));
         Ok(handle)
+    }
+}
+
+/// The path that `name` has in the folder `root`. The name comes from another machine, and must stay inside.
+fn below(root: &Path, name: &str) -> Result<PathBuf> {
+    let parts = Path::new(name).components();
+    ensure!(
+        parts.clone().all(|part| matches!(part, Component::Normal(_))),
+        "its name leads out of the folder"
+    );
+    Ok(root.components().chain(parts).collect())
+}
+
+fn hash_of(site: &Site, path: &Path, cancel: &Cancel) -> Result<String> {
+    const BETWEEN_CHECKS_BYTES: u64 = 16 << 20;
+    let facts = site.inspect(path, Links::Follow)?;
+    ensure!(facts.kind == Kind::File, "it is not a regular file");
+    let mut file = site.open(path, &facts)?.take(facts.size);
+    let mut hasher = blake3::Hasher::new();
+    loop {
+        cancel.check()?;
+        let before = hasher.count();
+        if hasher.update_reader(file.by_ref().take(BETWEEN_CHECKS_BYTES))?.count() == before {
+            return Ok(hasher.finalize().to_string());
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The one path from a plan to its hosts: the gate's check, attaching, the gate's questions, and then
 //! the passes with which a tool reaches each host.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -40,9 +41,15 @@ impl Harness {
     pub fn admit<'a>(&'a self, plan: &'a Plan, call: &'a Call) -> Result<Admission<'a>> {
         let mut hosts = Vec::new();
         let mut visits = Vec::new();
+        let alias_kinds = OnceCell::new();
         for target in &plan.targets {
             for host in self.hosts_of(plan, target, call)? {
-                visits.push(Visit::new(target, &host.name, self.policy_with_twins(&host), &self.config.site));
+                visits.push(Visit::new(
+                    target,
+                    &host.name,
+                    self.policy_with_twins(&host, &alias_kinds),
+                    &self.config.site,
+                ));
                 hosts.push(host);
             }
         }

@@ -1,6 +1,7 @@
 //! Keeps a host's level from being passed by accident: through a second alias for the same machine, or by a
 //! local command that runs `ssh` itself.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::process::Stdio;
@@ -15,7 +16,7 @@ use crate::access::policy::{Policy, combine};
 use crate::access::{Case, Visit};
 use crate::base::child::Child;
 use crate::base::lock;
-use crate::call::{Call, LOCAL, Origin, Plan, Refusal, Subject};
+use crate::call::{Call, LOCAL, Origin, Permit, Plan, Refusal, Subject};
 
 /// `ssh -G` connects to nothing, but a config may have it look a name up or run a command.
 const QUERY_TIME: Duration = Duration::from_secs(5);
@@ -33,22 +34,44 @@ struct Destination {
     way_in: Vec<String>,
 }
 
+/// The ssh aliases that have the same level and the same rule of their own. A fleet has few such kinds,
+/// so comparing a host with them is far cheaper than comparing it with every other.
+pub struct AliasKind {
+    permit: Permit,
+    rule: Option<String>,
+    aliases: Vec<Arc<Host>>,
+}
+
 impl Harness {
+    fn alias_kinds(&self) -> Vec<AliasKind> {
+        let mut kinds: Vec<AliasKind> = Vec::new();
+        for alias in self.ssh_aliases(|_| true) {
+            let permit = alias.policy.permit;
+            let rule = self.gate.rules.own_restriction(&[&alias.name]);
+            match kinds.iter_mut().find(|kind| kind.permit == permit && kind.rule == rule) {
+                Some(kind) => kind.aliases.push(alias),
+                None => kinds.push(AliasKind { permit, rule, aliases: vec![alias] }),
+            }
+        }
+        kinds
+    }
+
     /// The policy of `host`, bound by the levels and rules of the other aliases that lead to the same place.
-    pub(super) fn policy_with_twins(&self, host: &Host) -> Arc<Policy> {
+    /// `kinds` is filled in if it is needed, and can then serve for further hosts.
+    pub(super) fn policy_with_twins(&self, host: &Host, kinds: &OnceCell<Vec<AliasKind>>) -> Arc<Policy> {
         let Some(ssh) = first_ssh(host) else { return host.policy.clone() };
         // A level under the alias's own name is no accident.
         let has_own_level =
             self.config.settings.hosts.get(&ssh.alias).is_some_and(|entry| entry.access.is_some());
         let rules = &self.gate.rules;
         let own_rule = rules.own_restriction(&host.policy.all_names(&host.name));
-        let tighter = self.ssh_aliases(|other| {
-            let tightens =
-                !has_own_level && combine(host.policy.permit, other.policy.permit) != host.policy.permit;
-            let has_other_rules =
-                rules.own_restriction(&[&other.name]).is_some_and(|rule| Some(rule) != own_rule);
-            other.name != ssh.alias && (tightens || has_other_rules)
-        });
+        let is_tighter = |kind: &&AliasKind| {
+            let tightens = !has_own_level && combine(host.policy.permit, kind.permit) != host.policy.permit;
+            tightens || kind.rule.is_some() && kind.rule != own_rule
+        };
+        let tighter = kinds.get_or_init(|| self.alias_kinds()).iter().filter(is_tighter);
+        let tighter: Vec<_> =
+            tighter.flat_map(|kind| &kind.aliases).filter(|other| other.name != ssh.alias).cloned().collect();
         if tighter.is_empty() {
             return host.policy.clone();
         }
@@ -127,7 +150,7 @@ impl Harness {
         let grants = &self.session(call).grants;
         for host in machines.iter().flat_map(|machine| self.aliases_of(machine)) {
             let name = &host.name;
-            let policy = self.policy_with_twins(&host);
+            let policy = self.policy_with_twins(&host, &OnceCell::new());
             let Some(limit) = self.gate.passed_by(*permit, name, &policy, grants, call) else { continue };
             let way = match self.gate.level_of(&policy).off {
                 true => "Leave that host alone".to_owned(),

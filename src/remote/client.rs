@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags};
 
 use crate::base::child::{Child, poll_until};
 use crate::base::{Cancel, Hook, text};
-use crate::rpc::{self, LastWords};
+use crate::rpc::LastWords;
 
 const READ_BYTES: usize = 16 << 10;
 /// A longer line is handed over in pieces.
@@ -46,7 +46,7 @@ impl Client {
     pub fn start(command: &mut Command, limit: Option<Duration>, cancel: &Cancel) -> io::Result<Self> {
         let (cancelled, keep_open) = io::pipe()?;
         let mut client = Self {
-            child: Child::spawn(rpc::piped(command))?,
+            child: Child::spawn_piped(command)?,
             unread: Vec::new(),
             stderr: Vec::new(),
             stderr_has_ended: false,

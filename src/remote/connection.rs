@@ -11,6 +11,7 @@ use crossbeam_channel::Receiver;
 use super::bootstrap::{self, Runtime};
 use super::failure::Problem;
 use super::login::Login;
+use super::pacing::Attempt;
 use super::plain_sh::ShHost;
 use super::route::Route;
 use crate::base::{Cancel, Cancelled, lock, text};
@@ -59,6 +60,11 @@ type Watchers = Arc<Mutex<HashMap<u64, Arc<dyn Fn(&str) + Send + Sync>>>>;
 impl Connection {
     /// `progress` is shown how far an upload has come.
     pub fn open(route: &Route, cancel: &Cancel, progress: &dyn Fn(&str)) -> Result<Arc<Self>> {
+        let attempt = Attempt::begin(route.timeout, cancel)?;
+        let progress = &|text: &str| {
+            attempt.note_upload();
+            progress(text);
+        };
         let arrival = bootstrap::arrive(route, cancel, progress)?;
         let (far_end, hello, site) = match arrival.runtime {
             Runtime::Myco(hello) => {

@@ -30,6 +30,13 @@ pub struct Outcome {
     is_left_out: bool,
 }
 
+/// What came of a call on all its hosts.
+pub struct Report {
+    pub output: ToolOutput,
+    /// The hosts with a note for which the output had no room.
+    pub unheard: Vec<String>,
+}
+
 impl Outcome {
     pub fn new(output: ToolOutput, notes: Vec<String>) -> Self {
         Self { output, notes, is_left_out: false }
@@ -53,7 +60,7 @@ pub fn fan_out(
     site: &Site,
     call: &Call,
     run_on: impl Fn(&Pass, &Call) -> Outcome + Sync,
-) -> ToolOutput {
+) -> Report {
     let finished = AtomicUsize::new(0);
     let quiet = call.quiet();
     let run_and_count = |pass: &Pass| {

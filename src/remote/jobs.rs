@@ -1,23 +1,33 @@
-//! Hearing that a job has ended, on whichever host and across lost links.
+//! Hearing that a job has ended or logged its line, on whichever host and across lost links.
 
 mod control;
 mod detached;
+mod from_shell;
+mod waiting;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crossbeam_channel::{Sender, after, select};
+
 pub(super) use self::detached::RunningCommand;
+pub use self::from_shell::JobAction;
+pub(super) use self::waiting::run_across_links;
 use super::Harness;
+use super::connection::session_on;
 use super::controller::Host;
 use super::session::Session;
-use crate::base::lock;
+use crate::base::{lock, text, threads};
 use crate::call::{AgentRef, Call, LOCAL};
 use crate::event::{Event, Events};
-use crate::host::tools::job::{AwaitNews, List, News};
+use crate::host::tools::job::{AwaitNews, List, News, NewsSoFar};
+use crate::tool::MAX_RESULT_BYTES;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
+/// How long a resumed session's first message waits for the hosts to say what became of its jobs.
+const FIRST_LOOK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Waits on one host for the ends of a session's jobs.
 struct JobWatcher {
@@ -28,17 +38,25 @@ struct JobWatcher {
 }
 
 impl Harness {
-    /// Takes up the watch that an earlier run of the session kept.
+    /// Takes up the watch that an earlier run of the session kept, and waits a moment for what has happened
+    /// since, so that the agent does not answer from old knowledge.
     pub fn resume_job_watch(&self, call: &Call) {
-        let awaited = self.session(call).ledger.read().unwrap_or_default().awaited;
+        let session = self.session(call);
+        let mut awaited = session.ledger.look(|visits| visits.awaited.clone()).unwrap_or_default();
+        awaited.retain(|host| !lock(&session.watched).contains_key(host));
         // Most sessions await nothing, and need not have the ssh config read for it.
         if awaited.is_empty() {
             return;
         }
-        for host in self.hosts_including(&awaited) {
-            if awaited.contains(&host.name) {
-                self.watch_jobs(&host, call);
-            }
+        let (looking, all_have_looked) = crossbeam_channel::bounded(0);
+        for host in self.hosts_including(&awaited).iter().filter(|host| awaited.contains(&host.name)) {
+            self.start_watcher(host, Some(looking.clone()), call);
+        }
+        drop(looking);
+        select! {
+            recv(all_have_looked) -> _ => {}
+            recv(call.cancel.signal()) -> _ => {}
+            recv(after(FIRST_LOOK_PATIENCE)) -> _ => {}
         }
     }
 
@@ -60,8 +78,13 @@ impl Harness {
                 visits.jobs.insert(host.name.clone());
             });
         }
+        note_running_jobs(host, &self.session(call), call);
+        self.start_watcher(host, None, call);
+    }
+
+    /// `looking` is dropped once the host has given the news so far, or has failed to.
+    fn start_watcher(&self, host: &Arc<Host>, looking: Option<Sender<()>>, call: &Call) {
         let session = self.session(call);
-        note_running_jobs(host, &session, call);
         let is_watched = lock(&session.watched).insert(host.name.clone(), true).is_some();
         if is_watched {
             return;
@@ -69,11 +92,9 @@ impl Harness {
         self.record(call, |visits| {
             visits.awaited.insert(host.name.clone());
         });
-        let call = Call { cancel: session.over.clone(), ..call.quiet() };
+        let call = Call { cancel: session.over.clone(), passes: Vec::new(), ..call.quiet() };
         let watcher = JobWatcher { host: host.clone(), session, events: self.events.clone(), call };
-        if let Err(error) =
-            std::thread::Builder::new().name("job watcher".into()).spawn(move || watcher.run())
-        {
+        if let Err(error) = threads::start("job watcher", move || watcher.run(looking)) {
             self.warn_once(format!("The end of a job may go unnoticed: {error}"));
         }
     }
@@ -87,7 +108,8 @@ impl Harness {
         if let Some(old) = current.take_if(|session| session.id != agent.id) {
             old.over.cancel();
         }
-        current.as_ref().map(|session| std::mem::take(&mut *lock(&session.news))).unwrap_or_default()
+        let news = current.as_ref().map(|session| std::mem::take(&mut *lock(&session.news)));
+        shortened(news.unwrap_or_default())
     }
 
     /// The hosts that are not off. A container is known only once it has been named, which an
@@ -101,19 +123,42 @@ impl Harness {
     }
 }
 
+/// A fleet's jobs may all end together. Past the size of one result only first lines are given, and past
+/// twice that only a count.
+fn shortened(news: Vec<String>) -> Vec<String> {
+    let total = news.len();
+    let mut bytes = 0;
+    let mut kept = Vec::new();
+    for mut item in news {
+        if bytes > 2 * MAX_RESULT_BYTES {
+            let count = text::count(total - kept.len(), "more job");
+            kept.push(format!("There is news of {count}. Ask their hosts with `job`."));
+            break;
+        }
+        if bytes > MAX_RESULT_BYTES {
+            item.truncate(item.find('\n').unwrap_or(item.len()));
+        }
+        bytes += item.len();
+        kept.push(item);
+    }
+    kept
+}
+
 /// Brings the footer's count up to date, if there is a user to see it and the host is attached.
 fn note_running_jobs(host: &Host, session: &Session, call: &Call) {
     let Some(link) = host.attached().filter(|_| call.attended) else { return };
     let Ok(mut jobs) = link.perform(&List {}, call) else { return };
-    jobs.retain(|job| job.running && job.session.as_ref().is_none_or(|owner| *owner == session.id));
+    let own = if host.name == LOCAL { session.id.clone() } else { session_on(&host.name, &session.id) };
+    jobs.retain(|job| job.running && job.session.as_ref().is_none_or(|owner| *owner == own));
     lock(&session.running_jobs).insert(host.name.clone(), jobs);
 }
 
 impl JobWatcher {
-    fn run(&self) {
+    fn run(&self, looking: Option<Sender<()>>) {
         let name = &self.host.name;
         let mut retry = FIRST_RETRY;
-        let mut heard = Vec::new();
+        let mut heard = if looking.is_some() { self.look_once() } else { Vec::new() };
+        drop(looking);
         loop {
             lock(&self.session.watched).insert(name.clone(), false);
             let request = AwaitNews { heard: heard.clone(), unheard: self.unanswered_jobs() };
@@ -137,8 +182,21 @@ impl JobWatcher {
         }
     }
 
+    /// Announces the news that there is already, and returns what was heard. After a failure, as with an
+    /// older host, the watch brings it a little later.
+    fn look_once(&self) -> Vec<String> {
+        let request = NewsSoFar(AwaitNews { heard: Vec::new(), unheard: self.unanswered_jobs() });
+        let link = self.host.attach(&self.call.cancel);
+        let reports = link.and_then(|link| link.perform(&request, &self.call)).unwrap_or_default();
+        let heard = reports.iter().map(|report| report.id.clone()).collect();
+        if !reports.is_empty() {
+            self.announce(reports, &request.0.unheard);
+        }
+        heard
+    }
+
     fn unanswered_jobs(&self) -> Vec<String> {
-        let unanswered = self.session.ledger.read().unwrap_or_default().unanswered;
+        let unanswered = self.session.ledger.look(|visits| visits.unanswered.clone()).unwrap_or_default();
         unanswered.into_iter().filter(|(host, _)| *host == self.host.name).map(|(_, id)| id).collect()
     }
 
@@ -153,6 +211,10 @@ impl JobWatcher {
             });
         });
         note_running_jobs(&self.host, &self.session, &self.call);
+        for report in &reports {
+            let headline = report.headline.clone().unwrap_or_else(|| format!("Job {} has ended", report.id));
+            self.events.info(format!("{name}: {}", text::one_line(&text::plain(&headline), 300)));
+        }
         lock(&self.session.news).extend(reports.iter().map(|report| format!("On {name}: {}", report.text)));
         self.events.emit(Event::Wake);
     }

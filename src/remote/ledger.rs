@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -21,6 +22,17 @@ pub struct Ledger {
     path: PathBuf,
     /// Read on first use.
     visits: Mutex<Option<Visits>>,
+    /// Counts the updates.
+    updates: AtomicU64,
+    /// Locked while the file is written, so that updates which come meanwhile are saved together.
+    saved: Mutex<Saved>,
+}
+
+/// What the file holds.
+#[derive(Default)]
+struct Saved {
+    updates: u64,
+    visits: Visits,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -42,35 +54,64 @@ impl Ledger {
         Self {
             path: site.state_dir().join("visits").join(format!("{session}.json")),
             visits: Mutex::default(),
+            updates: AtomicU64::new(0),
+            saved: Mutex::default(),
         }
+    }
+
+    /// A ledger that cannot be read is passed over.
+    pub fn awaited_by_any_session(site: &Site) -> BTreeSet<String> {
+        let files = retention::list(&site.state_dir().join("visits"));
+        let sessions = files.iter().filter_map(|file| file.file_stem()?.to_str());
+        sessions.flat_map(|session| Self::new(site, session).read().unwrap_or_default().awaited).collect()
     }
 
     pub fn read(&self) -> Result<Visits> {
-        self.update(|_| ())
+        self.look(Visits::clone)
+    }
+
+    pub fn look<T>(&self, pick: impl FnOnce(&Visits) -> T) -> Result<T> {
+        self.with_visits(|visits| pick(visits))
     }
 
     /// Saves only if `change` changed something. A failed save still holds for this process.
-    pub fn update(&self, change: impl FnOnce(&mut Visits)) -> Result<Visits> {
-        let mut cached = lock(&self.visits);
-        let before = match cached.clone() {
-            Some(visits) => visits,
-            None => self.load()?,
-        };
-        let visits = cached.insert(before.clone());
-        change(visits);
-        if *visits != before {
-            visits.version = FORMAT_VERSION;
-            let empty = Visits { version: FORMAT_VERSION, ..Visits::default() };
-            if *visits == empty {
-                self.delete();
-            } else {
-                if !self.path.exists() {
-                    retention::prune(retention::list(self.path.parent().unwrap_or(&self.path)), &KEPT);
-                }
-                files::write_private(&self.path, &serde_json::to_vec(visits)?)?;
-            }
+    pub fn update(&self, change: impl FnOnce(&mut Visits)) -> Result<()> {
+        self.with_visits(change)?;
+        let own_update = self.updates.fetch_add(1, Ordering::SeqCst) + 1;
+        let mut saved = lock(&self.saved);
+        if saved.updates >= own_update {
+            return Ok(());
         }
-        Ok(visits.clone())
+        let updates = self.updates.load(Ordering::SeqCst);
+        let visits = self.read()?;
+        if visits != saved.visits {
+            self.save(&visits)?;
+        }
+        *saved = Saved { updates, visits };
+        Ok(())
+    }
+
+    fn with_visits<T>(&self, work: impl FnOnce(&mut Visits) -> T) -> Result<T> {
+        let mut cached = lock(&self.visits);
+        if cached.is_none() {
+            let loaded = self.load()?;
+            // Nothing is saved before the first load, so nobody holds this lock.
+            lock(&self.saved).visits = loaded.clone();
+            *cached = Some(loaded);
+        }
+        Ok(work(cached.get_or_insert_default()))
+    }
+
+    fn save(&self, visits: &Visits) -> Result<()> {
+        if *visits == (Visits { version: visits.version, ..Visits::default() }) {
+            self.delete();
+            return Ok(());
+        }
+        if !self.path.exists() {
+            retention::prune(retention::list(self.path.parent().unwrap_or(&self.path)), &KEPT);
+        }
+        let stamped = Visits { version: FORMAT_VERSION, ..visits.clone() };
+        files::write_private(&self.path, &serde_json::to_vec(&stamped)?)
     }
 
     pub fn delete(&self) {

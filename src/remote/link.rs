@@ -10,7 +10,7 @@ use super::connection::{Connection, Sent, await_worker};
 use crate::base::{Cancel, Site};
 use crate::call::{Call, Confinement, Writes};
 use crate::host::HostWorker;
-use crate::host::protocol::{Action, CONFINEMENT, DENIED_PATHS, NO_NETWORK, Task};
+use crate::host::protocol::{Action, CONFINEMENT, DENIED_PATHS, FOLDERS, NO_NETWORK, Task};
 use crate::host::sandbox;
 use crate::rpc::Reply;
 use crate::tool::Operation;
@@ -77,6 +77,17 @@ impl Link {
         // An older host does not name its home, but ssh starts it there.
         site.home.clone_from(connection.site.home.as_ref().unwrap_or(&connection.hello.cwd));
         true
+    }
+
+    pub fn copies_folders(&self) -> bool {
+        match self {
+            Self::Local(_) => true,
+            Self::Remote(connection) => connection.hello.can(FOLDERS),
+        }
+    }
+
+    pub fn is_lost(&self) -> bool {
+        matches!(self, Self::Remote(connection) if connection.is_closed())
     }
 
     pub fn honours_denied_paths(&self) -> bool {

@@ -19,6 +19,7 @@ mod ledger;
 mod link;
 mod login;
 mod nesting;
+mod pacing;
 mod plain_sh;
 mod platform;
 mod report;
@@ -35,11 +36,13 @@ mod undo;
 mod workplace;
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
 pub use self::hooked::Steps;
+pub use self::jobs::JobAction;
 pub use self::platform::Platform;
 pub use self::small_hosts::SmallHosts;
 
@@ -69,6 +72,8 @@ pub struct Harness {
     workplace: Mutex<Option<workplace::Workplace>>,
     session: Mutex<Option<Arc<Session>>>,
     warnings: Mutex<HashSet<String>>,
+    /// Whether the `[hosts]` keys have been tried on every host, which is too slow to repeat for each.
+    has_checked_entries: AtomicBool,
     stop: Cancel,
 }
 
@@ -89,6 +94,7 @@ impl Harness {
             workplace: Mutex::default(),
             session: Mutex::default(),
             warnings: Mutex::default(),
+            has_checked_entries: AtomicBool::new(false),
             stop: Cancel::new(),
         })
     }

@@ -18,7 +18,9 @@ use crate::base::child::Child;
 use crate::base::plain_sh::PlainSh;
 use crate::base::{Cancel, Environment, Secrets, Site, VERSION, posix};
 use crate::call::Call;
-use crate::host::protocol::{Action, Configured, DENIED_PATHS, DISREGARD, Hello, PROTOCOL, REDO, Task};
+use crate::host::protocol::{
+    Action, Configured, DENIED_PATHS, DISREGARD, FOLDERS, Hello, PROTOCOL, REDO, Task,
+};
 use crate::host::{HostWorker, guidance, journal, retention};
 use crate::rpc::Reply;
 use crate::tool::{BASH, EDITOR};
@@ -46,10 +48,18 @@ const PORTABLE: &[&str] = &[
     "copy/abandon",
     "copy/close_source",
     "copy/commit",
+    "copy/compare",
+    "copy/hash_files",
+    "copy/hash_target",
+    "copy/list_folder",
     "copy/open_source",
     "copy/open_target",
+    "copy/place",
+    "copy/read_files",
     "job/await_news",
     "job/list",
+    "job/news_so_far",
+    "job/retell",
     "journal/diff",
     "journal/redo",
     "journal/status",
@@ -109,7 +119,7 @@ impl ShHost {
             os: platform.os,
             arch: platform.arch,
             cwd: sh.cwd.clone(),
-            capabilities: vec![DENIED_PATHS.into(), DISREGARD.into(), REDO.into()],
+            capabilities: vec![DENIED_PATHS.into(), FOLDERS.into(), DISREGARD.into(), REDO.into()],
             ..worker.introduce()
         };
         let configured = Configured {

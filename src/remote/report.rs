@@ -1,5 +1,6 @@
 //! What people and the model are told about the hosts.
 
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -131,7 +132,7 @@ impl Harness {
             self.warn_once(format!(
                 "{name}: workspace access runs no command until its [hosts] entry has a cwd."
             ));
-        } else if !host.policy.is_configured {
+        } else if !host.policy.is_configured && !self.has_checked_entries.swap(true, Ordering::Relaxed) {
             // One of them may have been meant for this host.
             for note in self.idle_entries() {
                 self.warn_once(note);

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::admission::Entered;
 use super::fan_out::{Outcome, at_once, fan_out, fold, preview_of_many, short_names};
+use super::jobs::run_across_links;
 use super::link::Link;
 use super::{Harness, with_host_field};
 use crate::base::{Cancel, Cancelled, lock};
@@ -43,7 +44,9 @@ impl Routed {
     fn run_on_hosts(&self, plan: &Plan, input: &Value, call: &Call) -> ToolOutput {
         let (Some(Place::Host(_)), [pass]) = (plan.place(), &call.passes[..]) else {
             let run_on = |pass: &Pass, call: &Call| self.run_on(pass, plan, input, call);
-            return fan_out(&call.passes, plan.batch, &self.harness.config.site, call, run_on);
+            let report = fan_out(&call.passes, plan.batch, &self.harness.config.site, call, run_on);
+            self.harness.session(call).forget_guidance_of(&call.agent, report.unheard);
+            return report.output;
         };
         let Outcome { mut output, notes, .. } = self.run_on(pass, plan, input, call);
         output.particulars = None;
@@ -56,7 +59,7 @@ impl Routed {
 
     fn run_on(&self, pass: &Pass, plan: &Plan, input: &Value, call: &Call) -> Outcome {
         let id = call.id.clone();
-        let Entered { host, link, call } = match self.harness.enter(pass, call) {
+        let Entered { host, mut link, call } = match self.harness.enter(pass, call) {
             Ok(entered) => entered,
             Err(error) if error.is::<Cancelled>() => return Outcome::never_began(),
             Err(error) => return Outcome::new(ToolOutput::from_error(&error), Vec::new()),
@@ -68,7 +71,7 @@ impl Routed {
         if call.cancel.is_cancelled() {
             return Outcome::never_began();
         }
-        let output = link.run(Task::new(Action::Run, &self.name, input.clone()), &call);
+        let output = run_across_links(&self.name, input, plan.job.as_ref(), &host, &mut link, &call);
         let mut notes = Vec::new();
         if !call.cancel.is_cancelled() {
             notes = self.harness.session(&call).briefing(

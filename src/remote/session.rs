@@ -114,6 +114,14 @@ impl Session {
         lock(&self.remarks).insert(host.into(), remark);
     }
 
+    /// For hosts whose guidance a result had no room for. It comes again with their next one.
+    pub fn forget_guidance_of(&self, agent: &AgentRef, hosts: Vec<String>) {
+        let mut briefings = lock(&self.briefings);
+        for host in hosts {
+            briefings.entry((agent.id.clone(), host)).and_modify(|briefing| briefing.has_guidance = false);
+        }
+    }
+
     /// A compaction drops the results that carried the guidance.
     pub fn forget_guidance(&self, agent: &AgentRef) {
         for ((id, _), briefing) in lock(&self.briefings).iter_mut() {

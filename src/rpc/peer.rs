@@ -102,7 +102,8 @@ impl Peer {
         handle: impl FnMut(Incoming) + Send + 'static,
     ) -> io::Result<Self> {
         let Piped { group, stdin, stdout, stderr } = child;
-        let (queue, queued) = crossbeam_channel::bounded(MAX_QUEUED);
+        // A bounded channel would take all its memory now, and a thousand hosts have one each.
+        let (queue, queued) = crossbeam_channel::unbounded();
         let shared = Arc::new(Shared {
             queue,
             pending: Mutex::default(),
@@ -238,7 +239,7 @@ impl Shared {
         if self.closed.is_cancelled() {
             return Err(self.closed_error());
         }
-        if self.queue.try_send(Outgoing::Message(message, payload)).is_err() {
+        if self.queue.len() >= MAX_QUEUED || self.queue.send(Outgoing::Message(message, payload)).is_err() {
             self.close("it stopped reading its input");
             return Err(self.closed_error());
         }

@@ -108,7 +108,7 @@ impl Process {
             if status.is_some() || start.elapsed() >= limit {
                 return status;
             }
-            thread::sleep(Duration::from_millis(2));
+            thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(2), Duration::from_millis(50)));
         }
     }
 }

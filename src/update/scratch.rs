@@ -50,7 +50,7 @@ impl Scratch {
         // A helper such as ssh may keep the pipe open after the program has gone.
         let status = loop {
             ensure!(start.elapsed() < limit, "{name} did not finish in {}", text::duration(limit));
-            let status = child.process.try_wait()?;
+            let status = child.status();
             match (lines.recv_timeout(Duration::from_millis(100)), status) {
                 (Ok(line), _) => {
                     hear(&line);

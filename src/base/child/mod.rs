@@ -5,6 +5,7 @@
 
 mod reaper;
 mod start;
+mod strays;
 #[cfg(target_os = "linux")]
 mod vfork;
 
@@ -12,7 +13,7 @@ use std::io;
 use std::ops::{Deref, DerefMut};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -26,12 +27,17 @@ pub use start::{Step, Streams};
 /// The variable by which the reaper knows a command's descendants, long after the command has ended.
 const MARK: &str = "MYCO_COMMAND";
 
-/// A [`Group`] with the standard library's handle on its leader, for the pipes.
+/// A [`Group`] with our ends of its leader's pipes.
 pub struct Child {
-    /// Prefer [`Group::status`] and [`Group::wait`] to its own waits: until the leader is reaped,
-    /// no other process can take its id.
-    pub process: std::process::Child,
+    pub process: Pipes,
     group: Group,
+}
+
+/// Each is `None` if that stream is no pipe, or has been taken.
+pub struct Pipes {
+    pub stdin: Option<ChildStdin>,
+    pub stdout: Option<ChildStdout>,
+    pub stderr: Option<ChildStderr>,
 }
 
 /// A process group whose leader has a session of its own. Dropping it kills all of it.
@@ -50,8 +56,32 @@ impl Child {
         command.env(MARK, ticket.mark());
         Step::new_session().add_to(command);
         ticket.enrolment().add_to(command);
-        let process = command.spawn()?;
-        Ok(Self { group: Group::new(Pid::from_child(&process), ticket), process })
+        let leader = command.spawn()?;
+        let group = Group::new(Pid::from_child(&leader), ticket);
+        Ok(Self {
+            group,
+            process: Pipes { stdin: leader.stdin, stdout: leader.stdout, stderr: leader.stderr },
+        })
+    }
+
+    /// The same with a pipe for each stream, for a helper of which there may be a thousand. The other way
+    /// forks, which takes the longer the more threads myco has. Of `command`, only the program, arguments,
+    /// directory and added or removed variables count.
+    #[cfg(feature = "agent")]
+    pub fn spawn_piped(command: &Command) -> io::Result<Self> {
+        use std::os::fd::AsFd;
+
+        let (their_stdin, stdin) = io::pipe()?;
+        let (stdout, their_stdout) = io::pipe()?;
+        let (stderr, their_stderr) = io::pipe()?;
+        let streams = Streams::Separate([their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]);
+        let group = Group::launch(start::with_program_found(command)?, streams, None)?;
+        let process = Pipes {
+            stdin: Some(OwnedFd::from(stdin).into()),
+            stdout: Some(OwnedFd::from(stdout).into()),
+            stderr: Some(OwnedFd::from(stderr).into()),
+        };
+        Ok(Self { process, group })
     }
 
     pub fn into_group(self) -> Group {
@@ -161,7 +191,7 @@ impl Group {
             return;
         }
         self.signal_group(signal);
-        for stray in strays_of(self.leader) {
+        for stray in strays::of(self.leader) {
             let _ = rustix::process::kill_process(stray, signal);
         }
     }
@@ -256,23 +286,6 @@ fn wait_for(pid: Pid, options: WaitIdOptions) -> rustix::io::Result<Option<ExitS
         None => status.terminating_signal(),
     };
     Ok(raw.map(ExitStatus::from_raw))
-}
-
-/// The processes in the session of `leader` that are not in its group. Without /proc there are none.
-fn strays_of(leader: Pid) -> Vec<Pid> {
-    let Ok(processes) = std::fs::read_dir("/proc") else { return Vec::new() };
-    let mut strays = Vec::new();
-    for process in processes.flatten() {
-        let Ok(pid) = process.file_name().to_string_lossy().parse::<i32>() else { continue };
-        // SAFETY: both calls take a number and read no memory. rustix's versions cannot return the
-        // zero that kernel threads have.
-        let is_stray =
-            unsafe { libc::getsid(pid) == leader.as_raw_pid() && libc::getpgid(pid) != leader.as_raw_pid() };
-        if is_stray {
-            strays.extend(Pid::from_raw(pid));
-        }
-    }
-    strays
 }
 
 #[cfg(test)]

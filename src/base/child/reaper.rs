@@ -1,7 +1,7 @@
 //! The reaper: a small shell that knows every child's process group, and kills them all when its
 //! input ends, which the kernel sees to however myco dies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, PipeWriter, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -19,12 +19,15 @@ static PRIVATE_TEMP_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
     shared.join(format!("myco-{}", *OWNER))
 });
 static NEXT_TICKET: AtomicU64 = AtomicU64::new(1);
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { reaper: None, groups: BTreeMap::new() });
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { reaper: None, groups: BTreeMap::new(), slots: 0, free_slots: BTreeSet::new() });
 
 /// One child's place on the reaper's list. It has a number of its own, because a child that fails to
 /// start must be taken off the list, and we never learn that child's pid.
 pub struct Ticket {
     number: u64,
+    /// Unlike the number, it is used again, so that the reaper has few to go through.
+    slot: usize,
     input: Arc<PipeWriter>,
     withdrawn: bool,
 }
@@ -32,8 +35,12 @@ pub struct Ticket {
 struct Registry {
     /// The process, and its input.
     reaper: Option<(std::process::Child, Arc<PipeWriter>)>,
-    /// The process group of each ticket, to tell a new reaper if a command kills the old one.
-    groups: BTreeMap<u64, i32>,
+    /// The ticket's number and the process group in each slot, to tell a new reaper if a command kills the
+    /// old one.
+    groups: BTreeMap<usize, (u64, i32)>,
+    /// How many there have ever been.
+    slots: usize,
+    free_slots: BTreeSet<usize>,
 }
 
 /// Lets strays, which left their process group, outlive this process after all.
@@ -56,8 +63,10 @@ pub fn private_temp_dir() -> io::Result<PathBuf> {
 
 impl Ticket {
     pub fn new() -> io::Result<Self> {
-        let input = lock(&REGISTRY).input()?;
-        Ok(Self { number: NEXT_TICKET.fetch_add(1, Ordering::Relaxed), input, withdrawn: false })
+        let mut registry = lock(&REGISTRY);
+        let input = registry.input()?;
+        let slot = registry.take_slot();
+        Ok(Self { number: NEXT_TICKET.fetch_add(1, Ordering::Relaxed), slot, input, withdrawn: false })
     }
 
     pub fn mark(&self) -> String {
@@ -68,10 +77,11 @@ impl Ticket {
     /// there is no moment at which myco could die and leave it unknown.
     pub fn enrolment(&self) -> Step {
         let number = self.number;
+        let slot = self.slot;
         let input = self.input.clone();
         let enrol = move || {
-            let mut line = io::Cursor::new([0; 48]);
-            writeln!(line, "+ {number} {}", std::process::id())?;
+            let mut line = io::Cursor::new([0; 64]);
+            writeln!(line, "+ {slot} {number} {}", std::process::id())?;
             (&*input).write_all(&line.get_ref()[..line.position() as usize])
         };
         // SAFETY: formatting integers on the stack, getpid and write neither allocate nor lock.
@@ -79,7 +89,7 @@ impl Ticket {
     }
 
     pub fn confirm(&self, group: i32) {
-        lock(&REGISTRY).groups.insert(self.number, group);
+        lock(&REGISTRY).groups.insert(self.slot, (self.number, group));
     }
 
     pub fn withdraw(&mut self) {
@@ -88,8 +98,9 @@ impl Ticket {
         }
         self.withdrawn = true;
         let mut registry = lock(&REGISTRY);
-        registry.groups.remove(&self.number);
-        registry.tell(&format!("- {}\n", self.number));
+        registry.groups.remove(&self.slot);
+        registry.tell(&format!("- {}\n", self.slot));
+        registry.free_slots.insert(self.slot);
     }
 }
 
@@ -116,10 +127,17 @@ impl Registry {
         let input = Arc::new(input);
         let process = Step::new_session().add_to(&mut reaper).spawn()?;
         self.reaper = Some((process, input.clone()));
-        for (number, group) in &self.groups {
-            self.tell(&format!("+ {number} {group}\n"));
+        for (slot, (number, group)) in &self.groups {
+            self.tell(&format!("+ {slot} {number} {group}\n"));
         }
         Ok(input)
+    }
+
+    fn take_slot(&mut self) -> usize {
+        self.free_slots.pop_first().unwrap_or_else(|| {
+            self.slots += 1;
+            self.slots - 1
+        })
     }
 
     fn tell(&self, line: &str) {

@@ -1,16 +1,22 @@
-# Reads "+ TICKET PID" when myco starts a child and "- TICKET" when it is done with one. Each child
+# Reads "+ SLOT TICKET PID" when myco starts a child and "- SLOT" when it is done with one. Each child
 # leads a session and a process group, so its pid names both. When the input ends, myco is gone.
+# A variable for each slot keeps the cost of a line the same however many children there are.
 trap '' HUP INT TERM
-mark=$1 temporary=$2 groups=' '
-while read -r change ticket pid; do
-  case $change$groups in
-    spare*) mark= ;;
-    +*) groups="$groups$ticket:$pid "; eval "ticket_of_$pid=$ticket" ;;
-    -*" $ticket:"*) rest=${groups#* $ticket:}; groups="${groups%% $ticket:*} ${rest#* }" ;;
+mark=$1 temporary=$2 slots=0
+while read -r change slot ticket pid; do
+  case $change in
+    spare) mark= ;;
+    +) eval "group_$slot=$pid ticket_of_$pid=$ticket"; [ "$slot" -lt "$slots" ] || slots=$((slot + 1)) ;;
+    -) unset "group_$slot" ;;
   esac
 done
 
-for group in $groups; do kill -9 "-${group#*:}"; done
+# From the top, where the running commands are. Links were made earlier, and can wait.
+while [ "$slots" -gt 0 ]; do
+  slots=$((slots - 1))
+  eval "group=\$group_$slots"
+  [ -z "$group" ] || kill -9 "-$group"
+done
 
 # A stray, such as `timeout`, left its group but not its session. A daemon left that too, and lives on.
 # The mark proves that the session is ours, and not a later one that was given the same number.

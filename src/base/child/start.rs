@@ -73,3 +73,30 @@ pub fn launch(command: Command, streams: [BorrowedFd; 3], steps: Vec<Step>) -> i
         Ok(Pid::from_child(&command.spawn()?))
     }
 }
+
+/// `command` with the absolute path of its program, which is looked for on the command's own PATH.
+#[cfg(feature = "agent")]
+pub fn with_program_found(command: &Command) -> io::Result<Command> {
+    let program = std::path::Path::new(command.get_program());
+    let found = if program.as_os_str().as_encoded_bytes().contains(&b'/') {
+        program.to_owned()
+    } else {
+        let own_path = command.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH"));
+        let path = own_path.map(Into::into).or_else(|| std::env::var_os("PATH"));
+        let path = path.unwrap_or_else(|| "/usr/bin:/bin".into());
+        let mut candidates = std::env::split_paths(&path).map(|dir| dir.join(program));
+        candidates.find(|file| crate::base::files::is_program(file)).ok_or(rustix::io::Errno::NOENT)?
+    };
+    let mut same = Command::new(std::path::absolute(found)?);
+    same.args(command.get_args());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => same.env(name, value),
+            None => same.env_remove(name),
+        };
+    }
+    if let Some(dir) = command.get_current_dir() {
+        same.current_dir(dir);
+    }
+    Ok(same)
+}

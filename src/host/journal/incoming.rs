@@ -86,12 +86,13 @@ impl Incoming {
         mode
     }
 
-    pub fn commit(self, source_mode: u32) -> Result<Placed> {
+    /// `mode_of` is given the mode of the file that is replaced, if there is one.
+    pub fn commit(self, mode_of: impl FnOnce(Option<u32>) -> u32) -> Result<Placed> {
         let failure = format!("cannot write {}", self.site.show(&self.path));
-        self.put_in_place(source_mode).context(failure)
+        self.put_in_place(mode_of).context(failure)
     }
 
-    fn put_in_place(self, source_mode: u32) -> Result<Placed> {
+    fn put_in_place(self, mode_of: impl FnOnce(Option<u32>) -> u32) -> Result<Placed> {
         self.file.sync()?;
         let writer = Writer::new(&self.site, &self.call);
         let old = replaceable(&self.site, &self.path)?;
@@ -102,7 +103,7 @@ impl Incoming {
             let loss = "The file it replaced had an owner, attributes or hard links that could not be kept.";
             notes.push(loss.to_owned());
         }
-        let mode = Self::mode_for(source_mode, old.as_ref().map(Existing::mode));
+        let mode = mode_of(old.as_ref().map(Existing::mode));
         self.file.set_mode(mode)?;
 
         let change = NewChange {

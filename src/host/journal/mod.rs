@@ -6,6 +6,7 @@ mod change;
 mod commands;
 pub mod diff;
 mod disk;
+mod folders;
 mod gap;
 mod incoming;
 mod pending;

@@ -60,6 +60,10 @@ impl<'a> Reversal<'a> {
     pub fn plan(site: &'a Site, entries: &'a [JournalEntry], force: bool) -> Self {
         let mut steps = BTreeMap::new();
         for (path, history) in store::histories(entries) {
+            // Such a change only made folders, which go with those of all the others.
+            if history.iter().all(|change| change.made_dirs.contains(&change.path)) {
+                continue;
+            }
             let step = Step::choose(site, path, &history, force).unwrap_or_else(|error| Step::Spare {
                 reason: format!("{error:#}"),
                 original: original_of(&history).filter(|original| original.bytes().is_ok()),

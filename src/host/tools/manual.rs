@@ -15,7 +15,7 @@ macro_rules! pages {
 const PAGES: &[(&str, &str)] = pages!(
     "guide" "install" "switching" "usage" "repl" "editors" "config" "models" "sessions" "tools" "hosts" "fleet"
     "containers"
-    "plain-sh" "access" "rules" "hooks"
+    "plain-sh" "jobs" "access" "rules" "hooks"
     "undo" "search" "memory"
     "crew" "waves" "skills" "mcp" "lsp" "performance" "protocol" "architecture" "development" "changelog"
 );

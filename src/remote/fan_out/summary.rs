@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::Outcome;
 use super::fold::{Saying, fold, fold_sayings, short_names, without_name};
+use super::{Outcome, Report};
 use crate::base::{Site, text};
 use crate::call::Fate;
 use crate::host::tools::save_output;
@@ -32,9 +32,11 @@ enum Ending {
 struct Excerpt {
     text: String,
     is_cut: bool,
+    /// The hosts of the groups that are not shown at all.
+    left_out: Vec<String>,
 }
 
-pub fn of(mut outcomes: Vec<(&str, Outcome)>, site: &Site) -> ToolOutput {
+pub fn of(mut outcomes: Vec<(&str, Outcome)>, site: &Site) -> Report {
     let mut output = overall(&mut outcomes);
     let headline = headline(&outcomes, short_names);
     let whole_headline = self::headline(&outcomes, |hosts| hosts.join(", "));
@@ -51,6 +53,7 @@ pub fn of(mut outcomes: Vec<(&str, Outcome)>, site: &Site) -> ToolOutput {
     let sound = take_groups(&mut outcomes, Ending::Succeeded);
 
     let shown_notes = whole_ones(&notes, MAX_NOTES_BYTES);
+    let unheard = shown_notes.left_out.clone();
     let room = MAX_RESULT_BYTES.saturating_sub(headline.len() + shown_notes.text.len() + REMARKS_BYTES);
     // Each kind may use what the other leaves, but cannot crowd it out.
     let kept_for_sound = sound.iter().map(full_size).sum::<usize>().min(room / 2);
@@ -73,7 +76,7 @@ pub fn of(mut outcomes: Vec<(&str, Outcome)>, site: &Site) -> ToolOutput {
         output.text += &excerpt.text;
     }
     output.groups = troubled.into_iter().chain(sound).chain(notes).collect();
-    output
+    Report { output, unheard }
 }
 
 /// All of the result but its text.
@@ -203,8 +206,8 @@ impl Excerpt {
             return;
         }
         let count = text::count(left_out.len(), &format!("more {noun}"));
-        let hosts: Vec<&String> = left_out.flat_map(|group| &group.hosts).collect();
-        self.text += &format!("\n\n[… {count} left out, of {} …]", short_names(&hosts));
+        self.left_out = left_out.flat_map(|group| group.hosts.clone()).collect();
+        self.text += &format!("\n\n[… {count} left out, of {} …]", short_names(&self.left_out));
         self.is_cut = true;
     }
 }

@@ -11,14 +11,15 @@ use crate::call::{Call, Origin};
 use crate::host::tools::job::{List, Summary};
 use crate::remote::Harness;
 use crate::remote::controller::Host;
-use crate::remote::fan_out::at_once;
+use crate::remote::fan_out::{at_once, fold_errors, short_names};
+use crate::tool::HostGroup;
 
 const JOB_TOOL: &str = "job";
 
 /// The jobs of one host, or why it could not be asked.
-struct Listing {
-    host: Arc<Host>,
-    jobs: Result<Vec<Summary>>,
+pub(super) struct Listing {
+    pub host: Arc<Host>,
+    pub jobs: Result<Vec<Summary>>,
 }
 
 enum Found {
@@ -38,37 +39,19 @@ impl Harness {
     /// The jobs of this machine, of attached remotes and of those where the session has used jobs, and
     /// the commands that the user stopped waiting for.
     pub fn jobs_report(&self, call: &Call) -> String {
-        let row = |cells: [&str; 5]| {
-            format!("| {} |\n", cells.map(|cell| text::literal_cell(cell, 70)).join(" | "))
-        };
         let mut rows = String::new();
-        let mut problems = String::new();
         for command in self.detached_commands() {
             let elapsed = text::duration(command.began.elapsed());
-            rows += &row([
-                &command.hosts.join(", "),
-                &command.id,
-                "running until myco ends",
-                &elapsed,
-                &command.line,
-            ]);
+            let hosts = command.hosts.join(", ");
+            rows += &row([&hosts, &command.id, "running until myco ends", &elapsed, &command.line]);
         }
-        for Listing { host, jobs } in self.list_jobs(call) {
-            let jobs = jobs.unwrap_or_else(|error| {
-                problems += &format!("\n{}\n", text::fenced("", &format!("{error:#}")));
-                Vec::new()
-            });
-            if jobs.iter().any(|job| job.running) {
-                self.watch_jobs(&host, call);
+        let listings = self.list_jobs(call);
+        at_once(&listings, |Listing { host, jobs }| {
+            if jobs.iter().flatten().any(|job| job.running) {
+                self.watch_jobs(host, call);
             }
-            for job in jobs {
-                rows += &row([&host.name, &job.id, &job.state, &job.elapsed, &job.command]);
-            }
-        }
-        if rows.is_empty() {
-            return format!("No jobs.\n{problems}");
-        }
-        format!("| Host | Job | State | Time | Command |\n|---|---|---|---|---|\n{rows}{problems}")
+        });
+        table(rows, &listings)
     }
 
     /// The end of a job's log. `name` is `ID`, or `HOST:ID`.
@@ -80,10 +63,13 @@ impl Harness {
             Found::Job { host, job } => {
                 let status = self.act_on_job(&host, &job.id, "status", call)?;
                 let ending = format!("Job {} on {host} has ended: {}.", job.id, job.state);
-                Ok(JobAnswer {
-                    report: text::fenced("", &status),
-                    for_agent: (!job.running).then_some(ending),
-                })
+                // The host counts what it has shown as told, which may be a line that the agent waits for.
+                let news = if job.running {
+                    format!("The user looked at a job on {host}:\n{status}")
+                } else {
+                    ending
+                };
+                Ok(JobAnswer { report: text::fenced("", &status), for_agent: Some(news) })
             }
         }
     }
@@ -146,10 +132,7 @@ impl Harness {
         let used = self.session(call).ledger.read().unwrap_or_default().jobs;
         let mut hosts = self.hosts_including(&used);
         hosts.retain(|host| host.attached().is_some() || used.contains(&host.name));
-        at_once(&hosts, |host| {
-            let jobs = host.attach(&call.cancel).and_then(|link| link.perform(&List {}, call));
-            Listing { host: host.clone(), jobs }
-        })
+        listings_of(&hosts, call)
     }
 
     fn find_job(&self, name: &str, call: &Call) -> Result<Found> {
@@ -177,7 +160,7 @@ impl Harness {
         }
     }
 
-    fn act_on_job(&self, host: &str, id: &str, action: &str, call: &Call) -> Result<String> {
+    pub(super) fn act_on_job(&self, host: &str, id: &str, action: &str, call: &Call) -> Result<String> {
         let input = json!({"action": action, "job_id": id});
         let output = self.run_tool(host, JOB_TOOL, input, Origin::User, &call.quiet())?;
         if output.is_error {
@@ -187,4 +170,42 @@ impl Harness {
         super::note_running_jobs(&host, &self.session(call), call);
         Ok(output.text)
     }
+}
+
+pub(super) fn listings_of(hosts: &[Arc<Host>], call: &Call) -> Vec<Listing> {
+    at_once(hosts, |host| {
+        let jobs = host.attach(&call.cancel).and_then(|link| link.perform(&List {}, call));
+        Listing { host: host.clone(), jobs }
+    })
+}
+
+/// A Markdown table of `rows` and the jobs of `listings`, and below it why some hosts gave none.
+pub(super) fn table(mut rows: String, listings: &[Listing]) -> String {
+    for Listing { host, jobs } in listings {
+        for job in jobs.iter().flatten() {
+            rows += &row([&host.name, &job.id, &job.state, &job.elapsed, &job.command]);
+        }
+    }
+    let mut problems = String::new();
+    for problem in unreached(listings) {
+        problems += &format!("\n{}\n", text::fenced("", &problem));
+    }
+    if rows.is_empty() {
+        return format!("No jobs.\n{problems}");
+    }
+    format!("| Host | Job | State | Time | Command |\n|---|---|---|---|---|\n{rows}{problems}")
+}
+
+/// Why hosts could not be asked, once for each reason.
+pub(super) fn unreached(listings: &[Listing]) -> Vec<String> {
+    let errors = listings.iter().filter_map(|it| Some((it.host.name.as_str(), it.jobs.as_ref().err()?)));
+    let describe = |group: HostGroup| match &group.hosts[..] {
+        [_] => group.text,
+        several => format!("{}:\n{}", short_names(several), group.text),
+    };
+    fold_errors(errors).into_iter().map(describe).collect()
+}
+
+fn row(cells: [&str; 5]) -> String {
+    format!("| {} |\n", cells.map(|cell| text::literal_cell(cell, 70)).join(" | "))
 }

@@ -60,7 +60,7 @@ fn what_cannot_be_copied_is_named_and_leaves_nothing() {
     world.sh("mkdir folder; mkfifo pipe; echo x > file");
     let run = world.run([
         copy_file(("one", "missing"), ("local", "out/a")),
-        copy_file(("local", "folder"), ("one", "out/a")),
+        copy_file(("local", "folder"), ("local", "file")),
         copy_file(("local", "pipe"), ("one", "out/a")),
         copy_file(("local", "file"), ("nowhere", "out/a")),
         copy_file(("local", "file"), ("local", "pipe")),
@@ -68,7 +68,7 @@ fn what_cannot_be_copied_is_named_and_leaves_nothing() {
     ]);
     let causes = [
         "on one: cannot read missing",
-        "with tar",
+        "cannot become a folder",
         "not a regular file",
         "no host",
         "cannot write",
@@ -140,4 +140,102 @@ fn a_copy_keeps_the_targets_attributes_and_tells_of_a_parted_link() {
     assert_eq!(&mark, b"kept");
     assert_lacks(&run.results[0].text, "could not be kept");
     assert_ok(&run.results[1], "could not be kept");
+}
+
+/// The type, mode, path and link target of everything below `dir`, and every file's checksum.
+fn tree(world: &World, dir: &Path) -> String {
+    world.sh(&format!(
+        "cd {dir:?}; find . -printf '%y %m %p %l\\n' | sort; find . -type f -exec cksum {{}} + | sort"
+    ))
+}
+
+#[test]
+fn a_folder_arrives_whole_over_every_link_and_one_undo_takes_it_back() {
+    let world = World::new();
+    world.config("[hosts.bare]\nupload = false\n");
+    let remotes = [world.remote("full"), world.bare_remote("bare")];
+    world.write("site/deep/large", random_bytes(300_000));
+    world.sh(
+        "cd site; mkdir -m 700 private empty; echo a > private/-key; echo b > .gitignore; : > 'a *'; echo c > run
+        chmod 755 run deep/large; ln -s deep/large latest; ln -s /nowhere dangling; ln -s deep folder-link",
+    );
+    let run = world.run([
+        copy_file(("local", "site"), ("full,bare", "new/www")),
+        copy_file(("bare", "new/www"), ("local", "back")),
+    ]);
+    assert_ok(
+        &run.results[0],
+        "=== full, bare ===\nCopied local:site: sent 5 files (293 KiB), 3 links, 4 new folders.",
+    );
+    for copy in [remotes[0].path("new/www"), remotes[1].path("new/www"), world.path("back")] {
+        assert_eq!(tree(&world, &copy), tree(&world, &world.path("site")));
+    }
+    assert_has(&world.prompt("/undo").args(["-c"]).run().stdout, "Undid the last turn");
+    assert!(!world.exists("back") && remotes.iter().all(|remote| !world.exists(remote.path("new"))));
+}
+
+#[test]
+fn only_what_differs_is_sent_again_and_nothing_is_deleted() {
+    let world = World::new();
+    let one = world.remote("one");
+    world.sh("mkdir site; cd site; for n in $(seq 120); do echo $n > $n; done; ln -s 1 link");
+    let copy = || copy_file(("local", "site"), ("one", "www"));
+    world.run([copy()]);
+    let before = tree(&world, &one.path("www"));
+    world.sh("cd site; echo X > 1; chmod 755 2; ln -sf 2 link; rm 3");
+    let run = world.run([copy(), copy(), copy_file(("local", "site/4"), ("one", "www"))]);
+    assert_ok(&run.results[0], "sent 2 files (4 B), 1 link; left 117 files that did not differ");
+    assert_ok(&run.results[1], "sent 0 files");
+    assert_ok(&run.results[2], "nothing was sent");
+    world.sh("echo 3 > site/3");
+    assert_eq!(tree(&world, &one.path("www")), tree(&world, &world.path("site")));
+    world.prompt("/undo").args(["-c"]).run();
+    assert_eq!(tree(&world, &one.path("www")), before);
+}
+
+#[test]
+fn what_a_folders_copy_leaves_out_is_named_and_no_link_is_written_through() {
+    let world = World::new();
+    world.config("[permissions]\ndeny = [\"Read(./site/secret)\", \"Edit(./www/locked)\"]\n");
+    world.sh(
+        "mkdir -p site/sub www/taken outside; cd site; mkfifo pipe; touch secret locked taken fine sub/file link
+        ln -s ../outside ../www/sub; ln -s ../outside/file ../www/link",
+    );
+    let run = world.run([copy_file(("local", "site"), ("local", "www"))]);
+    for problem in [
+        "pipe: it is a pipe",
+        "secret: a rule denies",
+        "locked: www/locked: refused",
+        "taken: a folder is in its place",
+        "sub: a link is in its place",
+        "link: a link is in its place",
+    ] {
+        assert_failed(&run.results[0], problem);
+    }
+    assert_eq!(world.files("www"), [world.path("www/fine")]);
+    assert!(world.files("outside").is_empty());
+}
+
+#[test]
+fn the_question_about_a_folder_names_what_it_replaces() {
+    let world = World::new();
+    world.write(world.remote("one").path("www/index"), "old");
+    world.sh("mkdir site; echo new > site/index; echo new > site/about");
+    world.config("[hosts.one]\naccess = \"ask\"\n");
+    let mut terminal = world.repl().script([copy_file(("local", "site"), ("one", "www"))]).terminal();
+    terminal.enter("go").expect("replace www/index").expect("add www/about");
+}
+
+#[test]
+fn an_older_host_is_not_sent_a_folder() {
+    let world = World::new();
+    let one = world.remote("one");
+    rewrite_hello(&world, &one, r#"sed 's/"folders"/"other"/'"#);
+    world.write("site/index", "x");
+    let run = world.run([
+        copy_file(("local", "site"), ("one", "www")),
+        copy_file(("local", "site/index"), ("one", "index")),
+    ]);
+    assert_failed(&run.results[0], "too old to take a folder");
+    assert_ok(&run.results[1], "Copied");
 }

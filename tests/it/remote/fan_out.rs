@@ -150,3 +150,33 @@ fn an_interrupt_tells_the_hosts_that_never_began_from_those_that_did() {
     world.prompt("and?").args(["-c"]).run();
     assert_has(&results(&world)[0].text, ", 1 not started (h1)");
 }
+
+#[test]
+fn hosts_that_do_not_answer_hold_up_no_other() {
+    let world = World::new();
+    // No login goes on until the last has begun, so a fixed number of them at a time would never end.
+    let last_began = world.path("last-began");
+    let wait_for_last = format!(
+        "[ $MACHINE != h39 ] || touch {0}; until [ -e {0} ]; do sleep 0.5; done; echo no route >&2; exit 255",
+        last_began.display()
+    );
+    world.stand_in_hosts(40, &wait_for_last);
+    world.config("attach_timeout_secs = 0\n");
+    assert_failed(&world.run([bash("true").on("h*")]).results[0], "40 failed");
+}
+
+#[test]
+fn instructions_are_never_cut_and_those_without_room_come_with_the_next_result() {
+    let world = World::new();
+    for (number, home) in world.stand_in_hosts(3, "").iter().enumerate() {
+        let filler = "A rule of little weight.\n".repeat(300);
+        world.write(home.join("app/AGENTS.md"), format!("{filler}Rule of h{number}.\n{filler}"));
+    }
+    world.config("[hosts.\"h*\"]\ncwd = \"~/app\"\n");
+    let run = world.run([bash("seq -f $MACHINE-%g 4000").on("h*"), bash("true").on("h*")]);
+    for wanted in ["Rule of h0.", "Rule of h1.", "h2-1\n", "1 more note left out, of h2"] {
+        assert_ok(&run.results[0], wanted);
+    }
+    assert_ok(&run.results[1], "Rule of h2.");
+    assert_lacks(&run.results[1].text, "Rule of h0.");
+}

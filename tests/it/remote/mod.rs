@@ -12,6 +12,7 @@ mod groups;
 mod link;
 mod links;
 mod login;
+mod long_runs;
 mod nested;
 mod plain_sh;
 mod protocol;

@@ -219,9 +219,10 @@ fn expect_the_jobs_end(world: &World, terminal: &Terminal) {
 }
 
 #[test]
-fn a_job_whose_end_went_to_a_wait_on_a_silent_link_still_wakes_the_agent() {
+fn a_wait_whose_answer_went_to_a_silent_link_gets_it_over_the_next() {
     let world = World::new();
-    expect_the_jobs_end(&world, &waiting_on_a_silent_link(&world, 2));
+    let _terminal = waiting_on_a_silent_link(&world, 2);
+    assert_ok(&world.model.wait_for_request(3).results[1], "Job train: exit code 37");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::base::{files, text};
@@ -16,6 +17,7 @@ const PREVIOUS: &str = "log.1";
 
 const FILE_BYTES: u64 = 8 << 20;
 const TAIL_BYTES: u64 = 8000;
+const READ_BYTES: u64 = 256 << 10;
 
 pub struct Log {
     dir: PathBuf,
@@ -44,6 +46,41 @@ impl Log {
         let name = if self.dir.join(START).exists() { PREVIOUS } else { START };
         let _ = fs::rename(self.dir.join(CURRENT), self.dir.join(name));
         *self = Self::new(&self.dir);
+    }
+}
+
+/// Reads a log from its start and on, as its files fill up and are renamed.
+#[derive(Default)]
+pub struct Follower {
+    file: Option<File>,
+}
+
+impl Follower {
+    /// The next part of the log in `dir`. It is empty if there is no more for now.
+    pub fn read(&mut self, dir: &Path) -> io::Result<Vec<u8>> {
+        loop {
+            // Looked for first: once there is a later file, nothing more is written to this one.
+            let later = self.later_file(dir);
+            let mut bytes = Vec::new();
+            if let Some(file) = &self.file {
+                file.take(READ_BYTES).read_to_end(&mut bytes)?;
+            }
+            if !bytes.is_empty() || later.is_none() {
+                return Ok(bytes);
+            }
+            self.file = later;
+        }
+    }
+
+    fn later_file(&self, dir: &Path) -> Option<File> {
+        let files = [START, PREVIOUS, CURRENT].map(|name| File::open(dir.join(name)).ok());
+        let inode = |file: &Option<File>| Some(file.as_ref()?.metadata().ok()?.ino());
+        let passed = match inode(&self.file) {
+            None => 0,
+            // A file that has lost its name came between the start and those that are there now.
+            own => files.iter().position(|file| inode(file) == own).unwrap_or(0) + 1,
+        };
+        files.into_iter().skip(passed).flatten().next()
     }
 }
 

@@ -2,12 +2,16 @@
 
 mod any;
 mod log;
+mod news;
+mod owner;
 mod sbatch;
 mod scripted;
 mod store;
 mod supervisor;
+mod until;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -15,26 +19,30 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+#[cfg(feature = "agent")]
+pub use news::{AwaitNews, News, NewsSoFar, Retell};
 pub use supervisor::supervise;
 
 use super::capture::Ticker;
 use super::shell;
 use crate::base::{Site, lock, short_id, text};
-use crate::call::{AgentRef, Call, Effect, JobUse, Plan, Shows, Subject, Title};
+use crate::call::{Call, Effect, JobUse, Plan, Shows, Subject, Title};
 use crate::host::sandbox;
 use crate::tool::{self, Field, Operation, Services, Tool, ToolOutput, ToolSpec};
 use any::AnyJob;
+use owner::Owner;
+use until::{LineFinder, Lookout};
 
 const WAIT_MS: u64 = 3_600_000;
 const MAX_WAIT_MS: u64 = 24 * WAIT_MS;
 /// How long `start` watches a new job, which is long enough for a mistyped command to fail.
 const FIRST_LOOK: Duration = Duration::from_millis(300);
 const KILL_WAIT: Duration = Duration::from_secs(15);
-const NEWS_PERIOD: Duration = Duration::from_millis(500);
 
 const DESCRIPTION: &str = "Long work (a training run, a big build) that goes on after a dropped link or \
 myco's exit. `start` runs `command`, with no `&` or nohup. `wait` blocks until it ends or `timeout_ms` \
-(default 1 h): use it, do not poll. `status` gives the state and the log's tail. `sbatch` (options) submits it to Slurm.";
+(default 1 h): use it, do not poll. With `until` (a regex), `wait` returns, or a started job wakes you, at the first log line that matches. \
+`status` gives the state and the log's tail. `sbatch` (options) submits it to Slurm.";
 
 /// Every job of this host, newest first.
 #[derive(Serialize, Deserialize)]
@@ -51,26 +59,9 @@ pub struct Summary {
     /// The session that started it. An older host does not say.
     #[serde(default)]
     pub session: Option<Arc<str>>,
-}
-
-/// Blocks until a job of the calling session has ended without anybody being told, and reports each
-/// such job. The reply is empty when the session has no job left to hear of.
-#[derive(Serialize, Deserialize)]
-pub struct AwaitNews {
-    /// The jobs of the last reply. Only this settles them, since a reply can be lost with its link.
+    /// `None` while it runs. A job that was lost, or cut short with no code of its own, counts as 1.
     #[serde(default)]
-    pub heard: Vec<String>,
-    /// Jobs to report even if a `job` call has told of their end: its reply never arrived.
-    #[serde(default)]
-    pub unheard: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct News {
-    pub id: String,
-    /// Who started the job.
-    pub agent: AgentRef,
-    pub text: String,
+    pub exit_code: Option<i32>,
 }
 
 struct Jobs {
@@ -87,6 +78,14 @@ struct Watch<'a> {
 
 struct JobTool(Arc<Jobs>);
 
+/// A job that is to be started.
+struct Order<'a> {
+    id: &'a str,
+    command: &'a str,
+    cwd: &'a Path,
+    until: Option<&'a str>,
+}
+
 #[derive(Deserialize)]
 struct Input {
     action: Action,
@@ -95,6 +94,7 @@ struct Input {
     cwd: Option<String>,
     timeout_ms: Option<u64>,
     sbatch: Option<Vec<String>>,
+    until: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -113,18 +113,20 @@ impl Operation for List {
     type Reply = Vec<Summary>;
 }
 
-impl Operation for AwaitNews {
-    const METHOD: &str = "job/await_news";
-    const EFFECT: Effect = Effect::Read;
-    type Reply = Vec<News>;
-}
-
 pub(super) fn install(services: &mut Services, site: &Arc<Site>) {
     let jobs = Arc::new(Jobs { site: site.clone(), watched: Mutex::default() });
     services.add_tool(JobTool(jobs.clone()));
-    services.add_operation(move |request: AwaitNews, call| jobs.await_news(&request, call));
-    let site = site.clone();
-    services.add_operation(move |List {}, _| Ok(AnyJob::all(&site)?.iter().map(AnyJob::summary).collect()));
+    news::install(services, &jobs);
+    services.add_operation(move |List {}, call| Ok(jobs.all(call)?.iter().map(AnyJob::summary).collect()));
+}
+
+/// The input of a `wait`, with the time that is `left` of it.
+#[cfg(feature = "agent")]
+pub fn rest_of_wait(input: &Value, left: Duration) -> Value {
+    let mut input = input.clone();
+    // Zero would mean "not given".
+    input["timeout_ms"] = (left.as_millis() as u64).max(1).into();
+    input
 }
 
 impl Tool for JobTool {
@@ -135,6 +137,7 @@ impl Tool for JobTool {
             .optional("command", Field::string())
             .optional("cwd", Field::string())
             .optional("timeout_ms", Field::integer())
+            .optional("until", Field::string())
             .optional("sbatch", Field::list(Field::string()))
     }
 
@@ -144,6 +147,14 @@ impl Tool for JobTool {
             !matches!(input.action, Action::Start) || input.timeout_ms().is_none(),
             "nothing was done: `timeout_ms` is how long `wait` blocks. To limit a job, put `timeout` in its command"
         );
+        let waits = matches!(input.action, Action::Wait).then(|| input.wait_limit());
+        if let Some(pattern) = &input.until {
+            ensure!(
+                matches!(input.action, Action::Start | Action::Wait),
+                "nothing was done: only `start` and `wait` take `until`. To search a log, use grep"
+            );
+            LineFinder::new(pattern)?;
+        }
         let submission = input.sbatch().map(sbatch::words_of).transpose()?;
         let Input { action, job_id, command, cwd, .. } = input;
         ensure!(
@@ -166,7 +177,7 @@ impl Tool for JobTool {
             plan.asks_to_leave_confinement =
                 Some("Slurm runs the command on a node, out of myco's reach".into());
         }
-        Ok(Plan { job: Some(JobUse { id: job_id }), ..plan.fanning_out() })
+        Ok(Plan { job: Some(JobUse { id: job_id, waits }), ..plan.fanning_out() })
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
@@ -175,25 +186,17 @@ impl Tool for JobTool {
         let id = || input.job_id.as_deref().context("this action needs a `job_id`; `list` shows them");
         match input.action {
             Action::Start => jobs.start(&input, call),
-            Action::Status => jobs.follow(id()?, Duration::ZERO, call),
-            Action::Wait => {
-                let limit = input.timeout_ms().unwrap_or(WAIT_MS).min(MAX_WAIT_MS);
-                jobs.follow(id()?, Duration::from_millis(limit), call)
-            }
+            Action::Status => jobs.follow(id()?, Duration::ZERO, None, call),
+            Action::Wait => jobs.follow(id()?, input.wait_limit(), input.until.as_deref(), call),
             Action::Kill => jobs.kill(id()?, call),
-            Action::List => {
-                Ok(listing(&AnyJob::all(&jobs.site)?).unwrap_or("This host has no jobs.".into()).into())
-            }
+            Action::List => Ok(listing(&jobs.all(call)?).unwrap_or("This host has no jobs.".into()).into()),
         }
     }
 
-    fn preview(&self, input: &Value, _call: &Call) -> Result<String> {
+    fn preview(&self, input: &Value, call: &Call) -> Result<String> {
         let input: Input = tool::parse(input)?;
         if let (Action::Kill, Some(id)) = (input.action, &input.job_id) {
-            return Ok(format!(
-                "# kill job {id}, which runs:\n{}",
-                AnyJob::open(&self.0.site, id)?.summary().command
-            ));
+            return Ok(format!("# kill job {id}, which runs:\n{}", self.0.open(id, call)?.summary().command));
         }
         let command = shell::preview(input.command.as_deref().unwrap_or_default(), input.cwd.as_deref());
         if let Some(options) = input.sbatch() {
@@ -221,6 +224,10 @@ impl Input {
     fn timeout_ms(&self) -> Option<u64> {
         self.timeout_ms.filter(|ms| *ms > 0)
     }
+
+    fn wait_limit(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms().unwrap_or(WAIT_MS).min(MAX_WAIT_MS))
+    }
 }
 
 impl Jobs {
@@ -229,81 +236,97 @@ impl Jobs {
         let script = input.command.as_deref().context("`start` needs a `command`")?;
         let dir = shell::directory(&self.site, input.cwd.as_deref())?;
         let _watch = Watch::new(self, &id);
+        let owner = Owner::of_session(&call.turn.session);
+        let earlier = AnyJob::find(&self.site, &id, owner).ok().flatten();
         ensure!(
-            !AnyJob::find(&self.site, &id).is_ok_and(|job| job.is_some_and(|job| job.is_running())),
+            !earlier.is_some_and(|job| job.owner() == owner && job.is_running()),
             "job {id} is still running; wait for it, kill it, or choose another job_id"
         );
+        let order = Order { id: &id, command: script, cwd: &dir, until: input.until.as_deref() };
         if input.sbatch().is_some() || self.site.plain_sh().is_some() {
             sandbox::require_unconfined(call.permit.confinement)?;
-            scripted::launch(&self.site, &id, script, &dir, input.sbatch(), call)?;
+            scripted::launch(&self.site, &order, input.sbatch(), call)?;
         } else {
-            supervisor::launch(&self.site, &id, script, &dir, call)?;
+            supervisor::launch(&self.site, &order, call)?;
         }
-        self.follow(&id, FIRST_LOOK, call)
+        self.follow(&id, FIRST_LOOK, None, call)
     }
 
     fn kill(&self, id: &str, call: &Call) -> Result<ToolOutput> {
         let _watch = Watch::new(self, id);
-        let job = AnyJob::open(&self.site, id)?;
+        let mut job = self.open(id, call)?;
         ensure!(
             call.permit.confinement.covers(job.confinement()),
             "this job was started under wider access than applies now, so it was left alone"
         );
         job.ask_to_stop()?;
-        self.follow(id, KILL_WAIT, call)
+        wait_for_end(&mut job, KILL_WAIT, call, |job| Ok(job.has_survivors()))?;
+        let report = self.tell_of(&job, None, call);
+        // The kill has succeeded whatever code the job ended with.
+        Ok(ToolOutput { exit_code: None, is_error: job.has_survivors(), ..report })
     }
 
-    /// Waits at most `limit` for the job to end, and reports on it.
-    fn follow(&self, id: &str, limit: Duration, call: &Call) -> Result<ToolOutput> {
+    /// Waits at most `limit` for the job to end or to log a line that matches, and reports on it. Without
+    /// `until`, the job's own pattern counts for as long as nobody has been told of its line.
+    fn follow(&self, id: &str, limit: Duration, until: Option<&str>, call: &Call) -> Result<ToolOutput> {
         let _watch = Watch::new(self, id);
-        let mut job = AnyJob::open(&self.site, id)?;
-        let deadline = Instant::now() + limit;
-        let mut ticker = Ticker::new(call);
-        while job.is_running() && Instant::now() < deadline {
-            if call.cancel.sleep(Ticker::PERIOD).is_err() {
-                return Ok(ToolOutput::error(format!("Interrupted by the user. Job {id} goes on.")));
-            }
-            job.refresh()?;
-            ticker.tick(|| job.tail().0);
+        let mut job = self.open(id, call)?;
+        let pattern = until.or(job.until().filter(|_| job.line_told_since().is_none()));
+        let mut lookout = pattern.map(Lookout::new).transpose()?;
+        let mut has_line = |job: &AnyJob| lookout.as_mut().map_or(Ok(false), |it| it.look(job, &call.cancel));
+        wait_for_end(&mut job, limit, call, &mut has_line)?;
+        if call.cancel.is_cancelled() {
+            return Ok(ToolOutput::error(format!("Interrupted by the user. Job {id} goes on.")));
         }
-        if !job.is_running() {
-            // If this fails, as on a full disk, the job's end is merely told once more.
-            let _ = job.mark_told();
-        }
-        Ok(job.report().into())
+        has_line(&job)?;
+        Ok(self.tell_of(&job, lookout.filter(|it| until.is_some() || it.found.is_some()).as_ref(), call))
     }
 
-    fn await_news(&self, request: &AwaitNews, call: &Call) -> Result<Vec<News>> {
-        for job in self.untold(&[], call)? {
-            if request.heard.iter().any(|id| id == job.id()) && !job.is_running() {
-                job.mark_told()?;
+    /// The job's report. What it says is then no news to the caller's session, but still to any other.
+    fn tell_of(&self, job: &AnyJob, lookout: Option<&Lookout>, call: &Call) -> ToolOutput {
+        // Asked first, so that an end which the report lacks is not taken as told.
+        let has_ended = !job.is_running();
+        let report = job.report(lookout);
+        // If either fails, as on a full disk, the news is merely told once more.
+        if job.session() == &*call.turn.session {
+            if has_ended {
+                let _ = job.mark_told();
+            }
+            if lookout.is_some_and(|it| it.found.is_some() && job.until() == Some(&it.pattern)) {
+                let _ = job.set_line_told(true);
             }
         }
-        let mut pause = NEWS_PERIOD;
-        loop {
-            let untold = self.untold(&request.unheard, call)?;
-            if untold.is_empty() {
-                return Ok(Vec::new());
-            }
-            let mut news = Vec::new();
-            for job in &untold {
-                if !job.is_running() && !lock(&self.watched).contains_key(job.id()) {
-                    news.push(News { text: job.report(), id: job.id().into(), agent: job.agent().clone() });
-                }
-            }
-            if !news.is_empty() {
-                return Ok(news);
-            }
-            call.cancel.sleep(pause)?;
-            if untold.iter().any(|job| matches!(job, AnyJob::Scripted(_))) {
-                pause = (pause * 3 / 2).min(scripted::LONGEST_PAUSE);
-            }
-        }
+        report
     }
 
-    fn untold(&self, unheard: &[String], call: &Call) -> Result<Vec<AnyJob>> {
-        AnyJob::untold(&self.site, &call.turn.session, unheard)
+    fn open(&self, id: &str, call: &Call) -> Result<AnyJob> {
+        AnyJob::open(&self.site, id, Owner::of_session(&call.turn.session))
     }
+
+    fn all(&self, call: &Call) -> Result<Vec<AnyJob>> {
+        AnyJob::all(&self.site, Owner::of_session(&call.turn.session))
+    }
+}
+
+/// Shows the user the job's log until the job ends, `is_enough` says so, the call is cancelled, or `limit`
+/// has passed.
+fn wait_for_end(
+    job: &mut AnyJob,
+    limit: Duration,
+    call: &Call,
+    mut is_enough: impl FnMut(&AnyJob) -> Result<bool>,
+) -> Result<()> {
+    let deadline = Instant::now() + limit;
+    let mut ticker = Ticker::new(call);
+    let mut is_fresh = true;
+    while job.is_running() && Instant::now() < deadline {
+        if is_fresh && is_enough(job)? || call.cancel.sleep(Ticker::PERIOD).is_err() {
+            break;
+        }
+        is_fresh = job.refresh()?;
+        ticker.tick(|| job.tail().0);
+    }
+    Ok(())
 }
 
 impl<'a> Watch<'a> {

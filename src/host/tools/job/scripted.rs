@@ -5,8 +5,10 @@
 //! Each has a folder in `~/.myco/scripted-jobs/`, which is only ever touched through `sh`. So the
 //! same code serves both kinds of host.
 
+mod facts;
+
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,7 +17,9 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Summary, sbatch, store};
+use self::facts::{Facts, State};
+use super::owner::{self, Owner};
+use super::{Order, Summary, sbatch, store};
 use crate::base::child::Child;
 use crate::base::plain_sh::Finished;
 use crate::base::posix::{self, quote};
@@ -26,25 +30,13 @@ use crate::host::tools::shell;
 const VERSION: u32 = 1;
 const FUNCTIONS: &str = include_str!("scripted.sh");
 const TAIL_BYTES: usize = 8000;
+/// How much of a log is fetched at a time, to look for a line.
+const READ_BYTES: usize = 1 << 20;
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 
 /// Each look costs a round trip, or a question to Slurm's controller, which everybody shares.
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-
-/// The states of Slurm's in which a job will not run again.
-const FINAL_STATES: [&str; 10] = [
-    "BOOT_FAIL",
-    "CANCELLED",
-    "COMPLETED",
-    "DEADLINE",
-    "FAILED",
-    "NODE_FAIL",
-    "OUT_OF_MEMORY",
-    "PREEMPTED",
-    "REVOKED",
-    "TIMEOUT",
-];
 
 /// A job as it was when last looked at.
 pub struct ScriptedJob {
@@ -52,6 +44,10 @@ pub struct ScriptedJob {
     pub record: Record,
     pub started: Timestamp,
     pub was_told: bool,
+    pub line_told_since: Option<Duration>,
+    /// It is no job of Slurm's, which every node can see, and was started on another that shares this home.
+    pub is_on_another_machine: bool,
+    folder: String,
     site: Arc<Site>,
     slurm_id: Option<String>,
     state: State,
@@ -69,42 +65,22 @@ pub struct Record {
     pub command: String,
     pub session: Arc<str>,
     pub agent: AgentRef,
+    #[serde(default)]
+    pub until: Option<String>,
 }
 
-enum State {
-    /// It runs, or may yet.
-    Unfinished(String),
-    Ended(End),
-}
-
-/// Written by the first to see that the job has ended, since Slurm soon forgets how.
-#[derive(Serialize, Deserialize)]
-struct End {
-    state: String,
-    /// In seconds, by the host's clock.
-    ended: Option<i64>,
-}
-
-/// What `look` printed about one job.
-#[derive(Default)]
-struct Facts<'a>(Vec<(&'a str, &'a str)>);
-
-/// Starts `command` in `cwd`: through the queue if there are `sbatch` options.
-pub fn launch(
-    site: &Site,
-    id: &str,
-    command: &str,
-    cwd: &Path,
-    sbatch: Option<&[String]>,
-    call: &Call,
-) -> Result<()> {
+/// Starts the job: through the queue if there are `sbatch` options.
+pub(super) fn launch(site: &Arc<Site>, order: &Order, sbatch: Option<&[String]>, call: &Call) -> Result<()> {
+    let Order { id, command, cwd, until } = *order;
     store::check_id(id)?;
-    let dir = root(site).join(id);
+    let not_started = || format!("job {id} was not started");
+    let dir = claim_folder(site, id, Owner::of_session(&call.turn.session)).with_context(not_started)?;
     let record = Record {
         version: VERSION,
         command: command.into(),
         session: call.turn.session.clone(),
         agent: call.agent.clone(),
+        until: until.map(Into::into),
     };
     // The wrapper outlives a TERM, so that it can tell how the command took it. Each task of an
     // array has an exit file of its own, which a second attempt replaces.
@@ -117,29 +93,46 @@ pub fn launch(
         Some(options) => sbatch::submission(id, command, options, cwd, &dir)?,
         None => detachment(site)?,
     };
-    // An ended job with the same id is renamed, so that its log is not lost. The record comes last,
-    // since a job counts from the moment that it has one.
+    // The record comes last, since a job counts from the moment that it has one.
     let script = format!(
-        r#"root={root} dir={dir}
-        (umask 077; mkdir -p "$root") || exit
-        for old in "$root"/*/end.json; do
-            [ -n "$(find "$old" -mtime +30 2>/dev/null)" ] && rm -rf "${{old%/*}}"
-        done
-        if [ -e "$dir" ]; then mv "$dir" {renamed} || exit; fi
-        mkdir -m 700 "$dir" || exit
+        r#"dir={dir}
         trap 'rm -rf "$dir"' EXIT
         {print_wrapper} >"$dir/run" && {print_record} >"$dir/draft" && true >"$dir/log" || exit
         {start}
         trap - EXIT
         echo "$(date +%s) $place" >"$dir/place" && mv "$dir/draft" "$dir/job.json""#,
-        root = quote(root(site)),
         dir = quote(&dir),
-        renamed = quote(root(site).join(format!("{}.{}", text::head(id, 55), short_id()))),
         print_wrapper = posix::print_command(wrapper.as_bytes()),
         print_record = posix::print_command(&serde_json::to_vec(&record)?),
     );
-    output_of(site, &script).with_context(|| format!("job {id} was not started"))?;
+    output_of(site, &script).with_context(not_started)?;
     Ok(())
+}
+
+/// Makes the folder for a new job. The owner's ended job with the same id is renamed, so that its log is
+/// not lost. Making a folder succeeds for only one of the hosts that try at the same moment.
+fn claim_folder(site: &Arc<Site>, id: &str, owner: Owner) -> Result<PathBuf> {
+    let root = root(site);
+    let earlier =
+        ScriptedJob::find(site, id, owner)?.filter(|job| Owner::of_session(&job.record.session) == owner);
+    let renamed = root.join(format!("{}.{}", text::head(id, 55), short_id()));
+    let rename = earlier.map(|job| format!("mv {} {} || exit", quote(job.dir()), quote(renamed)));
+    let script = format!(
+        r#"root={root} plain={plain} tagged={tagged}
+        umask 077; mkdir -p "$root" || exit
+        {rename}
+        for old in "$root"/*/end.json; do
+            [ -n "$(find "$old" -mtime +30 2>/dev/null)" ] && rm -rf "${{old%/*}}"
+        done
+        mkdir "$root/$plain" 2>/dev/null && exit
+        rm -rf "$root/$tagged" && mkdir "$root/$tagged" && echo tagged"#,
+        root = quote(&root),
+        plain = quote(id),
+        tagged = quote(owner.tagged(id)),
+        rename = rename.unwrap_or_default(),
+    );
+    let is_tagged = output_of(site, &script)?.ends_with(b"tagged\n");
+    Ok(root.join(if is_tagged { owner.tagged(id) } else { id.into() }))
 }
 
 /// Starts the wrapper outside the link's processes, and sets `$place`.
@@ -167,7 +160,8 @@ impl ScriptedJob {
         }
         let skip = match only_untold {
             Some(named) => {
-                let patterns: String = named.iter().map(|id| format!("{}) ;; ", quote(id))).collect();
+                let patterns: String =
+                    named.iter().map(|id| format!("{0} | {0}@*) ;; ", quote(id))).collect();
                 format!(r#"case ${{dir##*/}} in {patterns}*) [ -e "$dir/told" ] && continue ;; esac"#)
             }
             None => String::new(),
@@ -176,25 +170,47 @@ impl ScriptedJob {
         Ok(Self::look(site, &script)?.0)
     }
 
-    pub fn open(site: &Arc<Site>, id: &str) -> Result<Option<Self>> {
-        if site.plain_sh().is_none() && !root(site).join(id).exists() {
+    /// The job that has the owner's tag, or else the one that has the id alone.
+    pub fn find(site: &Arc<Site>, id: &str, owner: Owner) -> Result<Option<Self>> {
+        Self::open(site, &[&owner.tagged(id), id])
+    }
+
+    /// The job in the first of `folders` that has one.
+    fn open(site: &Arc<Site>, folders: &[&str]) -> Result<Option<Self>> {
+        let dirs: Vec<PathBuf> = folders.iter().map(|folder| root(site).join(folder)).collect();
+        if site.plain_sh().is_none() && !dirs.iter().any(|dir| dir.exists()) {
             return Ok(None);
         }
-        let dir = quote(root(site).join(id));
-        let script =
-            format!("look {dir}\nprintf '\\0'\ntail -c {} {dir}/log 2>/dev/null\ntrue", TAIL_BYTES + 1);
+        let script = format!(
+            r#"for dir in {}; do [ -f "$dir/job.json" ] && break; done
+            look "$dir"; printf '\0'; tail -c {} "$dir/log" 2>/dev/null; true"#,
+            dirs.iter().map(quote).collect::<Vec<_>>().join(" "),
+            TAIL_BYTES + 1
+        );
         let (mut jobs, tail) = Self::look(site, &script)?;
         Ok(jobs.pop().map(|job| Self { tail: Some(tail), ..job }))
     }
 
-    /// Looks again if it is time to, which it is less and less often.
-    pub fn refresh(&mut self) -> Result<()> {
+    /// Looks again if it is time to, which it is less and less often. Says whether it has.
+    pub fn refresh(&mut self) -> Result<bool> {
         if Instant::now() < self.next_look {
-            return Ok(());
+            return Ok(false);
         }
         let pause = (self.pause * 3 / 2).min(LONGEST_PAUSE);
-        let now = Self::open(&self.site, &self.id)?.context("the job's folder has been removed")?;
+        let now = Self::open(&self.site, &[&self.folder])?.context("the job's folder has been removed")?;
         *self = Self { pause, next_look: Instant::now() + pause, ..now };
+        Ok(true)
+    }
+
+    /// A part of the log from `offset` on.
+    pub fn log_from(&self, offset: u64) -> Result<Vec<u8>> {
+        let log = quote(self.log_path());
+        output_of(&self.site, &format!("tail -c +{} {log} 2>/dev/null | head -c {READ_BYTES}", offset + 1))
+    }
+
+    pub fn set_line_told(&self, is_told: bool) -> Result<()> {
+        let change = if is_told { "date +%s >" } else { "rm -f " };
+        output_of(&self.site, &format!("{change}{}/line-told", quote(self.dir())))?;
         Ok(())
     }
 
@@ -216,9 +232,9 @@ impl ScriptedJob {
     }
 
     pub fn summary(&self) -> Summary {
-        let (state, until) = match &self.state {
-            State::Unfinished(state) => (state, Some(self.seen_at)),
-            State::Ended(end) => (&end.state, end.ended),
+        let (state, until, exit_code) = match &self.state {
+            State::Unfinished(state) => (state, Some(self.seen_at), None),
+            State::Ended(end) => (&end.state, end.ended, end.exit_code),
         };
         let elapsed = match until {
             Some(until) => text::duration(Duration::from_secs(until.abs_diff(self.started.as_second()))),
@@ -235,6 +251,7 @@ impl ScriptedJob {
             command: self.record.command.clone(),
             elapsed,
             session: Some(self.record.session.clone()),
+            exit_code,
         }
     }
 
@@ -244,14 +261,14 @@ impl ScriptedJob {
 
     /// The newest output, and whether there was more before it.
     pub fn tail(&self) -> (Vec<u8>, bool) {
-        let read_now = || Self::open(&self.site, &self.id).ok()??.tail;
+        let read_now = || Self::open(&self.site, &[&self.folder]).ok()??.tail;
         let mut bytes = self.tail.clone().or_else(read_now).unwrap_or_default();
         let excess = bytes.len().saturating_sub(TAIL_BYTES);
         (bytes.split_off(excess), excess > 0)
     }
 
     fn dir(&self) -> PathBuf {
-        root(&self.site).join(&self.id)
+        root(&self.site).join(&self.folder)
     }
 
     /// The jobs that `script` calls `look` on, and what it prints after a NUL.
@@ -281,9 +298,13 @@ impl ScriptedJob {
     fn of(facts: &Facts, site: &Arc<Site>, now: i64) -> Option<Self> {
         let record: Record = serde_json::from_str(facts.get("record")?).ok()?;
         let saved_end = facts.get("end").and_then(|json| serde_json::from_str(json).ok());
+        let line_told_at = facts.get("line-told").and_then(|time| time.parse().ok());
         let is_saved = saved_end.is_some();
         let job = Self {
-            id: facts.get("job")?.into(),
+            id: owner::id_in(facts.get("job")?).into(),
+            folder: facts.get("job")?.into(),
+            line_told_since: line_told_at.map(|time| Duration::from_secs(now.abs_diff(time))),
+            is_on_another_machine: facts.get("elsewhere").is_some(),
             record: (record.version <= VERSION).then_some(record)?,
             started: Timestamp::from_second(facts.get("started")?.parse().ok()?).ok()?,
             was_told: facts.get("told").is_some(),
@@ -304,61 +325,6 @@ impl ScriptedJob {
         }
         Some(job)
     }
-}
-
-impl<'a> Facts<'a> {
-    fn get(&self, name: &str) -> Option<&'a str> {
-        self.each(name).first().copied()
-    }
-
-    fn each(&self, name: &str) -> Vec<&'a str> {
-        self.0.iter().filter(|(own, _)| *own == name).map(|(_, value)| *value).collect()
-    }
-
-    fn state(&self) -> State {
-        // An array has a line in the queue, and an exit file, for each of its tasks.
-        let queue: Vec<(&str, &str)> =
-            self.each("queue").into_iter().map(|line| line.split_once(' ').unwrap_or((line, ""))).collect();
-        let exits: Vec<(i32, i64)> = self.each("exit").into_iter().filter_map(parse_exit).collect();
-
-        let unfinished: Vec<_> = queue.iter().filter(|(state, _)| !FINAL_STATES.contains(state)).collect();
-        if self.get("alive").is_some() || unfinished.iter().any(|(state, _)| *state == "RUNNING") {
-            return State::Unfinished("running".into());
-        }
-        match unfinished.first() {
-            Some(("PENDING", reason)) => return State::Unfinished(format!("pending, reason: {reason}")),
-            Some((state, _)) => return State::Unfinished(state.to_lowercase()),
-            None => {}
-        }
-        if let Some(complaint) = self.get("silent") {
-            return State::Unfinished(format!(
-                "unknown, as squeue failed: {}",
-                text::one_line(complaint, 120)
-            ));
-        }
-        if let Some(node) = self.get("elsewhere").filter(|_| exits.is_empty()) {
-            return State::Unfinished(format!("started on {node}, which alone can tell if it still runs"));
-        }
-
-        let code = exits.iter().map(|(code, _)| *code).max_by_key(|code| *code != 0);
-        let cut_short =
-            queue.iter().map(|(state, _)| *state).find(|state| !["COMPLETED", "FAILED"].contains(state));
-        let has_failed = queue.iter().any(|(state, _)| *state == "FAILED");
-        let state = match (cut_short, code) {
-            _ if self.get("stop").is_some() => "killed".into(),
-            (Some(state), _) => format!("ended by Slurm as {state}"),
-            (None, None | Some(0)) if has_failed => "ended by Slurm as FAILED".into(),
-            (None, Some(code)) => shell::ending(code),
-            (None, None) => "lost (it ended without an exit code; its log may say why)".into(),
-        };
-        State::Ended(End { state, ended: exits.iter().map(|(_, time)| *time).max() })
-    }
-}
-
-/// An exit file holds the code and the time.
-fn parse_exit(line: &str) -> Option<(i32, i64)> {
-    let (code, time) = line.split_once(' ')?;
-    Some((code.parse().ok()?, time.parse().ok()?))
 }
 
 fn root(site: &Site) -> PathBuf {

@@ -5,9 +5,10 @@
 unset SQUEUE_PARTITION SQUEUE_ACCOUNT SQUEUE_USERS SQUEUE_NAMES SQUEUE_QOS
 
 # is_alive PID FOLDER: a process id alone may have gone to a stranger, so its arguments must fit too.
+# Only the folder's own name is compared, since two logins may spell one home differently.
 is_alive() {
     if [ -d /proc/self ]; then arguments=$(tr -d '\0' <"/proc/$1/cmdline"); else arguments=$(ps -ww -p "$1" -o args=); fi
-    case $arguments in *"$2/run"*) return 0 ;; esac
+    case $arguments in *"/${2##*/}/run"*) return 0 ;; esac
     return 1
 } 2>/dev/null
 
@@ -18,7 +19,8 @@ look() {
     cat "$1/job.json"
     echo
     [ -e "$1/told" ] && echo told
-    [ "$kind" = slurm ] && echo "slurm $id"
+    [ -s "$1/line-told" ] && echo "line-told $(cat "$1/line-told")"
+    if [ "$kind" = slurm ]; then echo "slurm $id"; elif [ "$node" != "$(uname -n)" ]; then echo "elsewhere $node"; fi
     if [ -s "$1/end.json" ]; then
         printf 'end '
         cat "$1/end.json"
@@ -31,9 +33,7 @@ look() {
             # Slurm forgets a job some minutes after its end.
             case $queue in *"Invalid job id"*) ;; *) printf 'silent %s\n' "$queue" ;; esac
         fi
-    elif [ "$node" != "$(uname -n)" ]; then
-        echo "elsewhere $node"
-    elif is_alive "$id" "$1"; then
+    elif [ "$node" = "$(uname -n)" ] && is_alive "$id" "$1"; then
         echo alive
     fi
     # Last, so that a job which ends meanwhile is not taken for lost, nor a killed one for failed.

@@ -15,6 +15,8 @@ use rustix::process::Signal;
 
 use super::log::Log;
 use super::store::{Job, Record, VERSION};
+use super::until::LineFinder;
+use super::{Order, owner};
 use crate::base::Site;
 use crate::base::child::{self, Group, Streams, poll_until};
 use crate::call::Call;
@@ -24,6 +26,9 @@ use crate::host::tools::{pipe, shell, survivors};
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 /// The time between TERM and KILL, in which a program can save a checkpoint.
 const GRACE: Duration = Duration::from_secs(5);
+const SIGN_OF_LIFE_EVERY: Duration = Duration::from_secs(5);
+/// Looking for survivors reads every process of the machine, and they may run for days.
+const CHECK_SURVIVORS_EVERY: Duration = Duration::from_secs(2);
 /// What a shell reports for a command that it could not start.
 const CANNOT_START: i32 = 126;
 
@@ -33,11 +38,22 @@ struct Ending {
     was_asked_to_stop: bool,
 }
 
+/// Where the command's output goes.
+struct Output<'a> {
+    job: &'a Job,
+    log: Log,
+    /// `None` once the job's `until` has matched, or if it has none.
+    finder: Option<LineFinder>,
+}
+
 /// Runs the job in `dir` to its end. Standard input is the job's lock, which our exit releases.
 pub fn supervise(dir: &Path) -> Result<()> {
     let job = Job::load(dir.into())?.with_context(|| format!("there is no job in {}", dir.display()))?;
-    let mut log = Log::new(dir);
-    match run(&job, &mut log) {
+    let finder = job.record.until.as_deref().map(LineFinder::new).transpose()?;
+    let mut log = Output { job: &job, log: Log::new(dir), finder };
+    let ending = run(&job, &mut log);
+    log.look_for_line(LineFinder::finish);
+    match ending {
         Ok(ending) => job.record_end(ending.exit_code, ending.was_asked_to_stop),
         Err(error) => {
             log.append(format!("myco: {error:#}\n").as_bytes());
@@ -46,8 +62,25 @@ pub fn supervise(dir: &Path) -> Result<()> {
     }
 }
 
+impl Output<'_> {
+    fn append(&mut self, bytes: &[u8]) {
+        self.log.append(bytes);
+        self.look_for_line(|finder| finder.feed(bytes));
+    }
+
+    fn look_for_line(&mut self, look: impl FnOnce(&mut LineFinder) -> Option<String>) {
+        // If it cannot be written down, as on a full disk, the next match is tried.
+        if let Some(line) = self.finder.as_mut().and_then(look)
+            && self.job.note_matched_line(&line).is_ok()
+        {
+            self.finder = None;
+        }
+    }
+}
+
 /// Records a new job and starts its supervisor.
-pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Call) -> Result<()> {
+pub(super) fn launch(site: &Site, order: &Order, call: &Call) -> Result<()> {
+    let Order { id, command: script, cwd, until } = *order;
     // A bad command, or confinement that this host cannot give, fails here, where the model is told at once.
     shell::command(site, script, cwd)?;
     sandbox::check(call.permit.confinement, site)?;
@@ -62,6 +95,9 @@ pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Cal
         session: call.turn.session.clone(),
         agent: call.agent.clone(),
         started: jiff::Timestamp::now(),
+        until: until.map(Into::into),
+        machine: Some(owner::this_machine()),
+        lacks_lock: false,
     };
     let (job, lock) = Job::create(site, id, record)?;
     // /proc/self/exe works even after an update has replaced the binary.
@@ -70,11 +106,13 @@ pub(super) fn launch(site: &Site, id: &str, script: &str, cwd: &Path, call: &Cal
     site.secrets.hand_to(&mut supervisor);
     supervisor.arg0("myco").args(["--mode", "job"]).arg(&job.dir).current_dir("/");
     supervisor.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null());
-    child::spawn_detached(&mut supervisor).context("cannot start the job's supervisor")
+    let started = child::spawn_detached(&mut supervisor).context("cannot start the job's supervisor");
+    // Where there are no locks, it would else pass for running a while.
+    started.inspect_err(|_| drop(job.record_end(CANNOT_START, false)))
 }
 
 /// Copies the command's output to the log until the command has ended.
-fn run(job: &Job, log: &mut Log) -> Result<Ending> {
+fn run(job: &Job, log: &mut Output) -> Result<Ending> {
     let mut site = Site::new(&job.record.workspace, Site::current()?.home);
     // The job's folder is `STATE/jobs/ID`, wherever the host that started it keeps its state.
     site.other_state_dir = job.dir.ancestors().nth(2).map(Into::into);
@@ -86,6 +124,7 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
     let mut kill_at: Option<Instant> = None;
     let mut has_outlived_kill = false;
     let mut next_check = Instant::now();
+    let mut next_sign_of_life = Instant::now();
     loop {
         let mut watched: Vec<_> = output.iter().map(|output| PollFd::new(output, PollFlags::IN)).collect();
         poll_until(&mut watched, next_check)?;
@@ -104,6 +143,10 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
             continue;
         }
         next_check = Instant::now() + CHECK_EVERY;
+        if Instant::now() >= next_sign_of_life {
+            job.give_sign_of_life();
+            next_sign_of_life = Instant::now() + SIGN_OF_LIFE_EVERY;
+        }
 
         let was_asked_to_stop = kill_at.is_some();
         let is_overdue = kill_at.is_some_and(|time| Instant::now() >= time);
@@ -115,10 +158,12 @@ fn run(job: &Job, log: &mut Log) -> Result<Ending> {
         if was_asked_to_stop && (is_overdue || status.is_some()) {
             // The job runs on for as long as they do, and their end is then not myco's doing.
             if let Some(words) = survivors::describe(&survivors::of(&child)) {
-                if !has_outlived_kill {
-                    log.append(format!("\n{words}\n").as_bytes());
+                // Until then they may yet end, of a TERM that sudo has passed on.
+                if is_overdue {
+                    has_outlived_kill = true;
+                    let _ = job.note_survivors(&words);
+                    next_check = Instant::now() + CHECK_SURVIVORS_EVERY;
                 }
-                has_outlived_kill = true;
                 continue;
             }
         }
