@@ -42,7 +42,10 @@ impl Turns<'_> {
     fn find_change(&self, target: &str) -> Result<(Scope, Change)> {
         let read = |scope: &Scope| {
             let change = self.conversation.crew.read_change(scope.clone(), &self.call())?;
-            change.context("this is no git repository. Ask for a review in words, and name the files")
+            change.with_context(|| {
+                let host = self.app.default_host();
+                format!("the folder on {host} is in no git repository. Ask for a review in words, and name the files")
+            })
         };
         let is_named = !target.is_empty() && !target.eq_ignore_ascii_case(UNCOMMITTED);
         let mut scope = if is_named { Scope::Named(target.into()) } else { Scope::Uncommitted };

@@ -38,6 +38,7 @@ impl App {
             format!("myco {VERSION} in {}", text::literal(&site.cwd.to_string_lossy())),
             format!("Session: {}", status.session_id),
             format!("Model: `{}`, effort {effort}, as the agent `{}`", status.model, self.primary.name),
+            self.describe_workplace(),
             self.describe_access(),
         ];
         facts.map(|fact| format!("- {fact}")).join("\n")

@@ -51,6 +51,19 @@ fn a_branch_a_commit_or_a_range_can_be_named_with_a_focus() {
 }
 
 #[test]
+fn on_a_remote_place_of_work_it_is_that_change_which_is_reviewed() {
+    let world = World::new();
+    project(&world);
+    let gpu = world.remote("gpu");
+    world.write(gpu.path("study/train.py"), "FAR-AWAY\n");
+    world.sh(&format!("git init -q {:?}", gpu.path("study")));
+    let run = world.repl().args(["--host", "gpu:study"]).stdin("/review\n/status\n").run();
+    assert_has(&run.requests[0].latest, "+FAR-AWAY");
+    assert_lacks(&run.requests[0].latest, "DIRTY");
+    assert_has(&run.stdout, "gpu:study");
+}
+
+#[test]
 fn with_nothing_to_review_no_model_is_asked() {
     let world = World::new();
     assert_has(&world.prompt("/review").exits(1).stderr, "no git repository");
