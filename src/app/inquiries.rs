@@ -43,7 +43,7 @@ impl App {
             "access" => self.access_command(command.arguments)?,
             "hosts" => commons.harness.hosts_report(),
             "host" => self.describe_workplace(),
-            "forward" if self.options.one_shot => {
+            "forward" if self.options.one_shot && !command.arguments.is_empty() => {
                 bail!("a forward ends with the session, so use /forward in the REPL")
             }
             "forward" => commons.harness.forward_command(command.arguments, call)?,
