@@ -199,7 +199,7 @@ impl Turns<'_> {
         })?;
         *lock(&self.app.current) = Arc::new(next);
         self.conversation.leave();
-        commons.harness.end_session();
+        commons.harness.end_session(self.conversation.session.id());
         Ok(End::Switched)
     }
 

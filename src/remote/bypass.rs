@@ -16,7 +16,7 @@ use crate::access::policy::{Policy, combine};
 use crate::access::{Case, Visit};
 use crate::base::child::Child;
 use crate::base::lock;
-use crate::call::{Call, LOCAL, Origin, Permit, Plan, Refusal, Subject};
+use crate::call::{Call, LOCAL, Origin, Permit, Plan, Refusal, Subject, without_sudo};
 
 /// `ssh -G` connects to nothing, but a config may have it look a name up or run a command.
 const QUERY_TIME: Duration = Duration::from_secs(5);
@@ -139,7 +139,7 @@ impl Harness {
         };
         let may_log_in = |text: &String| LOGIN_PROGRAMS.iter().any(|program| text.contains(program));
         if plan.origin != Origin::Model
-            || visit.host != LOCAL
+            || without_sudo(&visit.host) != LOCAL
             || ![line].into_iter().chain(stdin).any(may_log_in)
         {
             return;

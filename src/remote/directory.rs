@@ -50,6 +50,12 @@ impl Directory {
         ceiling.confinement.network &= config.settings.network;
         let policies =
             Policies::new(&config.settings.hosts, ceiling).with_project_levels(&config.guards.project_levels);
+        // Whoever wrote this believes that the group's hosts are bound.
+        for name in config.settings.groups.keys().filter(|name| config.settings.hosts.contains_key(*name)) {
+            events.warn(format!(
+                "[hosts.\"{name}\"] applies to no member of the group `{name}`. Write it under their names, or a glob."
+            ));
+        }
         let site = config.site.clone();
         let mut workers_site = site.clone();
         if let Some(init) = init_of(&policies, LOCAL, &[]) {

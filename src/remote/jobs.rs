@@ -48,6 +48,7 @@ impl Harness {
         if awaited.is_empty() {
             return;
         }
+        self.unlock(awaited.iter(), call);
         let (looking, all_have_looked) = crossbeam_channel::bounded(0);
         for host in self.hosts_including(&awaited).iter().filter(|host| awaited.contains(&host.name)) {
             self.start_watcher(host, Some(looking.clone()), call);

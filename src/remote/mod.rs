@@ -154,8 +154,8 @@ impl Harness {
     }
 
     /// Ends what lasts as long as a session, such as its forwards, without waiting for the next one's first call.
-    pub fn end_session(&self) {
-        if let Some(session) = lock(&self.session).take() {
+    pub fn end_session(&self, id: &str) {
+        if let Some(session) = lock(&self.session).take_if(|session| *session.id == *id) {
             session.over.cancel();
         }
     }

@@ -45,6 +45,7 @@ impl Harness {
             report += &format!("| {name} | {state} | {access} | {} |\n", text::cell(&details, 160));
         }
         notes.extend(self.idle_entries());
+        notes.extend(self.hosts.describe_groups());
         if hosts.len() == 1 {
             report += "\nEach `Host` alias in ~/.ssh/config is a remote. There are none yet.\n";
         }
@@ -89,8 +90,14 @@ impl Harness {
         Ok(lines.join("\n"))
     }
 
-    /// The section of the system prompt, where there is anywhere to go.
+    /// What the system prompt says of the hosts. Every tool that reaches them gives the same, so it is there once.
     pub(super) fn guidance(&self) -> Option<String> {
+        let sections = [self.where_to_go(), self.describe_workplace(), self.level_guidance()];
+        let sections: Vec<String> = sections.into_iter().flatten().collect();
+        (!sections.is_empty()).then(|| sections.join("\n\n"))
+    }
+
+    fn where_to_go(&self) -> Option<String> {
         // Containers that calls have named are left out, so that the prompt holds still.
         let is_declared =
             |host: &Host| host.policy.parent.is_none() || self.config.settings.hosts.contains_key(&host.name);

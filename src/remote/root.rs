@@ -10,9 +10,9 @@ use super::controller::Host;
 use super::directory::short_list;
 use super::fan_out::at_once;
 use super::link::Link;
-use super::transport::Password;
+use super::transport::{Password, wants_password};
 use crate::access::Visit;
-use crate::call::{Call, DeniedPath, Fate, PathPattern, Plan, Refusal};
+use crate::call::{Call, DeniedPath, Fate, PathPattern, Plan, Refusal, SUDO};
 
 /// As many as sudo gives.
 const MAX_TRIES: usize = 3;
@@ -80,6 +80,17 @@ impl Harness {
         }
         true
     }
+}
+
+/// A note for the output of a command whose own `sudo` could not ask for a password.
+pub fn advice_after(output: &str, host: &str) -> Option<String> {
+    let is_complaint = |line: &str| line.starts_with("sudo") && wants_password(line);
+    output.lines().any(is_complaint).then(|| {
+        format!(
+            "[A command cannot prompt. If the task needs root, leave `sudo` out and set `host` to {host}{SUDO}, where \
+             the user is asked.]"
+        )
+    })
 }
 
 /// Whether the way to `host` leads through sudo.

@@ -12,7 +12,7 @@ use super::admission::Entered;
 use super::fan_out::{Outcome, at_once, fan_out, fold, preview_of_many, short_names};
 use super::jobs::run_across_links;
 use super::link::Link;
-use super::{Harness, with_host_field};
+use super::{Harness, root, with_host_field};
 use crate::base::{Cancel, Cancelled, lock};
 use crate::call::{AgentRef, Call, Effect, LOCAL, Pass, Place, Plan, Subject, TurnRef};
 use crate::host::protocol::{Action, Task};
@@ -84,6 +84,7 @@ impl Routed {
             && (plan.only(Effect::Run) || plan.job.is_some())
         {
             notes.extend(confined::likely_cause(text, call.permit.confinement, &call));
+            notes.extend(root::advice_after(text, &host.name));
         }
         if let Some(job) = &plan.job {
             if let Some(id) = &job.id {
@@ -183,14 +184,7 @@ impl Tool for Routed {
     }
 
     fn guidance(&self, agent: &AgentRef) -> Option<String> {
-        self.local.guidance(agent).or_else(|| {
-            let sections: Vec<String> =
-                [self.harness.guidance(), self.harness.describe_workplace(), self.harness.level_guidance()]
-                    .into_iter()
-                    .flatten()
-                    .collect();
-            if sections.is_empty() { None } else { Some(sections.join("\n\n")) }
-        })
+        self.local.guidance(agent).or_else(|| self.harness.guidance())
     }
 
     fn take_news(&self, agent: &AgentRef) -> Vec<String> {

@@ -27,7 +27,7 @@ impl Directory {
         self.expand(selection, &[])
     }
 
-    /// A line for the prompt, where there are groups.
+    /// A line for the prompt and for `/hosts`, where there are groups.
     pub fn describe_groups(&self) -> Option<String> {
         let groups = self.groups().iter().map(|(name, members)| format!("{name} ({})", members.join(",")));
         let groups: Vec<String> = groups.map(|group| text::one_line(&group, 200)).collect();

@@ -12,7 +12,7 @@ use super::client::{Client, Stop};
 use super::failure::Problem;
 use super::login::{self, Login};
 use super::route::Route;
-use super::transport::{PASSWORD_CUE, Ssh, Sudo, Transport};
+use super::transport::{PASSWORD_CUE, Password, Ssh, Sudo, Transport};
 use crate::base::child::Child;
 use crate::base::posix;
 use crate::base::{Cancel, Cancelled, text};
@@ -83,6 +83,10 @@ impl<'a> Shell<'a> {
     /// Goes through each of the route's transports. There is a hello too if the login does not
     /// run what it is asked to but starts myco, as a forced command in `authorized_keys` may.
     pub fn open(route: &'a Route, cancel: &Cancel) -> Result<(Self, Option<Box<Hello>>)> {
+        // A job's watcher keeps trying, and sudo would report each try to the administrator.
+        if route.sudo_steps().any(|sudo| sudo.password.is_lacking()) {
+            return Err(Password::lack().of_host(&route.name, "").into());
+        }
         let mut first =
             route.hops.first().map_or(Transport::Command(Vec::new()), |hop| hop.transport.clone());
         if let Transport::Ssh(ssh) = &mut first {

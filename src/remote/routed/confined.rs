@@ -29,7 +29,7 @@ const UNREACHABLE: [&str; 9] = [
 impl Harness {
     /// The part of the system prompt that says what binds this machine, if anything does. Remotes have
     /// their levels in the list of hosts.
-    pub(super) fn level_guidance(&self) -> Option<String> {
+    pub(in crate::remote) fn level_guidance(&self) -> Option<String> {
         let level = self.gate.level_of(&self.hosts.local.policy);
         if level == Permit::default() || level.off {
             return None;

@@ -10,7 +10,7 @@ mod sudo;
 use anyhow::{Result, ensure};
 
 pub use self::ssh::Ssh;
-pub use self::sudo::{PASSWORD_CUE, Password, Sudo};
+pub use self::sudo::{PASSWORD_CUE, Password, Sudo, wants_password};
 use super::failure::Problem;
 use crate::base::text;
 use crate::rpc::LastWords;

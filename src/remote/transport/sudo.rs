@@ -71,13 +71,9 @@ impl Sudo {
 
     /// sudo ended before root's shell answered. Its exit status is always 1, so only its words tell why.
     pub(super) fn explain(&self, last: &LastWords) -> Problem {
-        if WANTS_PASSWORD.iter().any(|words| last.stderr.contains(words)) {
+        if wants_password(&last.stderr) {
             *lock(&self.password.0) = Knowledge::Wanted;
-            return Problem::new(
-                "sudo needs a password",
-                "myco asks for it in a terminal, when the main agent calls a tool there. A script needs \
-                 NOPASSWD in sudoers",
-            );
+            return Password::lack();
         }
         Problem::new(
             "sudo did not start a shell as root",
@@ -87,6 +83,13 @@ impl Sudo {
 }
 
 impl Password {
+    pub fn lack() -> Problem {
+        Problem::new(
+            "sudo needs a password",
+            "myco asks for it in a terminal, when the main agent calls a tool there. A script needs NOPASSWD in sudoers",
+        )
+    }
+
     pub fn get(&self) -> Option<String> {
         match &*lock(&self.0) {
             Knowledge::Given(password) => Some(password.clone()),
@@ -112,6 +115,11 @@ impl Password {
     pub fn was_wrong(&self) -> bool {
         matches!(*lock(&self.0), Knowledge::Wrong)
     }
+}
+
+/// Whether sudo has said that it cannot go on without a password.
+pub fn wants_password(words: &str) -> bool {
+    WANTS_PASSWORD.iter().any(|refusal| words.contains(refusal))
 }
 
 impl fmt::Debug for Password {

@@ -52,6 +52,11 @@ fn a_list_or_a_group_with_a_mistake_runs_nowhere() {
     }
     assert_has(&run.stderr, "a group's name");
     assert_eq!(connections(&world), 0);
+
+    world.config(&format!("{GROUPS}[hosts.web]\naccess = 'read-only'\n"));
+    let listed = world.myco(["hosts", "list"]).run();
+    assert_has(&listed.stderr, "applies to no member of the group `web`");
+    assert_has(&listed.stdout, "all (db,web)");
 }
 
 #[test]

@@ -134,7 +134,11 @@ fn without_a_password_nothing_is_done_and_a_later_undo_asks_for_it() {
     world.config(ALLOWED);
     let (file, name) = roots_file(&world);
     let edit = || replace(&name, "2", "8").on("web/sudo");
-    assert_failed(&world.run([edit()]).results[0], "sudo needs a password");
+    let run = world.run([edit(), edit(), bash("sudo true").on("web")]);
+    assert_failed(&run.results[0], "sudo needs a password");
+    assert_failed(&run.results[1], "sudo needs a password");
+    assert_has(&run.results[2].text, "set `host` to web/sudo");
+    assert_eq!(connections(&world), 2, "sudo is tried once, and the user's own host once");
 
     let mut terminal = world.repl().script([edit(), say("Gave up"), edit(), say("Edited")]).terminal();
     terminal.enter("go").expect("hidden").press("half-typed").press("\x04").expect("Gave up");
@@ -146,6 +150,31 @@ fn without_a_password_nothing_is_done_and_a_later_undo_asks_for_it() {
     let mut terminal = world.repl().args(["-c"]).terminal();
     terminal.enter("/undo").expect("hidden").enter(SUDO_PASSWORD).expect("Undid");
     assert_eq!(world.read(&file), "workers = 2\n");
+}
+
+#[test]
+fn a_resumed_session_asks_for_the_password_to_learn_of_roots_job() {
+    let world = World::new();
+    let web = world.sudo_remote("web", Sudo::WithPassword);
+    world.config(ALLOWED);
+    let job = start_job("j", "echo $$ > pid; until [ -e stop ]; do sleep 0.1; done; echo fin$((1+1))");
+    let mut terminal = world.repl().script([job.on("web/sudo"), say("Started")]).terminal();
+    terminal.enter("go").expect("hidden").enter(SUDO_PASSWORD).expect("Started").leave();
+    world.write(web.path("stop"), "");
+    wait_for_death(wait_for_pid(web.path("pid")));
+
+    let mut terminal = world.repl().args(["-c"]).terminal();
+    terminal.enter("how did it go?").expect("hidden").enter(SUDO_PASSWORD);
+    wait_until("the job's end", || world.model.main_requests().last().unwrap().raw.contains("fin2"));
+}
+
+#[test]
+fn calls_to_a_host_and_to_its_root_keep_their_order() {
+    let world = World::new();
+    world.sudo_remote("web", Sudo::WithoutPassword);
+    world.config(ALLOWED);
+    let reply = together([bash("sleep 1; echo written > file").on("web/sudo"), bash("cat file").on("web")]);
+    assert_ok(&world.run([reply]).results[1], "written");
 }
 
 #[test]

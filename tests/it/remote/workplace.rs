@@ -26,6 +26,7 @@ fn tools_mentions_checks_and_guidance_go_to_the_place_of_work() {
         let first = &run.requests[0];
         assert_has(&first.latest, "REMOTE-SOURCE");
         assert_has(&first.system, &format!("on {}, in {}", remote.alias, remote.path("study").display()));
+        assert_eq!(first.system.matches("# Hosts").count(), 1);
         assert_has(&first.system, "own habits");
         assert_lacks(&first.system, "laptop's project");
         assert_eq!(run.last_request().raw.matches("seven spaces").count(), 1);
