@@ -17,9 +17,10 @@ run: build
 demo: build
 	@fixtures/demo/run target/release/myco
 
+# At a fixed address the host needs no table of relocations, which would be a twentieth of its size.
 host:
 	$(CARGO) rustc --locked --profile host --no-default-features --features index --bin myco \
-		$(if $(TARGET),--target $(TARGET)) -- -C target-feature=+crt-static
+		$(if $(TARGET),--target $(TARGET)) -- -C target-feature=+crt-static -C relocation-model=static
 
 dist: build
 	rm -rf target/dist target/dist-hosts

@@ -2,6 +2,7 @@
 
 mod cancel;
 pub mod child;
+pub mod compare;
 pub mod disk;
 mod environment;
 pub mod files;

@@ -34,7 +34,7 @@ pub use self::plugins::{Plugin, PluginPlace, Plugins};
 pub use self::settings::*;
 pub use self::variables::Variables;
 pub use self::vendor::{is_vendor, vendor_of};
-pub use crate::base::{Environment, Secrets};
+pub use crate::base::{Environment, Secrets, compare};
 
 use self::disabled::DisabledName;
 use self::dotenv::DotEnv;
@@ -307,5 +307,5 @@ fn model_doubt(layers: &[Layer], settings: &Settings, flags: &Flags, site: &Site
 fn closest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let names: Vec<&str> = names.into_iter().collect();
     let word = text::head(word, 100).to_lowercase();
-    similar::get_close_matches(word.as_str(), &names, 1, 0.75).first().copied()
+    compare::closest(&word, &names)
 }

@@ -86,7 +86,7 @@ fn build_for(
     cargo.env(format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace('-', "_")), "rust-lld");
     cargo.env("CARGO_NET_GIT_FETCH_WITH_CLI", "true");
     // Flags such as `target-cpu=native` are meant for this machine.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static");
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static\x1f-Crelocation-model=static");
     scratch.run(&mut cargo, BUILD_LIMIT, |line| show_progress(line, events))?;
 
     let built = root.join("bin/myco");

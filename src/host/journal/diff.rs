@@ -1,18 +1,13 @@
 //! Unified diffs, for people to read.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
-use similar::TextDiff;
 
 use super::change::{Before, Change};
 use super::disk::Occupant;
-use crate::base::Site;
+use crate::base::{Site, compare};
 use crate::host::document::Document;
-
-/// Past this, the diff is still right but no longer the shortest.
-const MAX_TIME: Duration = Duration::from_secs(1);
 
 pub struct Counts {
     pub added: usize,
@@ -45,8 +40,7 @@ pub fn between(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
     }
     let old = String::from_utf8_lossy(&old);
     let new = String::from_utf8_lossy(&new);
-    let diff = TextDiff::configure().timeout(MAX_TIME).diff_lines(&*old, &*new);
-    header + &diff.unified_diff().to_string().replace("\r\n", "\n")
+    header + &compare::unified(&old, &new).replace("\r\n", "\n")
 }
 
 /// From before the first change in `history` to the present state of `path`.

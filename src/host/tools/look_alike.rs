@@ -3,9 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use similar::{DiffTag, TextDiff};
+use similar::DiffTag;
 
-use crate::base::Site;
+use crate::base::{Site, compare};
 
 /// How many names of a folder are compared with a missing one.
 const MAX_SIBLINGS: usize = 5000;
@@ -30,8 +30,7 @@ pub fn plain_text(text: &str) -> String {
 pub fn difference(real: &str, written: &str) -> Option<String> {
     let real_characters: Vec<char> = real.chars().collect();
     let written_characters: Vec<char> = written.chars().collect();
-    let diff = TextDiff::from_chars(real, written);
-    for operation in diff.ops() {
+    for operation in compare::character_steps(real, written) {
         let (tag, in_real, in_written) = operation.as_tag_tuple();
         let is_outside_written =
             in_written.is_empty() && [0, written_characters.len()].contains(&in_written.start);
@@ -84,9 +83,7 @@ pub fn suggestion(site: &Site, missing: &Path) -> String {
 
     let simplified = |name: &str| plain_text(name).to_lowercase();
     let same_but_for_look = names.iter().copied().find(|name| simplified(name) == simplified(&wanted));
-    let Some(close) =
-        same_but_for_look.or_else(|| similar::get_close_matches(&*wanted, &names, 1, 0.75).pop())
-    else {
+    let Some(close) = same_but_for_look.or_else(|| compare::closest(&wanted, &names)) else {
         return String::new();
     };
     let mut sentence = if misspelt == missing {

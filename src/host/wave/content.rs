@@ -2,18 +2,15 @@
 //! reads a wave's files before they land. No message here quotes them.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use similar::{DiffOp, TextDiff};
+use similar::DiffOp;
 
-use crate::base::text;
+use crate::base::{compare, text};
 use crate::host::document::new_placeholder;
 
 /// Of a smaller file, a tenth is only a line or two.
 const SUBSTANTIAL_BYTES: usize = 512;
-/// Past this, a diff is still right but no longer the shortest.
-const MAX_DIFF_TIME: Duration = Duration::from_secs(1);
 
 pub struct LineCounts {
     pub added: usize,
@@ -110,6 +107,5 @@ fn dropped_lines(old: &[&str], new: &[&str]) -> usize {
 
 /// The stretches in which two texts differ.
 fn hunks(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
-    let diff = TextDiff::configure().timeout(MAX_DIFF_TIME).diff_slices(old, new);
-    diff.ops().iter().filter(|op| !matches!(op, DiffOp::Equal { .. })).copied().collect()
+    compare::steps(old, new).into_iter().filter(|step| !matches!(step, DiffOp::Equal { .. })).collect()
 }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use anstyle::Style;
-use similar::{Algorithm, DiffOp};
+use similar::DiffOp;
 
 use super::highlight::Highlighter;
 use super::style::{BAD, BOLD, CODE, DIM, GOOD, PLAIN};
 use super::{Line, Page};
-use crate::base::text;
+use crate::base::{compare, text};
 pub use crate::host::journal::diff::{Counts, count};
 
 /// A longer line is not highlighted, and a call's diff clips it: a minified file must not fill the screen.
@@ -166,7 +166,7 @@ fn changed_words(old: &str, new: &str) -> Option<[Vec<Range<usize>>; 2]> {
     };
     let mut changed = [Vec::new(), Vec::new()];
     let mut kept_bytes = 0;
-    for step in similar::capture_diff_slices(Algorithm::Myers, &old_words, &new_words) {
+    for step in compare::steps(&old_words, &new_words) {
         if matches!(step, DiffOp::Equal { .. }) {
             kept_bytes += old_words[step.old_range()].iter().map(|word| word.trim().len()).sum::<usize>();
         } else {
