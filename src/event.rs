@@ -44,7 +44,7 @@ pub enum Event {
     ToolResult {
         agent: AgentRef,
         id: String,
-        output: ToolOutput,
+        output: Box<ToolOutput>,
     },
     /// A message that the user sent during the turn has joined the conversation.
     Steered(String),

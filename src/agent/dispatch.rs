@@ -109,8 +109,11 @@ impl Agent {
             output.text += &format!("\n[{}]", change.text);
             output.is_error |= change.is_left_out;
         }
-        let shown =
-            Event::ToolResult { agent: self.who.clone(), id: request.id.clone(), output: output.clone() };
+        let shown = Event::ToolResult {
+            agent: self.who.clone(),
+            id: request.id.clone(),
+            output: Box::new(output.clone()),
+        };
         // These are for the user's eyes, so only what a resume draws again is saved.
         output.diff.take_if(|diff| !self.who.is_main() || diff.len() > MAX_SAVED_DIFF_BYTES);
         output.groups.clear();

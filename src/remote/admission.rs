@@ -193,6 +193,10 @@ impl Admission<'_> {
         }
         let needed_hosts: Vec<_> = needed.iter().map(|index| hosts[*index].clone()).collect();
         let links = self.harness.attach_all(&needed_hosts, self.call);
+        if self.plan.origin == Origin::Model && self.call.cancel.is_cancelled() {
+            let message = "Not started on any host: the turn was interrupted.".into();
+            return Err(Refusal { fate: Fate::NotRun, message }.into());
+        }
         self.call.cancel.check()?;
         for (index, link) in needed.into_iter().zip(links) {
             match link {

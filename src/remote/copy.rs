@@ -85,7 +85,26 @@ impl Tool for CopyFile {
         let Input { from_path, to_path, .. } = tool::parse(input)?;
         let (from, targets) = self.enter_source(call)?;
         let source = Source::at(&from, &from_path)?;
-        let copy = |pass: &Pass, call: &Call| source.copy_to(&self.0.enter(pass, call)?, &to_path, call);
+        let plan = Plan { name: NAME.into(), ..self.plan(input)? };
+        let ask = |host: &str, effect, folder: &str, files| {
+            let folder = Target { place: Place::Host(host.into()), effect, subject: Subject::path(folder) };
+            self.0.ask_about_files(&plan, input, folder, files, call)
+        };
+        if let Source::Folder(folder) = &source {
+            ask(&from.host.name, Effect::Read, &from_path, folder.paths())?;
+        }
+        let copy = |pass: &Pass, call: &Call| {
+            let to = self.0.enter(pass, call)?;
+            match &source {
+                Source::File { from, path } => FileCopy::open(from, path, &to, &to_path)?.run(call),
+                Source::Folder(folder) => folder.copy_to(
+                    &to,
+                    &to_path,
+                    |files| ask(&pass.host, Effect::Write, &to_path, files),
+                    call,
+                ),
+            }
+        };
         if let [only] = targets {
             return Ok(ToolOutput { particulars: None, ..copy(only, call)? });
         }
@@ -133,13 +152,6 @@ impl<'a> Source<'a> {
         match self {
             Self::File { from, path } => FileCopy::open(from, path, to, to_path)?.preview(),
             Self::Folder(folder) => folder.preview(to, to_path),
-        }
-    }
-
-    fn copy_to(&self, to: &Entered, to_path: &str, call: &Call) -> Result<ToolOutput> {
-        match self {
-            Self::File { from, path } => FileCopy::open(from, path, to, to_path)?.run(call),
-            Self::Folder(folder) => folder.copy_to(to, to_path, call),
         }
     }
 }

@@ -9,7 +9,7 @@ use super::Harness;
 use super::admission::Admission;
 use crate::access::{Case, Hurdle, Visit};
 use crate::base::text;
-use crate::call::{Call, Fate, KnownAs, Origin, Plan, Refusal};
+use crate::call::{Call, Fate, KnownAs, Origin, Plan, Refusal, Subject, Target};
 use crate::hooks::{Answers, HookEvent, Occasion, known_as};
 use crate::tool::{MAX_RESULT_BYTES, ToolOutput};
 
@@ -69,6 +69,34 @@ impl Harness {
             visit.doubt = visit.doubt.take().or(change.doubt.clone());
         }
         admission.finish(&input, steps, hearing.notes)
+    }
+
+    /// For an admitted call on a folder, once it is known which `files` in it the call touches. The gate saw
+    /// only `folder`. If it put no question then, it now puts any that a rule wants about one of the files.
+    pub(super) fn ask_about_files(
+        &self,
+        plan: &Plan,
+        input: &Value,
+        folder: Target,
+        files: Vec<String>,
+        call: &Call,
+    ) -> Result<()> {
+        if files.is_empty() || self.gate.rules.is_empty() {
+            return Ok(());
+        }
+        let has_question =
+            |admission: &Admission| admission.visits.iter().any(|it| admission.needs_question(it));
+        let of_folder = Plan { targets: vec![folder], ..with_known_as(plan.clone(), input) };
+        if has_question(&self.admit(&of_folder, call)?) {
+            return Ok(());
+        }
+        let list = files.join("\n");
+        let of_files = of_folder.about(Subject::Paths(files));
+        let mut admission = self.admit(&of_files, call)?;
+        if has_question(&admission) {
+            admission.approve(&|_| Ok(text::clip(&list, MAX_RESULT_BYTES).into()))?;
+        }
+        Ok(())
     }
 }
 

@@ -3,6 +3,8 @@
 
 mod recording;
 
+use std::collections::HashMap;
+
 use anyhow::{Result, anyhow, ensure};
 
 pub(super) use self::recording::Recording;
@@ -65,7 +67,7 @@ impl Harness {
                 break;
             }
             found_turn = true;
-            hosts = self.journals(call)?;
+            hosts = self.journals_after(&hosts, call)?;
         }
         if sections.is_empty() {
             return Ok(nothing_to("undo", &hosts));
@@ -95,7 +97,7 @@ impl Harness {
         sections.extend(sections_of(&undid, &outcomes));
         sections.extend(unreached(&hosts));
         // The ledger must again know the last turn of each remote, in case it cannot be reached later.
-        let hosts = self.journals(call)?;
+        let hosts = self.journals_after(&hosts, call)?;
         let reached = hosts.iter().filter(|host| host.reached.is_ok());
         self.note_last_turns(reached.map(|host| (&host.name, host.last_turn)), call);
         Ok(Undone { report: join(sections), found_turn: true })
@@ -167,6 +169,13 @@ impl Harness {
 
     /// This machine and each remote in the session's ledger, all asked at once.
     fn journals(&self, call: &Call) -> Result<Vec<HostJournal>> {
+        self.journals_after(&[], call)
+    }
+
+    /// The same again. A host that could not be reached `before` would only cost another time-out.
+    fn journals_after(&self, before: &[HostJournal], call: &Call) -> Result<Vec<HostJournal>> {
+        let failures: HashMap<&String, &anyhow::Error> =
+            before.iter().filter_map(|host| Some((&host.name, host.reached.as_ref().err()?))).collect();
         let mut guesses = Vec::new();
         if !self.gate.level_of(&self.hosts.local.policy).off {
             guesses.push((LOCAL.to_owned(), None));
@@ -174,7 +183,10 @@ impl Harness {
         guesses.extend(self.session(call).ledger.read()?.writes);
         self.unlock(guesses.iter().map(|(name, _)| name), call);
         let hosts = at_once(&guesses, |(name, guess)| {
-            let reached = self.standing_on(name, call);
+            let reached = match failures.get(name) {
+                Some(error) => Err(anyhow!("{error:#}")),
+                None => self.standing_on(name, call),
+            };
             let last_turn = match &reached {
                 Ok((_, standing)) => standing.turns.last().copied(),
                 Err(_) => *guess,

@@ -75,8 +75,21 @@ impl<'a> Folder<'a> {
         Ok(head + &list("", &lines) + &list("\nNot copied:", &problems))
     }
 
-    pub fn copy_to(&self, to: &Entered, to_path: &str, call: &Call) -> Result<ToolOutput> {
+    /// Of all that is in it.
+    pub fn paths(&self) -> Vec<String> {
+        self.listing.entries.iter().map(|entry| join(self.path, &entry.path)).collect()
+    }
+
+    /// `allow` is given the paths that are about to be written, and may stop the copy.
+    pub fn copy_to(
+        &self,
+        to: &Entered,
+        to_path: &str,
+        allow: impl FnOnce(Vec<String>) -> Result<()>,
+        call: &Call,
+    ) -> Result<ToolOutput> {
         let Difference { to_send, same_files, problems } = self.difference(to, to_path)?;
+        allow(to_send.iter().map(|(entry, _)| join(to_path, &entry.path)).collect())?;
         let mut sending =
             Sending { folder: self, to, to_path, sent: Tally::default(), problems, notes: Vec::new() };
         let outcome = sending.send(to_send.into_iter().map(|(entry, _)| entry).collect(), call);

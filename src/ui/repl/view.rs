@@ -68,9 +68,9 @@ impl View {
                 let Some(EndedCall { call, took }) = self.activity.end_call(&agent, &id) else { return };
                 // Of a subagent's steps, only those that change the user's files are shown unasked.
                 if agent.is_main() || (output.diff.is_some() && !output.is_error) {
-                    self.show_call(call, output, took);
+                    self.show_call(call, *output, took);
                 } else {
-                    self.folded.add_call(call, output, took);
+                    self.folded.add_call(call, *output, took);
                 }
             }
             Event::Steered(text) => self.transcript.block(message::said(&text, page)),

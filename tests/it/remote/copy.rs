@@ -239,3 +239,20 @@ fn an_older_host_is_not_sent_a_folder() {
     assert_failed(&run.results[0], "too old to take a folder");
     assert_ok(&run.results[1], "Copied");
 }
+
+#[test]
+fn a_folders_copy_passes_by_no_question_about_a_file_in_it() {
+    let world = World::new();
+    world.config("[permissions]\nask = [\"Edit(./www/prod.conf)\", \"Read(./keys/private)\"]\n");
+    for file in ["plain/a", "site/prod.conf", "repo/.git/hooks/pre-commit", "keys/private"] {
+        world.write(file, "x");
+    }
+    let copies =
+        ["plain", "site", "repo", "keys"].map(|folder| copy_file(("local", folder), ("local", "www")));
+    let run = world.prompt("go").args(["--permission-mode", "acceptEdits"]).script(copies).run();
+    assert_ok(&run.results[0], "sent 1 file");
+    for refused in &run.results[1..] {
+        assert_failed(refused, "nobody to ask");
+    }
+    assert_eq!(world.files("www"), [world.path("www/a")]);
+}

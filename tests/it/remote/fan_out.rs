@@ -180,3 +180,28 @@ fn instructions_are_never_cut_and_those_without_room_come_with_the_next_result()
     assert_ok(&run.results[1], "Rule of h2.");
     assert_lacks(&run.results[1].text, "Rule of h0.");
 }
+
+#[test]
+fn an_edit_that_is_interrupted_while_its_hosts_connect_is_known_not_to_have_begun() {
+    let world = World::new();
+    let homes = world.stand_in_hosts(2, "echo $$ > pid; exec sleep 600");
+    world.config("attach_timeout_secs = 0\n");
+    let myco = world.prompt("go").script([create("conf", "x").on("h*")]).spawn();
+    wait_for_pid(homes[0].join("pid"));
+    myco.interrupt();
+    myco.wait();
+    world.prompt("and?").args(["-c"]).run();
+    assert_has(&results(&world)[0].text, "Not started on any host");
+}
+
+#[test]
+fn an_older_host_takes_part_in_a_batch_but_is_not_sent_until() {
+    let world = World::new();
+    rewrite_hello(&world, &world.remote("old"), r#"sed 's/"inputs"/"other"/'"#);
+    let run = world.run([
+        bash(WHERE).on("old,local").with("batch", 1),
+        start_job("j", "true").on("old").with("until", "x"),
+    ]);
+    assert_ok(&run.results[0], "2 succeeded");
+    assert_failed(&run.results[1], "too old to know `until`");
+}

@@ -185,3 +185,37 @@ fn a_prompt_that_begins_with_jobs_is_still_a_prompt() {
     let run = world.repl().args(["jobs", "are", "slow"]).stdin("").script([say("Let me look")]).run();
     assert_has(&run.last_request().user_text(), "jobs are slow");
 }
+
+/// Makes flock(2) fail for this process and its children, as on a network home with no lock service.
+#[cfg(target_os = "linux")]
+fn lose_file_locks() -> std::io::Result<()> {
+    let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut filter = [
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::SYS_flock as u32),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | libc::ENOLCK as u32),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
+    ];
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    rustix::thread::set_no_new_privs(true)?;
+    // SAFETY: the program and its filter outlive the call.
+    let status = unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &raw const program) };
+    if status == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn jobs_work_in_a_home_without_file_locks() {
+    use std::os::unix::process::CommandExt;
+
+    let world = World::new();
+    let script = [start_job("j", "sleep 600"), start_job("j", "true"), job("kill", "j")];
+    let mut myco = world.prompt("go").script(script).command();
+    // SAFETY: it makes only system calls.
+    assert!(unsafe { myco.pre_exec(lose_file_locks) }.output().unwrap().status.success());
+    let results = results(&world);
+    assert_has(&world.read("~/.myco/jobs/j/job.json"), r#""lacks_lock": true"#);
+    assert_ok(&results[0], "Job j: running");
+    assert_failed(&results[1], "still running");
+    assert_ok(&results[2], "Job j: killed");
+}
