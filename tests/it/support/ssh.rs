@@ -28,8 +28,10 @@ impl World {
         let server = format!(
             "HostKey {keys}/host\nAuthorizedKeysFile {keys}/user.pub\nStrictModes no\nUsePAM no\n\
              PermitUserRC no\nKexAlgorithms curve25519-sha256\nForceCommand {}\n\
-             SetEnv HOME={home} MACHINE={alias} PATH={SYSTEM_PATH}\n",
-            login.display()
+             SetEnv HOME={home} MACHINE={alias} PATH={SYSTEM_PATH} DOCKER_HOST={} KUBERNETES_MASTER={}\n",
+            login.display(),
+            self.model.url.replace("http:", "tcp:"),
+            self.model.url
         );
         let server = self.write(remote.file("sshd"), server);
         let proxy = format!(

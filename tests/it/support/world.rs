@@ -55,6 +55,9 @@ impl World {
             ("XAI_API_BASE_URL", format!("{}/v1", model.url)),
             // Whatever is aimed at the internet by mistake ends at the model server.
             ("HTTPS_PROXY", model.url.clone()),
+            // So does a real client of an engine, if it is ever found in place of its stand-in.
+            ("DOCKER_HOST", model.url.replace("http:", "tcp:")),
+            ("KUBERNETES_MASTER", model.url.clone()),
         ];
         let env = Mutex::new(env.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
         let world = Self { root, home, project, bin, model, env, _dir: dir };
