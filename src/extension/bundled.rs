@@ -108,13 +108,13 @@ impl BundledSkill {
     }
 }
 
-/// Whether nothing is at `folder`, or an empty folder that is no link.
+/// Whether nothing is at `folder`, or a folder that is no link and holds only what a kill has left.
 fn is_vacant(folder: &Path) -> bool {
     if folder.is_symlink() {
         return false;
     }
     match fs::read_dir(folder) {
-        Ok(mut entries) => entries.next().is_none(),
+        Ok(mut entries) => entries.all(|entry| entry.is_ok_and(|entry| files::is_temporary(&entry.path()))),
         Err(_) => !folder.exists(),
     }
 }

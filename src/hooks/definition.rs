@@ -178,7 +178,9 @@ impl Hook {
         match &self.matcher {
             _ if names.is_empty() => true,
             Matcher::Everything => true,
-            Matcher::Names(wanted) => wanted.iter().any(|wanted| names.contains(&wanted.as_str())),
+            Matcher::Names(wanted) => {
+                wanted.iter().any(|wanted| names.iter().any(|name| name.eq_ignore_ascii_case(wanted)))
+            }
             Matcher::Expression(expression) => names.iter().any(|name| expression.is_match(name)),
         }
     }

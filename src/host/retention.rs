@@ -31,6 +31,19 @@ pub fn prune(items: Vec<PathBuf>, limits: &Limits) {
     }
 }
 
+/// Removes those of `folders` in which nothing has changed for as long as `age`.
+#[cfg(feature = "agent")]
+pub fn remove_unused(folders: Vec<PathBuf>, age: Duration) {
+    let is_old =
+        |path: &Path| modified(path).is_some_and(|time| time.elapsed().is_ok_and(|since| since > age));
+    for folder in folders {
+        let mut entries = ignore::WalkBuilder::new(&folder).standard_filters(false).build();
+        if entries.all(|entry| entry.is_ok_and(|entry| is_old(entry.path()))) {
+            let _ = fs::remove_dir_all(&folder);
+        }
+    }
+}
+
 /// What `dir` holds; nothing if it is missing.
 pub fn list(dir: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(dir) else { return Vec::new() };

@@ -34,6 +34,9 @@ pub const START: &str = "if command -v setsid >/dev/null; then setsid sh; else s
 const SURVEY: &str = r#"env; printf '\0'
 for name in .env .env.local; do [ -f $name ] && head -c 1048576 $name | tr -d '\0'; echo; done 2>/dev/null; printf '\0'"#;
 
+/// A journal is pruned when it is written to, which that of a container that is gone never is again.
+const UNUSED_RECORDS_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
+
 /// The tools and operations that touch a host only through its [`Site`]. Any other would act on this
 /// machine's files in the belief that they were the host's, so nothing is served unless it is listed.
 const PORTABLE: &[&str] = &[
@@ -106,6 +109,7 @@ impl ShHost {
         let survey = String::from_utf8_lossy(&survey);
         let mut parts = survey.split('\0');
         let mut next_part = || parts.next().unwrap_or_default();
+        retention::remove_unused(retention::list(&state_root(&route.origin.site)), UNUSED_RECORDS_AGE);
         let mut site = far_site(&sh, route, next_part(), next_part());
         for dir in &route.settings.writable {
             site.writable.push(sh.real_path(&site.resolve(dir))?);

@@ -204,9 +204,15 @@ impl Session {
             && self.store.is_some()
             && !had_warned
         {
-            self.events.warn(format!(
-                "The session is not being saved: {error:#}. It goes on in memory, and is saved once you mend that."
-            ));
+            let warning = match lock(&self.meta).kind {
+                Kind::Main => format!(
+                    "The session is not being saved: {error:#}. It goes on in memory, and is saved once you mend that."
+                ),
+                Kind::Subagent => format!(
+                    "A subagent's session is not being saved: {error:#}. What is unsaved when it ends is lost."
+                ),
+            };
+            self.events.warn(warning);
         }
     }
 }

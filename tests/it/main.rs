@@ -15,5 +15,6 @@ mod models;
 mod remote;
 mod repl;
 mod search;
+mod stored;
 mod tools;
 mod update;

@@ -115,7 +115,12 @@ impl Operation for Diff {
 pub fn install(services: &mut Services, site: &Arc<Site>) {
     let recorder = Arc::new(Recorder::new(site.clone()));
     let watcher = recorder.clone();
-    services.add_operation(move |Watch { dirs }, call| watcher.watch(&dirs, call));
+    let here = site.clone();
+    services.add_operation(move |Watch { dirs }, call| {
+        // A command such as `git add .` would take them for the user's.
+        pending::clear_abandoned(&here);
+        watcher.watch(&dirs, call)
+    });
     let settler = recorder.clone();
     services.add_operation(move |Settle {}, call| {
         settler.finish(call);

@@ -34,16 +34,10 @@ struct List {
 impl PendingDrafts {
     /// Notes the drafts that `targets` are about to get, having first removed those of dead processes.
     pub fn note<'a>(site: &Site, tag: &str, targets: impl IntoIterator<Item = &'a Path>) -> Self {
-        let dir = site.state_dir().join("drafts");
-        let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        retention::prune(retention::list(&dir), &KEPT);
-        for path in retention::list(&dir) {
-            clear_if_abandoned(site, &path, &machine);
-        }
-
+        clear_abandoned(site);
         let drafts = targets.into_iter().map(|target| disk::draft_path(target, tag)).collect();
-        let path = dir.join(format!("{}.json", short_id()));
-        match write_locked(&path, &List { version: VERSION, machine, drafts }) {
+        let path = lists_dir(site).join(format!("{}.json", short_id()));
+        match write_locked(&path, &List { version: VERSION, machine: this_machine(), drafts }) {
             Ok(file) => Self(Some((path, file))),
             Err(_) => {
                 let _ = fs::remove_file(&path);
@@ -61,6 +55,23 @@ impl Drop for PendingDrafts {
     }
 }
 
+/// Removes the drafts of processes that have died.
+pub(super) fn clear_abandoned(site: &Site) {
+    let lists = retention::list(&lists_dir(site));
+    for path in &lists {
+        clear_if_abandoned(site, path);
+    }
+    retention::prune(lists, &KEPT);
+}
+
+fn lists_dir(site: &Site) -> PathBuf {
+    site.state_dir().join("drafts")
+}
+
+fn this_machine() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
 fn write_locked(path: &Path, list: &List) -> Result<File> {
     let mut file = files::append_private(path)?;
     file.try_lock()?;
@@ -68,7 +79,7 @@ fn write_locked(path: &Path, list: &List) -> Result<File> {
     Ok(file)
 }
 
-fn clear_if_abandoned(site: &Site, path: &Path, machine: &str) {
+fn clear_if_abandoned(site: &Site, path: &Path) {
     // NFS grants the lock only on a file that is open for writing.
     let Ok(file) = File::options().append(true).open(path) else { return };
     if file.try_lock().is_err() {
@@ -76,7 +87,7 @@ fn clear_if_abandoned(site: &Site, path: &Path, machine: &str) {
     }
     // A list that cannot be read is still being begun, or is a newer myco's. Its age will see to it.
     let Ok(Some(list)) = retention::read_record::<List>(path, VERSION) else { return };
-    if list.machine != machine {
+    if list.machine != this_machine() {
         return;
     }
     let mut are_all_gone = true;

@@ -305,7 +305,7 @@ fn tasks_and_a_submission_of_format_2_open_whole() {
     let ids = ["c4e40000-0000-4000-8000-000000000001", "c4e40000-0000-4000-8000-000000000002"];
     for (name, id) in ["main", "worker"].into_iter().zip(ids) {
         for extension in ["json", "jsonl"] {
-            let sample = world.read(fixture(&format!("crew/{name}.{extension}")));
+            let sample = world.read(fixture(&format!("v2/crew/{name}.{extension}")));
             world.write(format!("~/.myco/session/c4/{id}.{extension}"), sample);
         }
     }

@@ -103,3 +103,14 @@ fn a_path_that_the_system_would_not_take_is_refused() {
     }
     assert!(!world.exists("a"));
 }
+
+#[test]
+fn a_list_of_visited_hosts_that_could_not_be_saved_is_saved_once_it_can_be() {
+    let world = World::new();
+    world.remote("far");
+    world.config("[hosts.far]\naccess = \"full\"");
+    world.write("~/.myco/visits", "in the way");
+    let run = world.run([create("a", "x").on("far"), bash("rm ~/.myco/visits"), create("b", "x").on("far")]);
+    assert_has(&run.stderr, "may miss a remote");
+    assert_eq!(world.files("~/.myco/visits").len(), 1);
+}

@@ -90,3 +90,33 @@ fn old_transcripts_and_lists_of_visited_hosts_go_when_new_ones_are_made() {
     world.run([create("f", "x").on("far"), call("subagent", json!({"prompt": "CHILD"}))]);
     assert_eq!(old.map(|path| path.exists()), [false, false]);
 }
+
+#[test]
+fn the_draft_of_a_killed_write_goes_before_a_command_can_see_it() {
+    let world = World::new();
+    kill_at_rename(&world, create("target", "x"));
+    assert_eq!(world.files(".").len(), 1);
+    assert_lacks(&world.run([bash("ls -A")]).results[0].text, ".tmp");
+}
+
+#[test]
+fn a_skill_whose_install_was_killed_is_not_taken_for_the_users_own() {
+    let world = World::new();
+    world.write("~/.myco/skills/grill-me/.myco-abcdef.tmp", "{");
+    world.myco(["skills"]).run();
+    assert!(world.exists("~/.myco/skills/grill-me/SKILL.md"));
+}
+
+#[test]
+fn the_undo_records_of_a_host_without_myco_go_once_it_is_no_longer_used() {
+    let world = World::new();
+    world.bare_remote("bare");
+    world.config("[hosts.bare]\nupload = false");
+    let [gone, used] =
+        ["gone", "used"].map(|host| world.write(format!("~/.myco/plain-sh/{host}/journal/a"), ""));
+    for path in gone.ancestors().take(3).chain(used.ancestors().skip(1).take(2)) {
+        make_old(path, 31);
+    }
+    world.run([bash("true").on("bare")]);
+    assert!(!world.exists("~/.myco/plain-sh/gone") && used.exists());
+}

@@ -161,7 +161,7 @@ fn a_stored_sign_in_of_the_first_format_is_read() {
     let world = World::new();
     let server = set_up(&world, "");
     echoed(&world);
-    fs::copy(fixture("auth/mcp/sign-in.json"), stored_file(&world)).unwrap();
+    fs::copy(fixture("v2/auth/mcp/sign-in.json"), stored_file(&world)).unwrap();
     assert_has(&world.myco(["mcp", "list"]).run().stdout, "signed in");
     assert_has(&echoed(&world), "sign in again");
     assert!(server.received("/token").is_empty());

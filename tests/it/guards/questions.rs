@@ -29,7 +29,7 @@ fn rules_that_were_saved_in_version_1_still_hold() {
     let hash = blake3::hash(world.project.to_str().unwrap().as_bytes()).to_string();
     world.write(
         format!("~/.myco/rules/project-{}.json", &hash[..16]),
-        std::fs::read(fixture("rules-v1.json")).unwrap(),
+        std::fs::read(fixture("v2/rules.json")).unwrap(),
     );
     assert_outcomes(under_ask(&world), &[(Outcome::Runs, &["ok a"]), (Outcome::Asks, &["other"])]);
 }

@@ -183,3 +183,10 @@ fn a_hook_can_end_the_turn_which_is_then_no_success() {
     assert_has(&run.stderr, "a hook ended the turn: enough");
     assert_eq!(run.requests.len(), 1);
 }
+
+#[test]
+fn a_guard_whose_matcher_is_in_another_case_still_guards() {
+    let world = World::new();
+    claude_settings(&world, "~", hook("PreToolUse", "edit|BASH", "echo not here >&2; exit 2"));
+    assert_has(&world.run([bash("true")]).results[0].text, "not here");
+}

@@ -65,7 +65,7 @@ fn what_is_no_key_for_that_provider_is_not_stored() {
 #[test]
 fn the_stored_format_loads_and_a_damaged_file_is_named() {
     let world = without_keys();
-    world.write(FILE, world.read(fixture("auth/keys/anthropic.json")));
+    world.write(FILE, world.read(fixture("v2/auth/keys/anthropic.json")));
     assert_eq!(key_used(&world), "sk-ant-invented-for-a-fixture-5d1e");
     world.write(FILE, KEY);
     let error = world.myco(["-p", "go"]).exits(1).stderr;
