@@ -5,6 +5,9 @@ use serde_json::{Map, Value, json};
 use super::document::{Problem, Setting};
 use super::guards::{Verdict, WrittenRule};
 
+/// Each of OpenCode's rules lists the milder ones after it, which grows with the square of their number.
+const MAX_RULES_WITH_EXCEPTIONS: usize = 500;
+
 /// A setting of Claude Code's `settings.json`, or of Codex's `hooks.json`, which has the same shape.
 pub(super) fn from_claude_settings(setting: Setting, problems: &mut Vec<Problem>) -> Vec<Setting> {
     match (&setting.names()[..], &setting.value) {
@@ -102,10 +105,17 @@ pub fn opencode_rules(permission: &Value, source: &str, unreadable: &mut Vec<Str
         if texts.is_empty() && verdict != Verdict::Allow {
             unreadable.push(format!("permission.{tool}: myco has no such rule; not applied"));
         }
-        for earlier in rules.iter_mut().filter(|earlier| earlier.verdict > verdict) {
-            earlier.unless.extend(texts.iter().cloned());
+        if rules.len() < MAX_RULES_WITH_EXCEPTIONS {
+            for earlier in rules.iter_mut().filter(|earlier| earlier.verdict > verdict) {
+                earlier.unless.extend(texts.iter().cloned());
+            }
         }
         rules.extend(texts.iter().map(|text| WrittenRule::new(verdict, text, source)));
+    }
+    if rules.len() > MAX_RULES_WITH_EXCEPTIONS {
+        unreadable.push(format!(
+            "permission: past the first {MAX_RULES_WITH_EXCEPTIONS} rules, the strictest match wins and not the last"
+        ));
     }
     rules
 }

@@ -131,3 +131,16 @@ fn an_untrusted_projects_access_applies_only_where_it_tightens() {
     assert!(!world.exists(loose.path("made")) && !world.exists(tight.path("made")) && world.exists("made"));
     assert_lacks(&run.stderr, "not trusted");
 }
+
+#[test]
+fn past_the_limit_on_opencodes_rules_the_stricter_one_holds_and_the_user_is_told() {
+    let world = world_with_programs();
+    let mut bash_rules = json!({"ok *": "deny"});
+    for number in 0..500 {
+        bash_rules[format!("ok {number}")] = "allow".into();
+    }
+    world.write("opencode.json", json!({"permission": {"bash": bash_rules}}).to_string());
+    let run = world.run([bash("ok 0"), bash("ok 499")]);
+    assert_eq!(outcomes(&run), [Runs, Denied]);
+    assert_has(&run.stderr, "past the first 500 rules");
+}
