@@ -56,3 +56,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub fn short_id() -> String {
     format!("{:08x}", uuid::Uuid::new_v4().as_fields().0)
 }
+
+/// What this machine calls itself.
+pub fn this_machine() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}

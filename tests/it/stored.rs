@@ -53,8 +53,15 @@ fn the_note_of_the_last_used_session_beats_a_newer_one() {
 #[test]
 fn a_confined_job_and_a_scripted_one_are_reported() {
     let world = World::new();
-    world.sh(&format!("cd '{}' && cp -R jobs scripted-jobs ~/.myco/", fixture("v2").display()));
-    let run = world.run(["fit", "sweep"].map(|id| call("job", json!({"action": "status", "job_id": id}))));
+    let far_state = world.bare_remote("bare").path(".myco");
+    world.config("[hosts.bare]\nupload = false\naccess = \"full\"");
+    world.sh(&format!(
+        "cd '{}'; cp -R jobs ~/.myco/; mkdir -p '{far}'; cp -R scripted-jobs '{far}'",
+        fixture("v2").display(),
+        far = far_state.display()
+    ));
+    let status = |id| call("job", json!({"action": "status", "job_id": id}));
+    let run = world.run([status("fit"), status("sweep").on("bare")]);
     for (result, wanted) in
         run.results.iter().zip([["exit code 4", "loss 0.5"], ["exit code 5", "loss 0.75"]])
     {

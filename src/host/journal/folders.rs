@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::change::{Content, NewChange};
 use super::disk::{self, Draft, Occupant};
+use super::pending::PendingDrafts;
 use super::store::Cause;
 use super::writer::Writer;
 use crate::base::files;
@@ -20,11 +21,13 @@ impl Writer<'_> {
         let change =
             NewChange { path: first.clone(), old: None, after_hash: None, after_mode: None, made_dirs };
         let entry = self.record(Cause::Write, None, [Ok(change)]).context("the journal cannot be written")?;
-        for (path, mode) in folders {
+        let drafts: Vec<PathBuf> = folders.iter().map(|(path, _)| path.join("draft")).collect();
+        let _pending = PendingDrafts::note(self.site, entry.tag(), drafts.iter().map(PathBuf::as_path));
+        for ((path, mode), draft) in folders.iter().zip(&drafts) {
             self.call.cancel.check()?;
             let make = || {
                 // A draft makes the folders on its way without following a link, and is gone at once.
-                Draft::create(self.site, &path.join("draft"), entry.tag(), files::PRIVATE)?;
+                Draft::create(self.site, draft, entry.tag(), files::PRIVATE)?;
                 disk::set_mode(self.site, path, *mode)
             };
             make().with_context(|| format!("cannot make {}", self.site.show(path)))?;
@@ -47,6 +50,8 @@ impl Writer<'_> {
             })
         });
         let entry = self.record(Cause::Write, None, changes).context("the journal cannot be written")?;
+        let _pending =
+            PendingDrafts::note(self.site, entry.tag(), links.iter().map(|(path, _)| path.as_path()));
         for (path, target) in links {
             disk::replace_with_link(self.site, path, entry.tag(), target.as_bytes())
                 .with_context(|| format!("cannot make the link {}", self.site.show(path)))?;

@@ -12,7 +12,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::disk;
-use crate::base::{Site, files, short_id};
+use crate::base::{Site, files, short_id, this_machine};
 use crate::host::retention::{self, Limits};
 
 const VERSION: u32 = 1;
@@ -66,10 +66,6 @@ pub(super) fn clear_abandoned(site: &Site) {
 
 fn lists_dir(site: &Site) -> PathBuf {
     site.state_dir().join("drafts")
-}
-
-fn this_machine() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 fn write_locked(path: &Path, list: &List) -> Result<File> {

@@ -35,8 +35,3 @@ impl<'a> Owner<'a> {
 pub fn id_in(folder: &str) -> &str {
     folder.split_once('@').map_or(folder, |(id, _)| id)
 }
-
-/// What this machine calls itself.
-pub fn this_machine() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
-}

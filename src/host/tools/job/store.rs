@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Summary;
 use super::owner::{self, Owner};
-use crate::base::{Site, files, short_id, text};
+use crate::base::{Site, files, short_id, text, this_machine};
 use crate::call::{AgentRef, Confinement};
 use crate::host::retention::{self, Limits};
 use crate::host::tools::shell;
@@ -150,7 +150,7 @@ impl Job {
     }
 
     pub fn is_on_this_machine(&self) -> bool {
-        self.record.machine.as_ref().is_none_or(|machine| *machine == owner::this_machine())
+        self.record.machine.as_ref().is_none_or(|machine| *machine == this_machine())
     }
 
     pub fn is_running(&self) -> bool {

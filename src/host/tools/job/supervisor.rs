@@ -13,12 +13,12 @@ use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
+use super::Order;
 use super::log::Log;
 use super::store::{Job, Record, VERSION};
 use super::until::LineFinder;
-use super::{Order, owner};
-use crate::base::Site;
 use crate::base::child::{self, Group, Streams, poll_until};
+use crate::base::{Site, this_machine};
 use crate::call::Call;
 use crate::host::sandbox;
 use crate::host::tools::{pipe, shell, survivors};
@@ -96,7 +96,7 @@ pub(super) fn launch(site: &Site, order: &Order, call: &Call) -> Result<()> {
         agent: call.agent.clone(),
         started: jiff::Timestamp::now(),
         until: until.map(Into::into),
-        machine: Some(owner::this_machine()),
+        machine: Some(this_machine()),
         lacks_lock: false,
     };
     let (job, lock) = Job::create(site, id, record)?;
