@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use crate::report::*;
 use crate::support::*;
 
+/// Each host's reaper reads all processes at its end. On one shared table a thousand of them take minutes.
+const OWN_PROCESS_TABLE: &str = r#"exec unshare --map-root-user -pf --kill-child --mount-proc sh -c "$*""#;
 const DEAD_HOSTS: usize = 300;
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -34,7 +36,7 @@ pub fn thousand() {
 
 fn costs_of(count: usize) -> Costs {
     let world = World::new();
-    world.stand_in_hosts(count, "");
+    world.stand_in_hosts(count, OWN_PROCESS_TABLE);
     let mut talk = world.prompt("go").patience(Duration::from_secs(600)).talk();
     let all_well = format!("{count} succeeded");
     let cpu_before = cpu_time(talk.myco.pid());
