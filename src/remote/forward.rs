@@ -247,3 +247,18 @@ impl fmt::Display for Forward {
         write!(f, "{} is at http://127.0.0.1:{}", text::literal(&self.target.to_string()), self.local_port)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn any_target_that_is_taken_means_the_same_as_it_is_shown() {
+        fuzz::check(&["gpu:", "node1:", ":", "80", "0", "65536", "+", "-"], |written| {
+            if let Ok(target) = Target::parse(written) {
+                assert!(target.port > 0 && Target::parse(&target.to_string()).unwrap() == target);
+            }
+        });
+    }
+}

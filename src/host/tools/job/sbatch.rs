@@ -82,3 +82,22 @@ fn lacks_value(option: &str) -> bool {
 fn with_value(option: &str, value: &str) -> String {
     if option.starts_with("--") { format!("{option}={value}") } else { format!("{option}{value}") }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn whatever_is_taken_is_all_options_so_that_none_passes_for_the_script() {
+        fuzz::check(&[",", ",-", ",--", "time", "=", "p", "1:00"], |items| {
+            let options: Vec<String> = items.split(',').map(String::from).collect();
+            assert!(
+                words_of(&options)
+                    .unwrap_or_default()
+                    .iter()
+                    .all(|word| word.starts_with('-') && word != "--")
+            );
+        });
+    }
+}

@@ -96,3 +96,20 @@ fn parse_exit(line: &str) -> Option<(i32, i64)> {
     let (code, time) = line.split_once(' ')?;
     Some((code.parse().ok()?, time.parse().ok()?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::fuzz;
+
+    #[test]
+    fn no_other_facts_make_a_success_of_a_job_with_a_failed_task() {
+        let pieces =
+            ["\nqueue ", "\nexit ", "\nexit 0 9", "\nstop ", "COMPLETED", "FAILED", "PENDING", "0", "-1"];
+        fuzz::check(&pieces, |others| {
+            let printed = format!("{others}\nexit 3 9\n{others}");
+            let facts = Facts(printed.lines().filter_map(|line| line.split_once(' ')).collect());
+            assert!(!matches!(facts.state(), State::Ended(End { exit_code: Some(0) | None, .. })));
+        });
+    }
+}
