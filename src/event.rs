@@ -10,7 +10,7 @@ use crate::base::{Cancel, Cancelled};
 use crate::call::{AgentRef, Call, Plan};
 use crate::tool::ToolOutput;
 
-#[expect(clippy::large_enum_variant, reason = "events are passed on one at a time, and never stored")]
+#[cfg_attr(feature = "agent", expect(clippy::large_enum_variant, reason = "events are never stored"))]
 pub enum Event {
     /// A request went to the model.
     Asking {
