@@ -202,7 +202,7 @@ impl Pending {
     }
 
     fn run(&self, tools: &Toolbox) -> ToolOutput {
-        let default_host = Some(tools.harness().default_host()).filter(|host| host != LOCAL);
+        let default_host = Some(tools.switchboard().default_host()).filter(|host| host != LOCAL);
         // A worker in a worktree stays on this machine wherever the place of work is.
         let went_there =
             |host: &String| self.plan.targets.iter().any(|it| it.place == Place::Host(host.clone()));

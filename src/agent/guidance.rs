@@ -25,7 +25,7 @@ impl Agent {
             return Guidance::default();
         }
         let mut finder = Finder::new(&self.config.site);
-        let Some(of_project) = self.profile.tools.harness().workplace_guidance() else {
+        let Some(of_project) = self.profile.tools.switchboard().workplace_guidance() else {
             return finder.at_start();
         };
         let mut guidance = finder.of_user();

@@ -10,7 +10,7 @@ use crate::call::{Call, Effect, LOCAL, Permit, Plan, Refusal, Subject};
 use crate::config::Secrets;
 use crate::hooks::{Hooks, known_as};
 use crate::model::message::ToolCall;
-use crate::remote::{Harness, Steps};
+use crate::remote::{Steps, Switchboard};
 use crate::tool::{self, Tool, ToolOutput, ToolSpec, Understood};
 
 /// An agent's allow-list: a call of any other tool is refused.
@@ -19,7 +19,7 @@ pub struct Toolbox {
     /// The whole spec of each tool, in the same order. A model may be told less.
     specs: Vec<ToolSpec>,
     limits: RoleLimits,
-    harness: Arc<Harness>,
+    switchboard: Arc<Switchboard>,
 }
 
 /// Which parts of its tools an agent may use.
@@ -34,7 +34,7 @@ impl Toolbox {
         offered: impl IntoIterator<Item = Arc<dyn Tool>>,
         allows: impl Fn(&str) -> bool,
         limits: RoleLimits,
-        harness: Arc<Harness>,
+        switchboard: Arc<Switchboard>,
     ) -> Self {
         let mut tools = Vec::new();
         let mut specs = Vec::new();
@@ -49,7 +49,7 @@ impl Toolbox {
                 specs.push(spec);
             }
         }
-        Self { tools, specs, limits, harness }
+        Self { tools, specs, limits, switchboard }
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<dyn Tool>> {
@@ -81,7 +81,7 @@ impl Toolbox {
 
     /// What the user's settings allow on the local host.
     pub fn local_level(&self) -> Permit {
-        self.harness.level_on(LOCAL).unwrap_or_default()
+        self.switchboard.level_on(LOCAL).unwrap_or_default()
     }
 
     /// Whether the agent can launch others.
@@ -132,13 +132,13 @@ impl Toolbox {
             preview: &|input, call| tool.preview(input, call),
             run: &|input, call| tool.run(input, call),
         };
-        self.harness.carry_out(plan, input, call, &steps)
+        self.switchboard.carry_out(plan, input, call, &steps)
     }
 
     /// Whether the call is a view or a search that the gate lets pass with no question and no hook.
     pub(super) fn may_start_early(&self, plan: &Plan, input: &Value, call: &Call) -> bool {
         let names_files = plan.targets.iter().all(|target| !target.subject.paths().is_empty());
-        plan.only(Effect::Read) && names_files && self.harness.admits_quietly(plan, input, call)
+        plan.only(Effect::Read) && names_files && self.switchboard.admits_quietly(plan, input, call)
     }
 
     /// Tells the tool that the model will never see the result of `request`.
@@ -150,18 +150,18 @@ impl Toolbox {
         }
     }
 
-    pub(super) fn harness(&self) -> &Harness {
-        &self.harness
+    pub(super) fn switchboard(&self) -> &Switchboard {
+        &self.switchboard
     }
 
     pub(super) fn hooks(&self) -> &Hooks {
-        self.harness.hooks()
+        self.switchboard.hooks()
     }
 
     /// Whether a rule denies every call of the tool, so that the model need not hear of it.
     fn is_withdrawn(&self, name: &str) -> bool {
         let names: Vec<&str> = [name].into_iter().chain(known_as::tool_name(name)).collect();
-        self.harness.gate().rules.withdraws(&names)
+        self.switchboard.gate().rules.withdraws(&names)
     }
 
     fn check_limits(&self, tool: &dyn Tool, plan: &Plan) -> Result<(), Refusal> {

@@ -150,7 +150,7 @@ impl Agent {
     /// A note on the situation, unless the newest one that the model can see says the same.
     fn new_situation(&self, turn: &Turn) -> Option<Note> {
         let permit = access::policy::combine(turn.permit, self.profile.tools.local_level());
-        let is_project_here = self.profile.tools.harness().workplace().is_none();
+        let is_project_here = self.profile.tools.switchboard().workplace().is_none();
         let text = Situation { site: &self.config.site, permit, is_project_here, attended: turn.attended }
             .describe();
         let note = Note::new(NoteKind::Situation, text);

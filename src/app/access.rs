@@ -30,7 +30,7 @@ pub enum Mode {
 impl App {
     /// What the agent may do on `host`, in a word or two, plan mode aside.
     pub fn access_on(&self, host: &str) -> String {
-        let Some(permit) = self.commons.harness.level_on(host) else { return self.level().to_string() };
+        let Some(permit) = self.commons.switchboard.level_on(host) else { return self.level().to_string() };
         describe(permit.under(self.ceiling()).under(self.primary.access))
     }
 
@@ -65,7 +65,7 @@ impl App {
             is_planning == self.is_planning() || !self.is_in_turn(),
             "Plan mode can be entered or left once this turn has ended."
         );
-        self.commons.harness.gate().set_planning(is_planning);
+        self.commons.switchboard.gate().set_planning(is_planning);
         if mode == Mode::Ask {
             self.set_level(Access::Ask);
         } else if self.level() == Access::Ask {
@@ -130,13 +130,13 @@ impl App {
     }
 
     fn level(&self) -> Access {
-        let chosen = self.commons.harness.gate().ceiling();
+        let chosen = self.commons.switchboard.gate().ceiling();
         if is_wider(chosen, self.ceiling()) { self.ceiling() } else { chosen }
     }
 
     /// The gate reads the level at each call, so this binds a running turn and its tasks too.
     fn set_level(&self, level: Access) {
-        self.commons.harness.gate().set_ceiling(level);
+        self.commons.switchboard.gate().set_ceiling(level);
         let chosen = Some(level).filter(|level| *level != self.ceiling());
         self.current().session.update(|meta| meta.chosen_access = chosen);
     }
@@ -146,7 +146,7 @@ impl Turns<'_> {
     /// Returns what to tell the user.
     pub(super) fn set_plan(&mut self, on: bool) -> Result<&'static str> {
         ensure!(!on || self.app.options.done_when.is_empty(), NO_CHECKS_IN_PLAN_MODE);
-        self.app.commons.harness.gate().set_planning(on);
+        self.app.commons.switchboard.gate().set_planning(on);
         self.set_modes();
         Ok(match (on, self.conversation.crew.tasks.running()) {
             (false, _) => "Plan mode is off.",

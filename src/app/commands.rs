@@ -128,7 +128,7 @@ impl Turns<'_> {
     }
 
     fn redo(&mut self) -> Result<String> {
-        let redone = self.app.commons.harness.redo(&self.call())?;
+        let redone = self.app.commons.switchboard.redo(&self.call())?;
         if redone.found_turn {
             self.agent.tell(format!("The user brought back undone changes with /redo:\n{}", redone.report));
         }
@@ -136,7 +136,7 @@ impl Turns<'_> {
     }
 
     fn undo(&mut self) -> Result<String> {
-        let undone = self.app.commons.harness.undo(&self.call())?;
+        let undone = self.app.commons.switchboard.undo(&self.call())?;
         if undone.found_turn {
             self.agent.tell(format!("The user undid file edits of yours with /undo:\n{}", undone.report));
         }
@@ -195,11 +195,11 @@ impl Turns<'_> {
         let setup = Setup { commons, primary, budget, model, effort, access, host };
         let next = Conversation::open(session, setup).inspect_err(|_| {
             // The present session goes on, and so must its place of work. That was valid a moment ago.
-            let _ = commons.harness.set_workplace(present.host.as_deref().unwrap_or(LOCAL));
+            let _ = commons.switchboard.set_workplace(present.host.as_deref().unwrap_or(LOCAL));
         })?;
         *lock(&self.app.current) = Arc::new(next);
         self.conversation.leave();
-        commons.harness.end_session(self.conversation.session.id());
+        commons.switchboard.end_session(self.conversation.session.id());
         Ok(End::Switched)
     }
 

@@ -117,7 +117,7 @@ impl Conversation {
         let crew = Arc::new(Crew::new(commons.clone(), session.clone(), ledger.clone(), model.clone()));
         let todos = Arc::new(Todos::new(config.settings.todo_enforcer.clone(), events.clone()));
         let mut own: Vec<Arc<dyn Tool>> = vec![todos.clone(), Arc::new(SessionMetaTool(session.clone()))];
-        if commons.harness.gate().is_attended() {
+        if commons.switchboard.gate().is_attended() {
             own.push(Arc::new(AskUser(events.clone())));
         }
         let tools: Vec<_> = commons.tools.iter().cloned().chain(own).chain(crew.tools()).collect();
@@ -191,7 +191,7 @@ fn apply_ceiling(commons: &Commons, session: &Session, chosen: Option<Access>) {
     } else if chosen.is_none() && ceiling != Access::Full {
         commons.events.info(format!("This session keeps its {ceiling} access; --access names another."));
     }
-    commons.harness.gate().set_ceiling(level);
+    commons.switchboard.gate().set_ceiling(level);
 }
 
 pub fn last_answer(messages: &[Message]) -> String {

@@ -62,20 +62,20 @@ impl App {
             rule.agent = subagent.map(String::from);
             rule.hosts = (rule.verdict == Verdict::Allow).then(|| LOCAL.into());
         }
-        commons.harness.gate().rules.add(rules, &Span::Always);
-        commons.harness.hooks().add(&hooks);
+        commons.switchboard.gate().rules.add(rules, &Span::Always);
+        commons.switchboard.hooks().add(&hooks);
     }
 
     /// Whether there are questions for an allow rule to waive.
     fn asks_locally(&self) -> bool {
-        self.commons.harness.level_on(LOCAL).is_some_and(|level| level.under(self.ceiling()).asks)
+        self.commons.switchboard.level_on(LOCAL).is_some_and(|level| level.under(self.ceiling()).asks)
     }
 
     /// Tells the hooks that the session is over, if they know of it.
     pub(super) fn end_session_for_hooks(&self, reason: &str) {
         lock(&self.hook_state.idle).cancel();
         let Some(call) = lock(&self.hook_state.session).take() else { return };
-        let hooks = self.commons.harness.hooks();
+        let hooks = self.commons.switchboard.hooks();
         if let Ok(answers) = hooks.tell(HookEvent::SessionEnd, Some(reason), json!({"reason": reason}), &call)
         {
             hooks.show_objections(&answers, HookEvent::SessionEnd);
@@ -84,7 +84,7 @@ impl App {
 
     /// Lets the hooks add to `message`. The error is their reason why it must not be sent.
     pub(super) fn submit_to_hooks(&self, message: &mut UserMessage, call: &Call) -> Result<(), agent::End> {
-        let hooks = self.commons.harness.hooks();
+        let hooks = self.commons.switchboard.hooks();
         if !hooks.has(HookEvent::UserPromptSubmit) {
             return Ok(());
         }
@@ -118,13 +118,13 @@ impl Turns<'_> {
             hosts: Some(LOCAL.into()),
             ..WrittenRule::new(Verdict::Allow, text, &source)
         });
-        commons.harness.gate().rules.add(rules, &Span::Turn(self.turn.id.clone()));
+        commons.switchboard.gate().rules.add(rules, &Span::Turn(self.turn.id.clone()));
     }
 
     /// Runs the `SessionStart` hooks before a session's first input, when the user can interrupt them.
     pub(super) fn begin_for_hooks(&self) -> Result<(), agent::End> {
         let state = &self.app.hook_state;
-        let hooks = self.app.commons.harness.hooks();
+        let hooks = self.app.commons.switchboard.hooks();
         lock(&state.idle).cancel();
         if hooks.is_empty() || lock(&state.session).is_some() {
             return Ok(());
@@ -152,7 +152,7 @@ impl Turns<'_> {
         } else if self.turn.attended && self.turn.requests > 0 {
             let cancel = Cancel::new();
             *lock(&state.idle) = cancel.clone();
-            self.app.commons.harness.hooks().notify_when_idle(Call { cancel, ..self.call() });
+            self.app.commons.switchboard.hooks().notify_when_idle(Call { cancel, ..self.call() });
         }
     }
 }

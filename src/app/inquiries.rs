@@ -41,19 +41,19 @@ impl App {
             "help" => self.help(),
             "status" => self.status_report() + "\n\nBetween turns, /status also lists the instruction files.",
             "access" => self.access_command(command.arguments)?,
-            "hosts" => commons.harness.hosts_report(),
+            "hosts" => commons.switchboard.hosts_report(),
             "host" => self.describe_workplace(),
             "forward" if self.options.one_shot && !command.arguments.is_empty() => {
                 bail!("a forward ends with the session, so use /forward in the REPL")
             }
-            "forward" => commons.harness.forward_command(command.arguments, call)?,
+            "forward" => commons.switchboard.forward_command(command.arguments, call)?,
             "session" => reports::session(&conversation.session),
             "sessions" => Store::new(site).list().table(site, false, LISTED_SESSIONS),
             "title" => self.title(command.arguments),
             "effort" => reports::effort(*lock(&conversation.effort)),
             "cost" => reports::cost(&conversation.ledger, model.info()),
             "context" => reports::context_in_turn(conversation.gauge.tokens(), model.info().context_window),
-            "diff" => commons.harness.diff(call)?,
+            "diff" => commons.switchboard.diff(call)?,
             "copy" => self.copy(),
             "tasks" => conversation.crew.tasks.list(),
             "jobs" => self.jobs_command(command.arguments, call)?,

@@ -41,7 +41,7 @@ use crate::mcp::Servers;
 use crate::memory;
 use crate::model::Models;
 use crate::model::message::{Message, ToolCall};
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 use crate::schema::Schema;
 use crate::semantic::SemanticSearch;
 use crate::session::{self, Spend, Store};
@@ -168,9 +168,10 @@ impl App {
         if is_planning && !options.done_when.is_empty() {
             bail!(Usage(NO_CHECKS_IN_PLAN_MODE.into()));
         }
-        let harness = Harness::new(config.clone(), events.clone(), options.access, options.attended);
+        let switchboard = Switchboard::new(config.clone(), events.clone(), options.access, options.attended);
         let servers = Servers::new(config.clone(), options.attended.then(|| events.clone()));
-        let mut own: Vec<Arc<dyn Tool>> = vec![Arc::new(SemanticSearch::new(&config.site, harness.clone()))];
+        let mut own: Vec<Arc<dyn Tool>> =
+            vec![Arc::new(SemanticSearch::new(&config.site, switchboard.clone()))];
         own.extend(memory::tools(&config));
         own.push(Arc::new(session::List(Store::new(&config.site))));
         own.push(Arc::new(session::Search(Store::new(&config.site))));
@@ -178,17 +179,17 @@ impl App {
         own.extend(library.skill_tool());
         own.extend(servers.tool());
         let commons = Arc::new(Commons {
-            tools: [harness.tools(), own].concat(),
+            tools: [switchboard.tools(), own].concat(),
             roles: Roles::new(&config.settings, &library.agents, &primary),
             models: Models::new(config.clone()),
             offered: options.tools.clone(),
             config,
             events,
-            harness,
+            switchboard,
         });
         let budget = Arc::new(Budget::new(options.max_budget_usd));
         let current = Mutex::new(Arc::new(Conversation::first(&commons, &options, &primary, &budget)?));
-        commons.harness.gate().set_planning(is_planning);
+        commons.switchboard.gate().set_planning(is_planning);
         let app = Self {
             commons,
             options,
@@ -259,7 +260,7 @@ impl App {
     }
 
     pub fn host_names(&self) -> Vec<String> {
-        self.commons.harness.names()
+        self.commons.switchboard.names()
     }
 
     pub fn config(&self) -> &Arc<Config> {
@@ -270,7 +271,7 @@ impl App {
     pub fn close(&self) {
         self.current().close();
         self.end_session_for_hooks(if self.options.one_shot { "other" } else { "prompt_input_exit" });
-        self.commons.harness.shutdown();
+        self.commons.switchboard.shutdown();
         self.servers.shutdown();
     }
 
@@ -279,7 +280,7 @@ impl App {
     }
 
     fn is_planning(&self) -> bool {
-        self.commons.harness.gate().is_planning()
+        self.commons.switchboard.gate().is_planning()
     }
 }
 

@@ -15,7 +15,7 @@ impl App {
     /// Takes the user's own use of an MCP server through the gate. `detail` is the resource or the prompt.
     pub(super) fn admit_to_server(&self, server: &str, detail: &str, call: &Call) -> Result<Call> {
         let plan = Plan { origin: Origin::User, ..self.servers.plan(server, None, detail) };
-        self.commons.harness.admit(&plan, call)?.approve(&|_| Ok(plan.title.detail.clone()))
+        self.commons.switchboard.admit(&plan, call)?.approve(&|_| Ok(plan.title.detail.clone()))
     }
 }
 

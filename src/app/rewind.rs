@@ -93,7 +93,7 @@ impl Turns<'_> {
     }
 
     fn take_back_files(&mut self, request: &Request, extent: Extent) -> Result<String> {
-        let undone = self.app.commons.harness.undo_since(request.turn, &self.call())?;
+        let undone = self.app.commons.switchboard.undo_since(request.turn, &self.call())?;
         if undone.found_turn && extent == Extent::Files {
             self.agent.tell(format!("The user undid file edits of yours with /rewind:\n{}", undone.report));
         }

@@ -63,9 +63,9 @@ impl App {
             attached: UserMessage::default(),
         };
         turns.set_modes();
-        self.commons.harness.begin_turn(&call);
+        self.commons.switchboard.begin_turn(&call);
         let end = turns.begin_for_hooks().and_then(|()| act(&mut turns)).unwrap_or_else(End::from);
-        self.commons.harness.end_turn(&call);
+        self.commons.switchboard.end_turn(&call);
         turns.finish_for_hooks(&end);
         let requests = turns.turn.requests;
         // An interrupt must feel instant, and the next turn or the exit syncs anyway.
@@ -183,7 +183,7 @@ impl Turns<'_> {
         }
         self.conversation.todos.user_spoke();
         // Not on opening the session: looking at an old one must neither connect nor wake the agent.
-        self.app.commons.harness.resume_job_watch(&self.call());
+        self.app.commons.switchboard.resume_job_watch(&self.call());
         Ok(())
     }
 
@@ -227,7 +227,7 @@ impl Turns<'_> {
     }
 
     pub(super) fn converse(&mut self, mut message: UserMessage) -> Result<End, agent::End> {
-        self.app.commons.harness.enter_workplace(&self.call())?;
+        self.app.commons.switchboard.enter_workplace(&self.call())?;
         message.notes.extend(lock(&self.conversation.notes).drain(..).map(Note::from));
         let mut feedbacks = 0;
         let mut corrections = 0;
@@ -314,7 +314,7 @@ impl Turns<'_> {
         }
         let commons = &self.app.commons;
         let output =
-            commons.harness.run_command(&self.app.default_host(), command, Origin::User, &self.call())?;
+            commons.switchboard.run_command(&self.app.default_host(), command, Origin::User, &self.call())?;
         let output = text::fenced("", &output.text);
         let note = format!("The user ran this themselves:\n{}\n{output}", text::fenced("sh", command));
         self.agent.tell(Note::new(NoteKind::Attachment, note));

@@ -16,20 +16,20 @@ pub type RemoteLister = Box<dyn FnOnce(&Cancel) -> Result<ListedPaths> + Send>;
 impl App {
     /// `gpu:~/study`, or `None` while work is on this machine.
     pub fn workplace(&self) -> Option<String> {
-        self.commons.harness.workplace()
+        self.commons.switchboard.workplace()
     }
 
     pub fn default_host(&self) -> String {
-        self.commons.harness.default_host()
+        self.commons.switchboard.default_host()
     }
 
     pub fn remote_lister(&self, host: &str, request: ListPaths) -> RemoteLister {
-        let harness = self.commons.harness.clone();
+        let switchboard = self.commons.switchboard.clone();
         let host = host.to_owned();
         // No question may open under the user's fingers.
         let call = Call { attended: false, ..self.call_outside_turn(&Cancel::new()) };
         Box::new(move |cancel| {
-            harness.request(&host, &request, Origin::User, &Call { cancel: cancel.clone(), ..call })
+            switchboard.request(&host, &request, Origin::User, &Call { cancel: cancel.clone(), ..call })
         })
     }
 
@@ -48,9 +48,9 @@ impl Turns<'_> {
             self.conversation.crew.tasks.running() == 0,
             "background tasks are running, and their next calls would move too. Wait, or use /tasks cancel"
         );
-        let harness = &self.app.commons.harness;
-        harness.move_to(place, &self.call())?;
-        self.conversation.session.update(|meta| meta.host = harness.workplace());
+        let switchboard = &self.app.commons.switchboard;
+        switchboard.move_to(place, &self.call())?;
+        self.conversation.session.update(|meta| meta.host = switchboard.workplace());
         Ok(self.app.describe_workplace())
     }
 }
@@ -58,22 +58,22 @@ impl Turns<'_> {
 /// A session stays where it worked until `chosen` names another place. Otherwise the model, which has been
 /// leaving `host` out, would go on with the same paths and commands on this machine.
 pub fn apply(commons: &Commons, session: &Session, chosen: Option<&str>) -> Result<()> {
-    let harness = &commons.harness;
+    let switchboard = &commons.switchboard;
     let own = session.meta().host;
     match (chosen, &own) {
         (Some(place), _) => {
-            harness.set_workplace(place).map_err(|error| Usage(format!("--host: {error:#}")))?
+            switchboard.set_workplace(place).map_err(|error| Usage(format!("--host: {error:#}")))?
         }
         (None, Some(place)) => {
-            harness.set_workplace(place).with_context(|| {
+            switchboard.set_workplace(place).with_context(|| {
                 format!("this session works on {place}; `myco --resume ID --host NAME` names another host")
             })?;
             commons.events.info(format!("This session works on {place}; /host names another."));
         }
-        (None, None) => harness.set_workplace(LOCAL)?,
+        (None, None) => switchboard.set_workplace(LOCAL)?,
     }
-    if harness.workplace() != own {
-        session.update(|meta| meta.host = harness.workplace());
+    if switchboard.workplace() != own {
+        session.update(|meta| meta.host = switchboard.workplace());
     }
     Ok(())
 }

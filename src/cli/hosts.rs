@@ -10,7 +10,7 @@ use super::usage;
 use crate::base::text;
 use crate::config::Config;
 use crate::event::{Event, Events};
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 use crate::{ui, update};
 
 pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
@@ -19,18 +19,18 @@ pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
             eprintln!("{}", text::plain(&text));
         }
     });
-    let harness = Harness::new(config.clone(), events.clone(), None, false);
+    let switchboard = Switchboard::new(config.clone(), events.clone(), None, false);
     let words = args
         .iter()
         .flat_map(|word| word.strip_prefix("--binary=").map_or(vec![&**word], |path| vec!["--binary", path]));
     let is_alias = |word: &str| !word.starts_with('-');
     match words.collect::<Vec<_>>()[..] {
-        [] | ["list"] => ui::print_markdown(&harness.hosts_report(), config.color),
-        ["check"] => check(&harness, None)?,
-        ["check", alias] if is_alias(alias) => check(&harness, Some(alias))?,
-        ["install", alias] if is_alias(alias) => install(&harness, alias, None)?,
+        [] | ["list"] => ui::print_markdown(&switchboard.hosts_report(), config.color),
+        ["check"] => check(&switchboard, None)?,
+        ["check", alias] if is_alias(alias) => check(&switchboard, Some(alias))?,
+        ["install", alias] if is_alias(alias) => install(&switchboard, alias, None)?,
         ["install", alias, "--binary", path] | ["install", "--binary", path, alias] if is_alias(alias) => {
-            install(&harness, alias, Some(Path::new(path)))?;
+            install(&switchboard, alias, Some(Path::new(path)))?;
         }
         ["build"] => update::build_small_host(&config, None, &events)?,
         ["build", platform] => update::build_small_host(&config, Some(platform), &events)?,
@@ -39,14 +39,14 @@ pub fn run(config: Arc<Config>, args: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn check(harness: &Harness, selection: Option<&str>) -> Result<()> {
-    let failed = harness.check(selection, show)?;
+fn check(switchboard: &Switchboard, selection: Option<&str>) -> Result<()> {
+    let failed = switchboard.check(selection, show)?;
     ensure!(failed == 0, "{} cannot be used", text::count(failed, "host"));
     Ok(())
 }
 
-fn install(harness: &Harness, selection: &str, binary: Option<&Path>) -> Result<()> {
-    let failures = harness.install(selection, binary, show)?;
+fn install(switchboard: &Switchboard, selection: &str, binary: Option<&Path>) -> Result<()> {
+    let failures = switchboard.install(selection, binary, show)?;
     let messages: Vec<_> = failures.iter().map(|failure| format!("{failure:#}")).collect();
     ensure!(messages.is_empty(), messages.join("\n"));
     Ok(())

@@ -9,7 +9,7 @@ use super::{Usage, print};
 use crate::base::text;
 use crate::config::Config;
 use crate::event::{Event, Events};
-use crate::remote::{Harness, JobAction};
+use crate::remote::{JobAction, Switchboard};
 use crate::ui;
 
 const USAGE: &str = "usage: myco jobs [list | log ID | kill ID] [--host NAMES]";
@@ -33,20 +33,20 @@ pub fn run(config: Arc<Config>, arguments: &[String]) -> Result<()> {
             eprintln!("{}", text::plain(&text));
         }
     });
-    let harness = Harness::new(config.clone(), events, None, false);
+    let switchboard = Switchboard::new(config.clone(), events, None, false);
     let show = |report: &str| {
         print(&format!("{}\n", text::plain(report).trim_end()));
     };
     match words[..] {
         [] | ["list"] => {
-            let (mut table, have_all_answered) = harness.list_jobs_for_shell(hosts)?;
+            let (mut table, have_all_answered) = switchboard.list_jobs_for_shell(hosts)?;
             config.secrets.mask(&mut table);
             ui::print_markdown(&table, config.color);
             ensure!(have_all_answered, "not every host could be asked");
             Ok(())
         }
-        ["log", id] => harness.act_on_job_for_shell(JobAction::Log, id, hosts, show),
-        ["kill", id] => harness.act_on_job_for_shell(JobAction::Kill, id, hosts, show),
+        ["log", id] => switchboard.act_on_job_for_shell(JobAction::Log, id, hosts, show),
+        ["kill", id] => switchboard.act_on_job_for_shell(JobAction::Kill, id, hosts, show),
         _ => bail!(Usage(USAGE.into())),
     }
 }

@@ -27,7 +27,7 @@ impl Crew {
     pub fn read_change(&self, scope: Scope, call: &Call) -> Result<Option<Change>> {
         let max_bytes = MAX_DIFF_BYTES.min(self.main_model().info().context_window as usize);
         let call = self.admit_reading(&self.default_host(), call)?;
-        self.commons.harness.perform(&ReadChange { scope, max_bytes }, &call)
+        self.commons.switchboard.perform(&ReadChange { scope, max_bytes }, &call)
     }
 
     /// Until the user's next message, a subagent that reviews is shown this change.
@@ -57,8 +57,9 @@ impl Crew {
         let mut gaps = Vec::new();
 
         let request = ReadChange { scope, max_bytes };
-        let from_git =
-            self.admit_reading(&host, call).and_then(|call| self.commons.harness.perform(&request, &call));
+        let from_git = self
+            .admit_reading(&host, call)
+            .and_then(|call| self.commons.switchboard.perform(&request, &call));
         let is_in_repository = matches!(from_git, Ok(Some(_)));
         match from_git {
             Ok(Some(change)) if !change.text.is_empty() => {
@@ -72,11 +73,11 @@ impl Crew {
         }
 
         // The journal also knows of edits on other hosts, and outside any repository.
-        let has_other_hosts = self.commons.harness.names().iter().any(|name| *name != host);
+        let has_other_hosts = self.commons.switchboard.names().iter().any(|name| *name != host);
         if !is_in_repository || has_other_hosts {
             let diffs = self
                 .commons
-                .harness
+                .switchboard
                 .diffs(call)
                 .unwrap_or_else(|error| vec![("any host".into(), Err(error))]);
             for (edited_host, diff) in diffs {
@@ -122,7 +123,7 @@ impl Crew {
             ..plan.at(Place::Host(host.into()))
         };
         self.commons
-            .harness
+            .switchboard
             .admit(&plan, call)?
             .approve(&|_| Ok("Read the project's files for a model.".into()))
     }

@@ -31,7 +31,7 @@ use crate::event::Events;
 use crate::host::repository::Scope;
 use crate::model::message::Message;
 use crate::model::{Model, Models};
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 use crate::session::{Entry, Session};
 use crate::tool::{Tool, Verdict};
 
@@ -40,7 +40,7 @@ pub struct Commons {
     pub config: Arc<Config>,
     pub events: Events,
     pub models: Models,
-    pub harness: Arc<Harness>,
+    pub switchboard: Arc<Switchboard>,
     pub roles: Roles,
     /// Every tool that belongs to no one session.
     pub tools: Vec<Arc<dyn Tool>>,
@@ -172,6 +172,6 @@ impl Crew {
 
     /// The host that a task concerns when it names none.
     fn default_host(&self) -> String {
-        self.commons.harness.default_host()
+        self.commons.switchboard.default_host()
     }
 }

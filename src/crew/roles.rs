@@ -262,7 +262,7 @@ impl Role {
             may_edit: offered.may_edit && self.tools.may_edit,
             may_use_server: Box::new(move |server| both.iter().all(|toolset| toolset.has_server(server))),
         };
-        Arc::new(Toolbox::new(tools.into_iter().chain(needed), allows, limits, commons.harness.clone()))
+        Arc::new(Toolbox::new(tools.into_iter().chain(needed), allows, limits, commons.switchboard.clone()))
     }
 }
 

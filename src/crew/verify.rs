@@ -31,7 +31,8 @@ struct Finding {
 impl Crew {
     /// Runs the user's `--done-when` command. Returns what to tell the model, unless it passed.
     pub fn check_done(&self, command: &str, may_consult: bool, call: &Call) -> Result<Option<String>> {
-        let output = self.commons.harness.run_command(&self.default_host(), command, Origin::Check, call)?;
+        let output =
+            self.commons.switchboard.run_command(&self.default_host(), command, Origin::Check, call)?;
         if output.exit_code == Some(0) {
             self.commons.events.info("The check passed.");
             return Ok(None);
@@ -56,7 +57,12 @@ impl Crew {
             );
             assignment.brief.notes.push(note.into());
         }
-        Verification(self.commons.harness.request(&self.host_of(terms), &ReadState {}, Origin::Myco, call))
+        Verification(self.commons.switchboard.request(
+            &self.host_of(terms),
+            &ReadState {},
+            Origin::Myco,
+            call,
+        ))
     }
 
     /// Gives a finished verifier's record the verdict that the facts support, and leads its output with that.
@@ -135,7 +141,7 @@ impl Crew {
 
     fn why_stale(&self, record: &TaskRecord, state: &TrackedState, call: &Call) -> Option<String> {
         let request = ChangedSince { state: state.clone() };
-        match self.commons.harness.request(&self.host_of(&record.terms), &request, Origin::Myco, call) {
+        match self.commons.switchboard.request(&self.host_of(&record.terms), &request, Origin::Myco, call) {
             Ok(changed) if changed.is_empty() => None,
             Ok(changed) => Some(format!(
                 "These files changed after the verifier began: {}. Look at why, then verify again.",
@@ -153,7 +159,7 @@ impl Crew {
         for check in &record.terms.checks {
             (call.progress)(&format!("checking: {check}"));
             // A model chose the command, so it is asked about and confined as the verifier's own were.
-            let ran = self.commons.harness.run_command(&host, check, Origin::Model, call);
+            let ran = self.commons.switchboard.run_command(&host, check, Origin::Model, call);
             let output = ran.unwrap_or_else(|error| ToolOutput::from_error(&error));
             let (verdict, problem) = match output.exit_code {
                 Some(0) => continue,

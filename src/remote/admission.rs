@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::controller::Host;
 use super::link::Link;
 use super::root::runs_sudo;
-use super::{Harness, Steps};
+use super::{Steps, Switchboard};
 use crate::access::Visit;
 use crate::call::{
     Call, Confinement, Effect, Fate, LOCAL, Origin, Pass, Place, Plan, Refusal, Subject, Target,
@@ -23,7 +23,7 @@ const OWN_COMMAND_MS: u64 = 30 * 60 * 1000;
 
 /// A call that the levels allow, and that may still need the user's yes.
 pub struct Admission<'a> {
-    pub(super) harness: &'a Harness,
+    pub(super) switchboard: &'a Switchboard,
     pub(super) plan: &'a Plan,
     pub(super) call: &'a Call,
     pub(super) visits: Vec<Visit<'a>>,
@@ -36,7 +36,7 @@ pub struct Entered {
     pub call: Call,
 }
 
-impl Harness {
+impl Switchboard {
     /// Checks `plan` against every level that applies, and attaches the hosts whose answer the gate needs.
     pub fn admit<'a>(&'a self, plan: &'a Plan, call: &'a Call) -> Result<Admission<'a>> {
         let mut hosts = Vec::new();
@@ -53,7 +53,7 @@ impl Harness {
                 hosts.push(host);
             }
         }
-        let mut admission = Admission { harness: self, plan, call, visits };
+        let mut admission = Admission { switchboard: self, plan, call, visits };
         self.gate.check(plan, &mut admission.visits, &self.session(call).grants, call)?;
         for visit in &mut admission.visits {
             self.refuse_own_logins(plan, visit, call);
@@ -69,7 +69,7 @@ impl Harness {
         link.perform(operation, &call)
     }
 
-    /// What [`Harness::perform`] would do.
+    /// What [`Switchboard::perform`] would do.
     pub fn preview<Op: Operation>(&self, operation: &Op, call: &Call) -> Result<String> {
         let Entered { link, call, .. } = self.enter_only_host(call)?;
         link.run(Task::operation(operation)?.preview(), &call)
@@ -165,10 +165,12 @@ impl Admission<'_> {
     /// Puts the questions that the call needs, and returns it with its passes. `preview` gives the
     /// whole command or diff, and is called only if somebody is asked.
     pub fn approve(&mut self, preview: &dyn Fn(&Call) -> Result<String>) -> Result<Call> {
-        let harness = self.harness;
-        let grants = &harness.session(self.call).grants;
+        let switchboard = self.switchboard;
+        let grants = &switchboard.session(self.call).grants;
         let provisional = self.call_with_passes();
-        harness.gate.approve(self.plan, &mut self.visits, grants, self.call, &|| preview(&provisional))?;
+        switchboard
+            .gate
+            .approve(self.plan, &mut self.visits, grants, self.call, &|| preview(&provisional))?;
         self.stop_if_refused()?;
         if self.plan.origin == Origin::Model {
             self.record_remote_writes();
@@ -181,10 +183,10 @@ impl Admission<'_> {
     fn attach(&mut self, hosts: &[Arc<Host>]) -> Result<()> {
         let mut needed = Vec::new();
         for (index, visit) in self.visits.iter().enumerate().filter(|(_, visit)| visit.permit.is_ok()) {
-            self.harness.warn_of_surprises(&hosts[index]);
+            self.switchboard.warn_of_surprises(&hosts[index]);
             // Hooks are given a file's absolute path.
-            let is_for_hooks = !visit.target.subject.paths().is_empty() && !self.harness.hooks.is_empty();
-            let is_for_rules = self.harness.gate.needs_facts(self.plan, visit, self.call);
+            let is_for_hooks = !visit.target.subject.paths().is_empty() && !self.switchboard.hooks.is_empty();
+            let is_for_rules = self.switchboard.gate.needs_facts(self.plan, visit, self.call);
             let is_needed = visit.needs_kernel() || visit.target.effect == Effect::Write;
             // Hosts whose sudo wants a password share one question.
             if is_needed || is_for_rules || is_for_hooks || runs_sudo(&hosts[index]) {
@@ -192,7 +194,7 @@ impl Admission<'_> {
             }
         }
         let needed_hosts: Vec<_> = needed.iter().map(|index| hosts[*index].clone()).collect();
-        let links = self.harness.attach_all(&needed_hosts, self.call);
+        let links = self.switchboard.attach_all(&needed_hosts, self.call);
         if self.plan.origin == Origin::Model && self.call.cancel.is_cancelled() {
             let message = "Not started on any host: the turn was interrupted.".into();
             return Err(Refusal { fate: Fate::NotRun, message }.into());
@@ -204,8 +206,8 @@ impl Admission<'_> {
                     let visit = &mut self.visits[index];
                     note_what_is_enforced(visit, &link);
                     if link.put_directories(&mut visit.site) {
-                        self.harness.gate.apply_rules(self.plan, visit, self.call);
-                        self.harness.apply_rules_to_users_home(self.plan, visit, &link, self.call);
+                        self.switchboard.gate.apply_rules(self.plan, visit, self.call);
+                        self.switchboard.apply_rules_to_users_home(self.plan, visit, &link, self.call);
                     }
                     refuse_blind_search(visit, &link);
                 }
@@ -239,7 +241,7 @@ impl Admission<'_> {
         let hosts = self.visits.iter().filter(is_remote_write).map(|visit| visit.host.clone());
         let writes: Vec<_> = hosts.map(|host| (host, Some(turn))).collect();
         if !writes.is_empty() {
-            self.harness.record(self.call, |visits| visits.writes.extend(writes));
+            self.switchboard.record(self.call, |visits| visits.writes.extend(writes));
         }
     }
 

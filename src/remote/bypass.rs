@@ -8,7 +8,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::Harness;
+use super::Switchboard;
 use super::controller::Host;
 use super::fan_out::few_at_once;
 use super::transport::{Ssh, Transport};
@@ -42,7 +42,7 @@ pub struct AliasKind {
     aliases: Vec<Arc<Host>>,
 }
 
-impl Harness {
+impl Switchboard {
     fn alias_kinds(&self) -> Vec<AliasKind> {
         let mut kinds: Vec<AliasKind> = Vec::new();
         for alias in self.ssh_aliases(|_| true) {

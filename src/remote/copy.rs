@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use self::file::{FileCopy, location};
 use self::folder::Folder;
-use super::Harness;
+use super::Switchboard;
 use super::admission::Entered;
 use super::fan_out::{Outcome, fan_out, few_at_once, preview_of_many};
 use crate::call::{AgentRef, Call, Effect, Pass, Place, Plan, Shows, Subject, Target, Title};
@@ -23,7 +23,7 @@ const NAME: &str = "copy_file";
 /// They share this machine's memory and link, and the source's limit on calls in flight.
 const TARGETS_AT_ONCE: usize = 16;
 
-pub struct CopyFile(pub Arc<Harness>);
+pub struct CopyFile(pub Arc<Switchboard>);
 
 #[derive(Deserialize)]
 struct Input {

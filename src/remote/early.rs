@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Harness;
+use super::Switchboard;
 use super::hooked::with_known_as;
 use super::link::Link;
 use crate::call::{Call, Place, Plan};
@@ -12,7 +12,7 @@ use crate::host::protocol::{Action, DISREGARD, Task};
 const TOOL_EVENTS: [HookEvent; 3] =
     [HookEvent::PreToolUse, HookEvent::PostToolUse, HookEvent::PostToolUseFailure];
 
-impl Harness {
+impl Switchboard {
     /// Whether the call would pass the gate without a question, a hook or a new connection, and its result
     /// would carry nothing that the agent is told only once.
     pub fn admits_quietly(&self, plan: &Plan, input: &Value, call: &Call) -> bool {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags};
 
-use super::Harness;
+use super::Switchboard;
 use super::failure::Problem;
 use super::route::{Hop, Route};
 use super::shell::consult_config;
@@ -51,7 +51,7 @@ struct Tunnel {
     arguments: Vec<String>,
 }
 
-impl Harness {
+impl Switchboard {
     /// `/forward`. Returns Markdown.
     pub fn forward_command(&self, arguments: &str, call: &Call) -> Result<String> {
         let session = self.session(call);

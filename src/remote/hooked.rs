@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Harness;
+use super::Switchboard;
 use super::admission::Admission;
 use crate::access::{Case, Hurdle, Visit};
 use crate::base::text;
@@ -35,7 +35,7 @@ struct Change {
     doubt: Option<String>,
 }
 
-impl Harness {
+impl Switchboard {
     /// Takes a planned call through the gate and the hooks, and runs it.
     pub fn carry_out(&self, plan: &Plan, input: &Value, call: &Call, steps: &Steps) -> Result<ToolOutput> {
         if plan.origin != Origin::Model || self.gate.rules.is_empty() && self.hooks.is_empty() {
@@ -144,7 +144,7 @@ impl Admission<'_> {
 
     /// Puts the questions, runs the call, and shows the hooks its outcome.
     fn finish(&mut self, input: &Value, steps: &Steps, mut notes: Vec<String>) -> Result<ToolOutput> {
-        let hooks = &self.harness.hooks;
+        let hooks = &self.switchboard.hooks;
         if self.call.attended
             && hooks.has(HookEvent::Notification)
             && self.visits.iter().any(|it| self.needs_question(it))
@@ -171,10 +171,10 @@ impl Admission<'_> {
 
     fn report_to_hooks(&self, output: &mut ToolOutput, notes: &mut Vec<String>) -> Result<()> {
         let event = if output.has_failed() { HookEvent::PostToolUseFailure } else { HookEvent::PostToolUse };
-        if !self.harness.hooks.has(event) {
+        if !self.switchboard.hooks.has(event) {
             return Ok(());
         }
-        output.edit_texts(|text| self.harness.config.secrets.mask(text));
+        output.edit_texts(|text| self.switchboard.config.secrets.mask(text));
         for visit in self.visits.iter().filter(|visit| visit.permit.is_ok()) {
             for shown in self.calls_for_hooks(visit) {
                 let fields = match (event, output.exit_code) {
@@ -197,8 +197,8 @@ impl Admission<'_> {
     }
 
     pub(super) fn needs_question(&self, visit: &Visit) -> bool {
-        let grants = &self.harness.session(self.call).grants;
-        self.harness.gate.hurdle(self.plan, visit, grants, self.call) == Hurdle::Question
+        let grants = &self.switchboard.session(self.call).grants;
+        self.switchboard.gate.hurdle(self.plan, visit, grants, self.call) == Hurdle::Question
     }
 
     fn calls_for_hooks(&self, visit: &Visit) -> Vec<KnownAs> {
@@ -224,7 +224,7 @@ impl Admission<'_> {
             "Edit" if shown.input.get("old_string").is_none() => names.push("Write"),
             _ => {}
         }
-        Ok(self.harness.hooks.run(&Occasion {
+        Ok(self.switchboard.hooks.run(&Occasion {
             event,
             names: &names,
             fields,

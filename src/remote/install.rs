@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Harness;
+use super::Switchboard;
 use super::bootstrap::{BROKEN_MARK, why_broken};
 use super::controller::Host;
 use super::failure::Problem;
@@ -24,7 +24,7 @@ const CANNOT_WRITE: i32 = 1;
 const CANNOT_RUN_THERE: i32 = 2;
 const FAILED_HANDSHAKE: i32 = 3;
 
-impl Harness {
+impl Switchboard {
     /// Installs on each host of `selection`, and tells `show` how it goes. Returns the failures.
     pub fn install(
         &self,

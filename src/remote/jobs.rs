@@ -14,10 +14,10 @@ use crossbeam_channel::{Sender, after, select};
 pub(super) use self::detached::RunningCommand;
 pub use self::from_shell::JobAction;
 pub(super) use self::waiting::run_across_links;
-use super::Harness;
+use super::Switchboard;
 use super::connection::session_on;
 use super::controller::Host;
-use super::session::Session;
+use super::session::SessionState;
 use crate::base::{lock, text, threads};
 use crate::call::{AgentRef, Call, LOCAL};
 use crate::event::{Event, Events};
@@ -32,17 +32,17 @@ const FIRST_LOOK_PATIENCE: Duration = Duration::from_secs(5);
 /// Waits on one host for the ends of a session's jobs.
 struct JobWatcher {
     host: Arc<Host>,
-    session: Arc<Session>,
+    session: Arc<SessionState>,
     events: Events,
     call: Call,
 }
 
-impl Harness {
+impl Switchboard {
     /// Takes up the watch that an earlier run of the session kept, and waits a moment for what has happened
     /// since, so that the agent does not answer from old knowledge.
     pub fn resume_job_watch(&self, call: &Call) {
         let session = self.session(call);
-        let mut awaited = session.ledger.look(|visits| visits.awaited.clone()).unwrap_or_default();
+        let mut awaited = session.visit_log.look(|visits| visits.awaited.clone()).unwrap_or_default();
         awaited.retain(|host| !lock(&session.watched).contains_key(host));
         // Most sessions await nothing, and need not have the ssh config read for it.
         if awaited.is_empty() {
@@ -146,7 +146,7 @@ fn shortened(news: Vec<String>) -> Vec<String> {
 }
 
 /// Brings the footer's count up to date, if there is a user to see it and the host is attached.
-fn note_running_jobs(host: &Host, session: &Session, call: &Call) {
+fn note_running_jobs(host: &Host, session: &SessionState, call: &Call) {
     let Some(link) = host.attached().filter(|_| call.attended) else { return };
     let Ok(mut jobs) = link.perform(&List {}, call) else { return };
     let own = if host.name == LOCAL { session.id.clone() } else { session_on(&host.name, &session.id) };
@@ -197,14 +197,14 @@ impl JobWatcher {
     }
 
     fn unanswered_jobs(&self) -> Vec<String> {
-        let unanswered = self.session.ledger.look(|visits| visits.unanswered.clone()).unwrap_or_default();
+        let unanswered = self.session.visit_log.look(|visits| visits.unanswered.clone()).unwrap_or_default();
         unanswered.into_iter().filter(|(host, _)| *host == self.host.name).map(|(_, id)| id).collect()
     }
 
     /// `unheard` are the jobs that were asked about because a call about them had got no reply.
     fn announce(&self, mut reports: Vec<News>, unheard: &[String]) {
         let name = &self.host.name;
-        let _ = self.session.ledger.update(|visits| {
+        let _ = self.session.visit_log.update(|visits| {
             reports.retain(|report| {
                 // If a later call about such a job was answered, that has told the agent already.
                 let is_still_unanswered = visits.unanswered.remove(&(name.clone(), report.id.clone()));
@@ -230,7 +230,7 @@ impl JobWatcher {
         watched.remove(name);
         lock(&self.session.running_jobs).remove(name);
         // If this is not saved, a resumed session asks once more.
-        let _ = self.session.ledger.update(|visits| {
+        let _ = self.session.visit_log.update(|visits| {
             visits.awaited.remove(name);
         });
         true

@@ -15,7 +15,6 @@ mod forward;
 mod hooked;
 mod install;
 mod jobs;
-mod ledger;
 mod link;
 mod login;
 mod nesting;
@@ -33,6 +32,7 @@ mod small_hosts;
 mod ssh_config;
 mod transport;
 mod undo;
+mod visit_log;
 mod workplace;
 
 use std::collections::HashSet;
@@ -47,10 +47,10 @@ pub use self::platform::Platform;
 pub use self::small_hosts::SmallHosts;
 
 use self::directory::Directory;
-use self::ledger::{Ledger, Visits};
 use self::link::Link;
 use self::routed::Routed;
-use self::session::Session;
+use self::session::SessionState;
+use self::visit_log::{VisitLog, Visits};
 use crate::access::Gate;
 use crate::base::{Cancel, Site, lock};
 use crate::call::{Access, Call, LOCAL, Permit, Place};
@@ -60,7 +60,8 @@ use crate::hooks::Hooks;
 use crate::host::{HostWorker, journal};
 use crate::tool::{Field, Tool, ToolSpec};
 
-pub struct Harness {
+/// Takes every call through the gate and on to its hosts.
+pub struct Switchboard {
     config: Arc<Config>,
     events: Events,
     worker: Arc<HostWorker>,
@@ -70,14 +71,14 @@ pub struct Harness {
     destinations: bypass::Destinations,
     /// `None` while work is on this machine.
     workplace: Mutex<Option<workplace::Workplace>>,
-    session: Mutex<Option<Arc<Session>>>,
+    session: Mutex<Option<Arc<SessionState>>>,
     warnings: Mutex<HashSet<String>>,
     /// Whether the `[hosts]` keys have been tried on every host, which is too slow to repeat for each.
     has_checked_entries: AtomicBool,
     stop: Cancel,
 }
 
-impl Harness {
+impl Switchboard {
     /// Connects to nothing.
     pub fn new(config: Arc<Config>, events: Events, ceiling: Option<Access>, attended: bool) -> Arc<Self> {
         let ceiling = ceiling.into_iter().chain(config.ceiling).fold(Permit::default(), Permit::under);
@@ -161,19 +162,19 @@ impl Harness {
     }
 
     /// The state of the session that `call` belongs to. A new id ends the old session.
-    fn session(&self, call: &Call) -> Arc<Session> {
+    fn session(&self, call: &Call) -> Arc<SessionState> {
         let mut current = lock(&self.session);
         if let Some(old) = current.take_if(|session| session.id != call.turn.session) {
             old.over.cancel();
         }
         let begin =
-            || Arc::new(Session::new(call.turn.session.clone(), &self.config.site, self.stop.child()));
+            || Arc::new(SessionState::new(call.turn.session.clone(), &self.config.site, self.stop.child()));
         current.get_or_insert_with(begin).clone()
     }
 
     /// A full disk here must not stop work on a remote.
     fn record(&self, call: &Call, change: impl FnOnce(&mut Visits)) {
-        if let Err(error) = self.session(call).ledger.update(change) {
+        if let Err(error) = self.session(call).visit_log.update(change) {
             self.warn_once(format!("{error:#}. After a resume, /undo and /jobs may miss a remote."));
         }
     }
@@ -192,7 +193,7 @@ pub fn with_host_field(spec: ToolSpec) -> ToolSpec {
 
 /// Removes what this machine keeps to undo a deleted session. Remotes age theirs out.
 pub fn forget_session(site: &Site, id: &str) {
-    Ledger::new(site, id).delete();
+    VisitLog::new(site, id).delete();
     journal::forget(site, id);
     plain_sh::forget_session(site, id);
 }

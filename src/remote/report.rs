@@ -10,12 +10,12 @@ use super::directory::short_list;
 use super::fan_out::at_once;
 use super::link::Link;
 use super::transport::Engine;
-use super::{Harness, LOCAL};
+use super::{LOCAL, Switchboard};
 use crate::access::policy::{Pattern, describe};
 use crate::base::{Cancel, files, lock, text};
 use crate::call::{Permit, Writes};
 
-impl Harness {
+impl Switchboard {
     /// Every host's state as last seen; it connects to none.
     pub fn hosts_report(&self) -> String {
         let mut notes = self.hosts.refresh();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::Harness;
+use super::Switchboard;
 use super::controller::Host;
 use super::directory::short_list;
 use super::fan_out::at_once;
@@ -17,7 +17,7 @@ use crate::call::{Call, DeniedPath, Fate, PathPattern, Plan, Refusal, SUDO};
 /// As many as sudo gives.
 const MAX_TRIES: usize = 3;
 
-impl Harness {
+impl Switchboard {
     /// Attaches `hosts` all at once. Those whose sudo wants a password share one question.
     pub(super) fn attach_all(&self, hosts: &[Arc<Host>], call: &Call) -> Vec<Result<Link>> {
         let attach = |host: &Arc<Host>| host.attach_showing(&call.cancel, &*call.progress);

@@ -12,7 +12,7 @@ use super::admission::Entered;
 use super::fan_out::{Outcome, at_once, fan_out, fold, preview_of_many, short_names};
 use super::jobs::run_across_links;
 use super::link::Link;
-use super::{Harness, root, with_host_field};
+use super::{Switchboard, root, with_host_field};
 use crate::base::{Cancel, Cancelled, lock};
 use crate::call::{AgentRef, Call, Effect, LOCAL, Pass, Place, Plan, Subject, TurnRef};
 use crate::host::protocol::{Action, Task};
@@ -24,7 +24,7 @@ type AgentOnHost = (Arc<str>, String);
 /// The local instance of the tool describes it and plans its calls, for every host.
 #[derive(Clone)]
 pub struct Routed {
-    harness: Arc<Harness>,
+    switchboard: Arc<Switchboard>,
     name: String,
     local: Arc<dyn Tool>,
     /// Which agent has used it on which remote.
@@ -32,9 +32,9 @@ pub struct Routed {
 }
 
 impl Routed {
-    pub fn new(harness: &Arc<Harness>, name: &str, local: &Arc<dyn Tool>) -> Self {
+    pub fn new(switchboard: &Arc<Switchboard>, name: &str, local: &Arc<dyn Tool>) -> Self {
         Self {
-            harness: harness.clone(),
+            switchboard: switchboard.clone(),
             name: name.into(),
             local: local.clone(),
             remote_users: Arc::default(),
@@ -44,8 +44,8 @@ impl Routed {
     fn run_on_hosts(&self, plan: &Plan, input: &Value, call: &Call) -> ToolOutput {
         let (Some(Place::Host(_)), [pass]) = (plan.place(), &call.passes[..]) else {
             let run_on = |pass: &Pass, call: &Call| self.run_on(pass, plan, input, call);
-            let report = fan_out(&call.passes, plan.batch, &self.harness.config.site, call, run_on);
-            self.harness.session(call).forget_guidance_of(&call.agent, report.unheard);
+            let report = fan_out(&call.passes, plan.batch, &self.switchboard.config.site, call, run_on);
+            self.switchboard.session(call).forget_guidance_of(&call.agent, report.unheard);
             return report.output;
         };
         let Outcome { mut output, notes, .. } = self.run_on(pass, plan, input, call);
@@ -59,7 +59,7 @@ impl Routed {
 
     fn run_on(&self, pass: &Pass, plan: &Plan, input: &Value, call: &Call) -> Outcome {
         let id = call.id.clone();
-        let Entered { host, mut link, call } = match self.harness.enter(pass, call) {
+        let Entered { host, mut link, call } = match self.switchboard.enter(pass, call) {
             Ok(entered) => entered,
             Err(error) if error.is::<Cancelled>() => return Outcome::never_began(),
             Err(error) => return Outcome::new(ToolOutput::from_error(&error), Vec::new()),
@@ -67,17 +67,17 @@ impl Routed {
         if host.name != LOCAL {
             lock(&self.remote_users).insert((call.agent.id.clone(), host.name.clone()));
         }
-        self.harness.watch_before(plan, &host, &link, &call);
+        self.switchboard.watch_before(plan, &host, &link, &call);
         if call.cancel.is_cancelled() {
             return Outcome::never_began();
         }
         let output = run_across_links(&self.name, input, plan.job.as_ref(), &host, &mut link, &call);
         let mut notes = Vec::new();
         if !call.cancel.is_cancelled() {
-            notes = self.harness.session(&call).briefing(
+            notes = self.switchboard.session(&call).briefing(
                 &Call { id, ..call.clone() },
                 &link,
-                &self.harness.default_host(),
+                &self.switchboard.default_host(),
             );
         }
         if let Ok(ToolOutput { text, .. }) = &output
@@ -89,9 +89,9 @@ impl Routed {
         if let Some(job) = &plan.job {
             if let Some(id) = &job.id {
                 let is_unanswered = output.is_err() && may_have_lost_reply(&link, &call);
-                self.harness.note_job_call(&host, id, is_unanswered, &call);
+                self.switchboard.note_job_call(&host, id, is_unanswered, &call);
             }
-            self.harness.watch_jobs(&host, &call);
+            self.switchboard.watch_jobs(&host, &call);
         }
         let mut output = output.unwrap_or_else(|error| ToolOutput::from_error(&error));
         if host.name != LOCAL {
@@ -104,7 +104,7 @@ impl Routed {
     fn preview_on_each(&self, input: &Value, call: &Call) -> Result<String> {
         let admitted: Vec<&Pass> = call.passes.iter().filter(|pass| pass.permit.is_ok()).collect();
         let previews = at_once(&admitted, |pass| {
-            let Entered { link, call, .. } = self.harness.enter(pass, call)?;
+            let Entered { link, call, .. } = self.switchboard.enter(pass, call)?;
             link.run(Task::new(Action::Preview, &self.name, input.clone()), &call)
         });
         preview_of_many(admitted.iter().map(|pass| pass.host.as_str()).zip(previews).collect(), call)
@@ -115,7 +115,8 @@ impl Routed {
         let users = lock(&self.remote_users).clone();
         let mut links = Vec::new();
         for (_, name) in users.into_iter().filter(|(id, _)| *id == agent.id) {
-            if let Some(link) = self.harness.hosts.find(Some(&name)).ok().and_then(|host| host.attached()) {
+            if let Some(link) = self.switchboard.hosts.find(Some(&name)).ok().and_then(|host| host.attached())
+            {
                 links.push((name, link));
             }
         }
@@ -137,7 +138,7 @@ impl Tool for Routed {
     }
 
     fn plan(&self, input: &Value) -> Result<Plan> {
-        let plan = self.local.plan(&without_host(input))?.at(self.harness.place_of(input));
+        let plan = self.local.plan(&without_host(input))?.at(self.switchboard.place_of(input));
         let is_unnamed_job = plan.only(Effect::Run) && plan.job.as_ref().is_some_and(|job| job.id.is_none());
         ensure!(
             !is_unnamed_job || !matches!(plan.place(), Some(Place::Hosts(_))),
@@ -157,7 +158,7 @@ impl Tool for Routed {
                 self.preview_on_each(&input, call)
             };
         }
-        let Entered { link, call, .. } = self.harness.enter_only_host(call)?;
+        let Entered { link, call, .. } = self.switchboard.enter_only_host(call)?;
         link.run(Task::new(Action::Preview, &self.name, input), &call)
     }
 
@@ -175,27 +176,23 @@ impl Tool for Routed {
         let admitted = call.passes.iter().filter(|pass| pass.permit.is_ok());
         let hosts = admitted.map(|pass| pass.host.clone()).collect();
         let tool = self.clone();
-        self.harness.run_detachably(
-            &line,
-            hosts,
-            call,
-            move |call| Ok(tool.run_on_hosts(&plan, &input, call)),
-        )
+        self.switchboard
+            .run_detachably(&line, hosts, call, move |call| Ok(tool.run_on_hosts(&plan, &input, call)))
     }
 
     fn guidance(&self, agent: &AgentRef) -> Option<String> {
-        self.local.guidance(agent).or_else(|| self.harness.guidance())
+        self.local.guidance(agent).or_else(|| self.switchboard.guidance())
     }
 
     fn take_news(&self, agent: &AgentRef) -> Vec<String> {
         let mut news = self.local.take_news(agent);
         // Whichever host tool is asked first takes it.
-        news.extend(self.harness.take_job_news(agent));
+        news.extend(self.switchboard.take_job_news(agent));
         news
     }
 
     fn carry_over(&self, call: &Call) -> Option<String> {
-        self.harness.session(call).forget_guidance(&call.agent);
+        self.switchboard.session(call).forget_guidance(&call.agent);
         let mut states = Vec::from_iter(self.local.carry_over(call));
         let links = self.links_of(&call.agent);
         let answers = at_once(&links, |(name, link)| {
@@ -210,13 +207,13 @@ impl Tool for Routed {
     }
 
     fn recall(&self, agent: &AgentRef, input: &Value) {
-        if matches!(self.harness.place_of(input), Place::Host(name) if name == LOCAL) {
+        if matches!(self.switchboard.place_of(input), Place::Host(name) if name == LOCAL) {
             self.local.recall(agent, &without_host(input));
         }
     }
 
     fn disregard(&self, input: &Value, call: &Call) {
-        self.harness.disregard(&self.harness.place_of(input), &self.name, &without_host(input), call);
+        self.switchboard.disregard(&self.switchboard.place_of(input), &self.name, &without_host(input), call);
     }
 
     fn release(&self, agent: &AgentRef) {

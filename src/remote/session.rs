@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, Weak};
 use super::connection::Connection;
 use super::forward::Forward;
 use super::jobs::RunningCommand;
-use super::ledger::Ledger;
 use super::link::Link;
 use super::undo::Recording;
+use super::visit_log::VisitLog;
 use crate::access::Grants;
 use crate::base::{Cancel, Site, lock, text};
 use crate::call::{AgentRef, Call};
@@ -17,11 +17,11 @@ use crate::tool;
 
 const MAX_GUIDANCE_BYTES: usize = 16_000;
 
-pub struct Session {
+pub struct SessionState {
     pub id: Arc<str>,
     /// Cancelled when another session begins, or myco ends.
     pub over: Cancel,
-    pub ledger: Ledger,
+    pub visit_log: VisitLog,
     pub grants: Grants,
     pub recording: Recording,
     /// The hosts whose jobs are being watched, and whether a job may have started since the last look.
@@ -46,10 +46,10 @@ struct Briefing {
     has_guidance: bool,
 }
 
-impl Session {
+impl SessionState {
     pub fn new(id: Arc<str>, site: &Site, over: Cancel) -> Self {
         Self {
-            ledger: Ledger::new(site, &id),
+            visit_log: VisitLog::new(site, &id),
             id,
             over,
             grants: Grants::default(),
@@ -103,7 +103,7 @@ impl Session {
         notes
     }
 
-    /// Whether [`Session::briefing`] has nothing to say to `agent` about this connection.
+    /// Whether [`SessionState::briefing`] has nothing to say to `agent` about this connection.
     pub fn has_briefed(&self, agent: &AgentRef, connection: &Arc<Connection>) -> bool {
         let briefings = lock(&self.briefings);
         let briefing = briefings.get(&(agent.id.clone(), connection.name.clone()));

@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow, ensure};
 pub(super) use self::recording::Recording;
 use super::fan_out::{at_once, fold, fold_errors, short_names};
 use super::link::Link;
-use super::{Harness, LOCAL};
+use super::{LOCAL, Switchboard};
 use crate::base::text;
 use crate::call::{Call, Origin};
 use crate::host::journal::{Diff, Redo, Standing, Status, Turns, Undo};
@@ -32,12 +32,12 @@ pub struct Undone {
 /// A host that may hold changes of the session.
 struct HostJournal {
     name: String,
-    /// The last turn that changed files there. While the host cannot be reached, it is the ledger's guess.
+    /// The last turn that changed files there. While the host cannot be reached, it is the visit log's guess.
     last_turn: Option<u32>,
     reached: Result<(Link, Standing)>,
 }
 
-impl Harness {
+impl Switchboard {
     /// Takes back the last turn that changed anything. The user asked, so nobody is asked again.
     pub fn undo(&self, call: &Call) -> Result<Undone> {
         let hosts = self.journals(call)?;
@@ -96,7 +96,7 @@ impl Harness {
         }];
         sections.extend(sections_of(&undid, &outcomes));
         sections.extend(unreached(&hosts));
-        // The ledger must again know the last turn of each remote, in case it cannot be reached later.
+        // The visit log must again know the last turn of each remote, in case it cannot be reached later.
         let hosts = self.journals_after(&hosts, call)?;
         let reached = hosts.iter().filter(|host| host.reached.is_ok());
         self.note_last_turns(reached.map(|host| (&host.name, host.last_turn)), call);
@@ -167,7 +167,7 @@ impl Harness {
         Ok(Undone { report: join(sections), found_turn: true })
     }
 
-    /// This machine and each remote in the session's ledger, all asked at once.
+    /// This machine and each remote in the session's visit log, all asked at once.
     fn journals(&self, call: &Call) -> Result<Vec<HostJournal>> {
         self.journals_after(&[], call)
     }
@@ -180,7 +180,7 @@ impl Harness {
         if !self.gate.level_of(&self.hosts.local.policy).off {
             guesses.push((LOCAL.to_owned(), None));
         }
-        guesses.extend(self.session(call).ledger.read()?.writes);
+        guesses.extend(self.session(call).visit_log.read()?.writes);
         self.unlock(guesses.iter().map(|(name, _)| name), call);
         let hosts = at_once(&guesses, |(name, guess)| {
             let reached = match failures.get(name) {
@@ -194,7 +194,7 @@ impl Harness {
             HostJournal { name: name.clone(), last_turn, reached }
         });
         call.cancel.check()?;
-        // The ledger has no guess for this machine, so which turn is the last would be unknown.
+        // The visit log has no guess for this machine, so which turn is the last would be unknown.
         if let Some(local) = hosts.iter().find(|host| host.name == LOCAL) {
             local.link()?;
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Harness;
+use super::Switchboard;
 use super::controller::Host;
 use super::link::Link;
 use crate::base::{lock, text};
@@ -29,7 +29,7 @@ struct Survey {
     guidance: Option<String>,
 }
 
-impl Harness {
+impl Switchboard {
     /// `gpu:~/study`, as `--host` takes it. `None` while work is on this machine.
     pub fn workplace(&self) -> Option<String> {
         lock(&self.workplace).as_ref().map(Workplace::to_string)

@@ -10,7 +10,7 @@ use crate::tool::{Tool, ToolOutput, ToolSpec};
 pub struct SemanticSearch;
 
 impl SemanticSearch {
-    pub fn new(_: &crate::base::Site, _: std::sync::Arc<crate::remote::Harness>) -> Self {
+    pub fn new(_: &crate::base::Site, _: std::sync::Arc<crate::remote::Switchboard>) -> Self {
         Self
     }
 }

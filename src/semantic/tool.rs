@@ -13,7 +13,7 @@ use crate::call::{Call, Effect, Place, Plan};
 use crate::host::index::chunk::Chunk;
 use crate::host::index::passages::{FileList, ListFiles, OutlineFiles, Passage, ReadPassages};
 use crate::host::index::{Request, checked_query};
-use crate::remote::{self, Harness};
+use crate::remote::{self, Switchboard};
 use crate::semantic::embed::{Embedder, Key};
 use crate::tool::{self, Tool, ToolOutput, ToolSpec};
 
@@ -26,7 +26,7 @@ const WHOLE_CHARS: usize = 1000;
 const SNIPPET_CHARS: usize = 200;
 
 pub struct SemanticSearch {
-    harness: Arc<Harness>,
+    switchboard: Arc<Switchboard>,
     embedder: Embedder,
     hosts: Mutex<HashMap<Place, Arc<Vectors>>>,
 }
@@ -39,8 +39,8 @@ struct Search<'a> {
 }
 
 impl SemanticSearch {
-    pub fn new(site: &Site, harness: Arc<Harness>) -> Self {
-        Self { harness, embedder: Embedder::new(site), hosts: Mutex::default() }
+    pub fn new(site: &Site, switchboard: Arc<Switchboard>) -> Self {
+        Self { switchboard, embedder: Embedder::new(site), hosts: Mutex::default() }
     }
 }
 
@@ -53,14 +53,14 @@ impl Tool for SemanticSearch {
     fn plan(&self, input: &Value) -> Result<Plan> {
         let request: Request = tool::parse(input)?;
         Ok(Plan::search(Effect::Read, "search", &request.query, request.path.as_deref())
-            .at(self.harness.place_of(input)))
+            .at(self.switchboard.place_of(input)))
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let request: Request = tool::parse(input)?;
         let query = checked_query(&request.query)?;
-        let files = self.harness.perform(&ListFiles { path: request.path.clone() }, call)?;
-        let vectors = lock(&self.hosts).entry(self.harness.place_of(input)).or_default().clone();
+        let files = self.switchboard.perform(&ListFiles { path: request.path.clone() }, call)?;
+        let vectors = lock(&self.hosts).entry(self.switchboard.place_of(input)).or_default().clone();
         let search = Search { tool: self, vectors, call };
         search.catch_up(&files)?;
 
@@ -82,7 +82,7 @@ impl Search<'_> {
         let mut drafts = Vec::new();
         while let ids @ [_, ..] = &missing[drafts.len()..] {
             (self.call.progress)(&format!("reading: {} of {} files", drafts.len(), missing.len()));
-            let outlines = self.tool.harness.perform(&OutlineFiles { ids: ids.into() }, self.call)?;
+            let outlines = self.tool.switchboard.perform(&OutlineFiles { ids: ids.into() }, self.call)?;
             ensure!(!outlines.is_empty(), "the host sent no passages; check it with: myco hosts check");
             total += outlines.iter().map(|outline| outline.passages.len()).sum::<usize>();
             ensure!(
@@ -118,7 +118,7 @@ impl Search<'_> {
 
     fn read(&self, passages: &[(u64, &Chunk)]) -> Result<Vec<String>> {
         let spans = passages.iter().map(|(id, chunk)| (*id, chunk.bytes.clone())).collect();
-        self.tool.harness.perform(&ReadPassages { spans }, self.call)
+        self.tool.switchboard.perform(&ReadPassages { spans }, self.call)
     }
 }
 

@@ -101,7 +101,7 @@ impl App {
     /// A file, an image or a folder's listing, as the agent would see it.
     fn view(&self, host: &str, path: &str, call: &Call) -> Result<ToolOutput> {
         let input = json!({"command": "view", "path": path});
-        let viewed = self.commons.harness.run_tool(host, EDITOR, input, Origin::User, call)?;
+        let viewed = self.commons.switchboard.run_tool(host, EDITOR, input, Origin::User, call)?;
         ensure!(!viewed.is_error, viewed.text);
         Ok(viewed)
     }
@@ -116,7 +116,7 @@ impl App {
     fn kind_of(&self, path: &str, call: &Call) -> Result<PathKind> {
         let host = self.default_host();
         if host != LOCAL {
-            return self.commons.harness.request(
+            return self.commons.switchboard.request(
                 &host,
                 &InspectPath { path: path.into() },
                 Origin::User,

@@ -16,16 +16,16 @@ const PARTING_PATIENCE: Duration = Duration::from_secs(1);
 impl App {
     /// With the commands that the user stopped waiting for.
     pub fn running_job_count(&self) -> usize {
-        self.commons.harness.running_job_count(self.current().session.id())
+        self.commons.switchboard.running_job_count(self.current().session.id())
     }
 
     pub fn is_waiting_for_command(&self) -> bool {
-        self.commons.harness.is_waiting_for_command()
+        self.commons.switchboard.is_waiting_for_command()
     }
 
     /// Lets the turn go on while its command runs.
     pub fn stop_waiting_for_commands(&self) {
-        self.commons.harness.stop_waiting_for_commands();
+        self.commons.switchboard.stop_waiting_for_commands();
     }
 
     /// A line for each job that will outlive myco, and for each command that will not.
@@ -36,7 +36,7 @@ impl App {
             thread::sleep(PARTING_PATIENCE);
             timer.cancel();
         });
-        let mut lines = self.commons.harness.parting_lines(&self.call_outside_turn(&cancel));
+        let mut lines = self.commons.switchboard.parting_lines(&self.call_outside_turn(&cancel));
         for line in &mut lines {
             self.commons.config.secrets.mask(line);
         }
@@ -45,11 +45,11 @@ impl App {
 
     /// `/jobs [log ID | kill ID]`.
     pub(super) fn jobs_command(&self, arguments: &str, call: &Call) -> Result<String> {
-        let harness = &self.commons.harness;
+        let switchboard = &self.commons.switchboard;
         let answer = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
-            [] | ["list"] => return Ok(harness.jobs_report(call)),
-            ["log", name] => harness.job_log(name, call)?,
-            ["kill", name] => harness.kill_job(name, call)?,
+            [] | ["list"] => return Ok(switchboard.jobs_report(call)),
+            ["log", name] => switchboard.job_log(name, call)?,
+            ["kill", name] => switchboard.kill_job(name, call)?,
             _ => bail!("/jobs takes `log ID`, `kill ID` or nothing"),
         };
         lock(&self.current().notes).extend(answer.for_agent);

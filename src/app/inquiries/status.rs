@@ -9,14 +9,14 @@ use crate::config::Effort;
 impl App {
     /// It connects to nothing, and runs no command for a key.
     pub(in crate::app) fn status_report(&self) -> String {
-        let harness = &self.commons.harness;
+        let switchboard = &self.commons.switchboard;
         let config = &self.commons.config;
         let files = config.files.iter().map(|file| format!("- {}\n", text::literal(&config.site.show(file))));
         let sections = [
             ("Keys", self.key_sources()),
-            ("Hosts", harness.hosts_report()),
-            ("Rules", harness.gate().rules.report()),
-            ("Hooks", harness.hooks().report()),
+            ("Hosts", switchboard.hosts_report()),
+            ("Rules", switchboard.gate().rules.report()),
+            ("Hooks", switchboard.hooks().report()),
             ("Settings files", files.collect()),
         ];
         let mut report = self.session_facts();

@@ -11,11 +11,11 @@ use crate::extension::Library;
 use crate::host::guidance::Finder;
 use crate::host::lsp;
 use crate::model::Models;
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 
 pub fn report(config: &Arc<Config>) -> String {
     let library = Library::load(config);
-    let hosts = Harness::new(config.clone(), Events::new(drop), None, false).hosts_report();
+    let hosts = Switchboard::new(config.clone(), Events::new(drop), None, false).hosts_report();
     let models = Models::new(config.clone());
     let sections = [
         ("Config", settings(config, &models, &library)),

@@ -55,7 +55,7 @@ impl WorkerRun {
             notes.push("What you handed in before still stands, and has not been applied.".into());
         }
 
-        let harness = &crew.commons.harness;
+        let switchboard = &crew.commons.switchboard;
         let host = crew.host_of(&assignment.record.terms);
         let mut worktree = None;
         if assignment.record.terms.worktree {
@@ -77,7 +77,7 @@ impl WorkerRun {
             worktree = Some(Arc::new(made));
         } else {
             let nothing = Check { root: None, workers: Vec::new() };
-            let root = harness.request(&host, &nothing, Origin::Myco, call)?.root;
+            let root = switchboard.request(&host, &nothing, Origin::Myco, call)?.root;
             notes.push(format!(
                 "The paths that you hand in start from {root} on the host `{host}`. If your task is on another \
                  host or below another folder, give wave_submit its `host` and `root`."
@@ -86,7 +86,7 @@ impl WorkerRun {
         assignment.brief.notes.extend(notes.into_iter().map(Into::into));
 
         let submit = Arc::new(SubmitTool {
-            harness: harness.clone(),
+            switchboard: switchboard.clone(),
             session: session.clone(),
             task_id: assignment.record.id.clone(),
             task_host: assignment.record.terms.host.clone(),

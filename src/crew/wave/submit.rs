@@ -13,14 +13,14 @@ use crate::base::{Secrets, text};
 use crate::call::{Call, Effect, LOCAL, Place, Plan};
 use crate::host::tools::editor::Edit;
 use crate::host::wave::{Check, Findings, RefusedFile, SubmittedFile};
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 use crate::session::{Entry, Session, Submission, SubmissionState};
 use crate::tool::{Field, Tool, ToolOutput, ToolSpec, parse};
 
 pub const SUBMIT: &str = "wave_submit";
 
 pub struct SubmitTool {
-    pub harness: Arc<Harness>,
+    pub switchboard: Arc<Switchboard>,
     /// The worker's own.
     pub session: Arc<Session>,
     pub task_id: String,
@@ -108,7 +108,7 @@ impl Tool for SubmitTool {
 
         let (mut submission, mut refusals) = self.add_up(input, log)?;
         let request = Check { root: submission.root.clone(), workers: submission.parts.clone() };
-        let Findings { root, listing, refusals: by_the_rules } = self.harness.perform(&request, call)?;
+        let Findings { root, listing, refusals: by_the_rules } = self.switchboard.perform(&request, call)?;
         for RefusedFile { path, reason, .. } in by_the_rules {
             refusals.push((path, reason));
         }

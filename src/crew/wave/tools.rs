@@ -71,15 +71,15 @@ impl Tool for ApplyTool {
     }
 
     fn preview(&self, input: &Value, call: &Call) -> Result<String> {
-        self.0.commons.harness.preview(&self.gather(&parse(input)?)?.apply, call)
+        self.0.commons.switchboard.preview(&self.gather(&parse(input)?)?.apply, call)
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
-        let harness = &self.0.commons.harness;
+        let switchboard = &self.0.commons.switchboard;
         let Gathered { apply, remarks } = self.gather(&parse(input)?)?;
         // A host that is too old to know this request would also land the wave by its older, looser rules.
-        harness.perform(&Check { root: apply.root.clone(), workers: Vec::new() }, call)?;
-        let mut output = harness.perform(&apply, call)?;
+        switchboard.perform(&Check { root: apply.root.clone(), workers: Vec::new() }, call)?;
+        let mut output = switchboard.perform(&apply, call)?;
         for worker in &apply.workers {
             self.0.tasks.amend(&worker.id, |record| record.landed_in.clone_from(&apply.id));
         }
@@ -181,11 +181,11 @@ impl Tool for RollbackTool {
 
     fn preview(&self, input: &Value, call: &Call) -> Result<String> {
         let RollbackInput { wave_id, force, .. } = parse(input)?;
-        self.0.commons.harness.preview(&Rollback { wave_id, force }, call)
+        self.0.commons.switchboard.preview(&Rollback { wave_id, force }, call)
     }
 
     fn run(&self, input: &Value, call: &Call) -> Result<ToolOutput> {
         let RollbackInput { wave_id, force, .. } = parse(input)?;
-        self.0.commons.harness.perform(&Rollback { wave_id, force }, call)
+        self.0.commons.switchboard.perform(&Rollback { wave_id, force }, call)
     }
 }

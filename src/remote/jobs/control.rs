@@ -9,7 +9,7 @@ use super::detached::RunningCommand;
 use crate::base::{lock, text};
 use crate::call::{Call, Origin};
 use crate::host::tools::job::{List, Summary};
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 use crate::remote::controller::Host;
 use crate::remote::fan_out::{at_once, fold_errors, short_names};
 use crate::tool::HostGroup;
@@ -35,7 +35,7 @@ pub struct JobAnswer {
     pub for_agent: Option<String>,
 }
 
-impl Harness {
+impl Switchboard {
     /// The jobs of this machine, of attached remotes and of those where the session has used jobs, and
     /// the commands that the user stopped waiting for.
     pub fn jobs_report(&self, call: &Call) -> String {
@@ -129,7 +129,7 @@ impl Harness {
     }
 
     fn list_jobs(&self, call: &Call) -> Vec<Listing> {
-        let used = self.session(call).ledger.read().unwrap_or_default().jobs;
+        let used = self.session(call).visit_log.read().unwrap_or_default().jobs;
         let mut hosts = self.hosts_including(&used);
         hosts.retain(|host| host.attached().is_some() || used.contains(&host.name));
         listings_of(&hosts, call)

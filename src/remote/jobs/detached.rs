@@ -13,9 +13,9 @@ use crate::base::{Cancel, lock, short_id, text};
 use crate::call::Call;
 use crate::event::Event;
 use crate::host::tools::LiftTimeLimits;
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 use crate::remote::fan_out::at_once;
-use crate::remote::session::Session;
+use crate::remote::session::SessionState;
 use crate::tool::{MAX_RESULT_BYTES, ToolOutput};
 
 const RUNS_ON: &str = "The user stopped waiting for this command. It runs on, and you will be told when it \
@@ -46,7 +46,7 @@ impl RunningCommand {
     }
 }
 
-impl Harness {
+impl Switchboard {
     /// Runs `work`, which is the command `line` on `hosts`, and waits until it ends or the user stops waiting.
     pub fn run_detachably(
         self: &Arc<Self>,
@@ -80,13 +80,13 @@ impl Harness {
         // The channel has no room, so a result is either taken by the waiting turn or comes back as unsent.
         let (sender, result) = crossbeam_channel::bounded(0);
         let listed = Listed::new(&session, &command);
-        let harness = self.clone();
+        let switchboard = self.clone();
         let own_command = command.clone();
         let run = move || {
             let output = work(&own_call);
             drop(listed);
             if let Err(SendError(output)) = sender.send(output) {
-                harness.announce_end(&session, &own_command, output);
+                switchboard.announce_end(&session, &own_command, output);
             }
         };
         thread::Builder::new()
@@ -139,7 +139,7 @@ impl Harness {
         }
     }
 
-    fn announce_end(&self, session: &Session, command: &RunningCommand, output: Result<ToolOutput>) {
+    fn announce_end(&self, session: &SessionState, command: &RunningCommand, output: Result<ToolOutput>) {
         let what = command.describe();
         if session.over.is_cancelled() {
             return;
@@ -165,12 +165,12 @@ impl Harness {
 
 /// Keeps a command in its session's list for as long as it lives.
 struct Listed {
-    session: Arc<Session>,
+    session: Arc<SessionState>,
     command: Arc<RunningCommand>,
 }
 
 impl Listed {
-    fn new(session: &Arc<Session>, command: &Arc<RunningCommand>) -> Self {
+    fn new(session: &Arc<SessionState>, command: &Arc<RunningCommand>) -> Self {
         lock(&session.commands).push(command.clone());
         Self { session: session.clone(), command: command.clone() }
     }

@@ -7,10 +7,10 @@ use anyhow::{Result, bail, ensure};
 use super::control::{listings_of, table, unreached};
 use crate::base::{Cancel, short_id, text};
 use crate::call::{AgentRef, Call, LOCAL, TurnRef};
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 use crate::remote::controller::Host;
 use crate::remote::fan_out::{at_once, short_names};
-use crate::remote::ledger::Ledger;
+use crate::remote::visit_log::VisitLog;
 
 #[derive(Clone, Copy)]
 pub enum JobAction {
@@ -18,7 +18,7 @@ pub enum JobAction {
     Kill,
 }
 
-impl Harness {
+impl Switchboard {
     /// A Markdown table of the jobs on the hosts of `selection`, and whether every host answered.
     pub fn list_jobs_for_shell(&self, selection: Option<&str>) -> Result<(String, bool)> {
         let listings = listings_of(&self.hosts_for_shell(selection)?, &call_outside_session());
@@ -74,7 +74,7 @@ impl Harness {
             }
             return Ok(hosts);
         }
-        let awaited = Ledger::awaited_by_any_session(&self.config.site);
+        let awaited = VisitLog::awaited_by_any_session(&self.config.site);
         let mut hosts = self.hosts_including(&awaited);
         hosts.retain(|host| host.name == LOCAL || awaited.contains(&host.name));
         Ok(hosts)

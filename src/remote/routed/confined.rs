@@ -2,7 +2,7 @@
 
 use crate::access::policy::describe;
 use crate::call::{Call, Confinement, Permit, Writes};
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 
 /// How programs report a call that the kernel refused, in lower case.
 const REFUSED: [&str; 6] = [
@@ -26,7 +26,7 @@ const UNREACHABLE: [&str; 9] = [
     "network is unreachable",
 ];
 
-impl Harness {
+impl Switchboard {
     /// The part of the system prompt that says what binds this machine, if anything does. Remotes have
     /// their levels in the list of hosts.
     pub(in crate::remote) fn level_guidance(&self) -> Option<String> {

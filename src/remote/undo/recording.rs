@@ -8,7 +8,7 @@ use crate::base::{Cancel, lock};
 use crate::call::{Call, Confinement, Effect, LOCAL, Origin, Permit, Plan, Writes};
 use crate::host::journal::{Settle, Watch};
 use crate::host::protocol::Task;
-use crate::remote::Harness;
+use crate::remote::Switchboard;
 use crate::remote::controller::Host;
 use crate::remote::link::Link;
 
@@ -26,7 +26,7 @@ struct HostRecording {
     link: Option<Link>,
 }
 
-impl Harness {
+impl Switchboard {
     pub fn begin_turn(&self, call: &Call) {
         *lock(&self.session(call).recording.0) = Some(HashMap::new());
     }

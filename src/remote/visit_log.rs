@@ -18,7 +18,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 /// longer than the undo records last that the file leads to.
 const KEPT: Limits = Limits { items: 10_000, bytes: u64::MAX, age: Duration::from_secs(365 * 24 * 3600) };
 
-pub struct Ledger {
+pub struct VisitLog {
     path: PathBuf,
     /// Read on first use.
     visits: Mutex<Option<Visits>>,
@@ -49,7 +49,7 @@ pub struct Visits {
     pub unanswered: BTreeSet<(String, String)>,
 }
 
-impl Ledger {
+impl VisitLog {
     pub fn new(site: &Site, session: &str) -> Self {
         Self {
             path: site.state_dir().join("visits").join(format!("{session}.json")),
@@ -59,7 +59,7 @@ impl Ledger {
         }
     }
 
-    /// A ledger that cannot be read is passed over.
+    /// A log that cannot be read is passed over.
     pub fn awaited_by_any_session(site: &Site) -> BTreeSet<String> {
         let files = retention::list(&site.state_dir().join("visits"));
         let sessions = files.iter().filter_map(|file| file.file_stem()?.to_str());
