@@ -1,7 +1,14 @@
-//! Prepares the MiniLM weights that the `semantic` feature bakes into the binary.
+//! Chooses how myco is linked, and prepares the MiniLM weights that the `semantic` feature bakes into it.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // A binary that can be loaded anywhere spends a quarter of its start, and 2 MiB, on relocations. The
+    // heap, the stacks and the libraries are still placed at random. The small host has flags of its own.
+    let is_linux = std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux");
+    let is_static = std::env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|list| list.contains("crt-static"));
+    if cfg!(feature = "agent") && is_linux && !is_static {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     #[cfg(feature = "semantic")]
     if let Err(error) = minilm::prepare() {
         for line in error.to_string().lines() {

@@ -21,7 +21,7 @@ pub struct Situation<'a> {
 
 impl Situation<'_> {
     pub fn describe(&self) -> String {
-        let mut text = format!("Today is {}.", jiff::ZonedDateTime::now().date());
+        let mut text = format!("Today is {}.", today());
         if !self.permit.off
             && self.is_project_here
             && let Some(head) = git_head(self.site.project_root())
@@ -82,4 +82,15 @@ fn git_head(root: &Path) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// The local date. jiff would first list every time zone, which takes a tenth of myco's start.
+fn today() -> String {
+    // SAFETY: both calls write only to the values that they are given, and any bytes are a valid `tm`.
+    let now = unsafe {
+        let mut now: libc::tm = std::mem::zeroed();
+        libc::localtime_r(&libc::time(std::ptr::null_mut()), &mut now);
+        now
+    };
+    format!("{}-{:02}-{:02}", now.tm_year + 1900, now.tm_mon + 1, now.tm_mday)
 }
