@@ -10,7 +10,6 @@ use crate::base::{Cancel, Cancelled};
 use crate::call::{AgentRef, Call, Plan};
 use crate::tool::ToolOutput;
 
-#[cfg_attr(feature = "agent", expect(clippy::large_enum_variant, reason = "events are never stored"))]
 pub enum Event {
     /// A request went to the model.
     Asking {

@@ -3,7 +3,7 @@
 
 use super::Agent;
 use crate::host::guidance::Finder;
-use crate::model::message::{Message, Note};
+use crate::model::message::{Message, Note, NoteKind};
 use crate::tool::{Guidance, GuidanceFile};
 
 /// How much of the guidance that arrived during the work is given again after a compaction.
@@ -64,6 +64,19 @@ impl Agent {
         }
     }
 
+    /// Finds the files that work had reached in a resumed history.
+    pub(super) fn recall_guidance(&mut self) {
+        for message in self.context.messages.iter() {
+            let Message::User(user) = message else { continue };
+            for note in &user.notes {
+                if let NoteKind::Guidance(name) = &note.kind {
+                    self.reached.0.retain(|earlier| earlier.name != *name);
+                    self.reached.0.push(ReachedFile { name: name.clone(), note: note.clone() });
+                }
+            }
+        }
+    }
+
     /// The notes that the history lacks: the new ones, and any that a compaction or a rewind took out. A
     /// resumed history still has its notes, and so does not get them twice.
     pub(super) fn missing_guidance(&mut self) -> Vec<Note> {
@@ -90,7 +103,8 @@ impl ReachedGuidance {
 
 /// How a file that work has reached is put to the model.
 pub fn reached_note(file: &GuidanceFile) -> Note {
-    format!("The work has reached files that these apply to.\n\n{}", section(file)).into()
+    let text = format!("The work has reached files that these apply to.\n\n{}", section(file));
+    Note::new(NoteKind::Guidance(file.name.clone()), text)
 }
 
 fn section(file: &GuidanceFile) -> String {

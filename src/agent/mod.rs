@@ -15,6 +15,7 @@ mod prefix;
 pub mod prompt;
 mod repeats;
 mod request;
+mod signature;
 mod streaks;
 mod toolbox;
 mod turn;
@@ -26,6 +27,7 @@ use anyhow::Result;
 pub use ask_user::AskUser;
 pub use context::{Gauge, Request, Share};
 pub use ledger::{Budget, Ledger};
+pub use signature::signature;
 pub use toolbox::{RoleLimits, Toolbox};
 pub use turn::{End, Turn, is_taken_back};
 
@@ -117,6 +119,7 @@ impl Agent {
             self.ledger.restore(&entry);
             self.context.apply(entry);
         })?;
+        self.recall_guidance();
         self.session.warn_of_damage(damaged);
         Ok(())
     }

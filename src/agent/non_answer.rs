@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Parser, Tag};
 use serde_json::Value;
 
-use crate::tool::ToolSpec;
+use crate::tool::{ToolSpec, tool_named};
 
 /// What opens a call in the chat templates of open models, and in Claude's and GPT's own. It reaches the text
 /// when a server has no parser for it, or when the model gets it slightly wrong.
@@ -101,6 +101,10 @@ fn after_reasoning(text: &str) -> &str {
         if let Some(rest) = text.trim_start().strip_prefix(open) {
             return rest.split_once(close).map_or("", |(_, answer)| answer);
         }
+        // The server's template may have supplied the opening tag.
+        if text.trim_end().ends_with(close) && !text.contains(open) {
+            return "";
+        }
     }
     text
 }
@@ -118,7 +122,8 @@ fn has_written_call(text: &str, tools: &[ToolSpec]) -> bool {
         let start = line_start + line.len() - line.trim_start().len();
         let from_here = &text[start..];
         if !line.trim().is_empty() && !is_quoted(start) {
-            if begins_with_tool(from_here, tools, ends_like_call) {
+            let is_patch = from_here.starts_with("*** Begin Patch") && text.ends_with("*** End Patch");
+            if is_patch || begins_with_tool(from_here, tools, ends_like_call) {
                 return true;
             }
             if line.starts_with(['{', '[']) {
@@ -197,5 +202,5 @@ fn is_json_call(value: &Value, tools: &[ToolSpec]) -> bool {
     let name = ["name", "tool", "tool_name", "function"].iter().find_map(|field| value.get(field)?.as_str());
     let has_input =
         ["arguments", "parameters", "input", "args"].iter().any(|field| value.get(field).is_some());
-    has_input && tools.iter().any(|tool| Some(tool.name.as_str()) == name)
+    has_input && name.is_some_and(|name| tool_named(name, tools).is_some())
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use super::End;
+use super::{End, signature};
 use crate::call::{Plan, Subject};
 use crate::model::message::ToolCall;
 use crate::tool::ToolOutput;
@@ -44,7 +44,9 @@ impl Round {
         let mut hasher = DefaultHasher::new();
         (&call.name, &call.input).hash(&mut hasher);
         // A failure's text often holds a time or an address, which makes it no less the same failure.
-        if !output.has_failed() {
+        if output.has_failed() {
+            signature(&output.text).hash(&mut hasher);
+        } else {
             output.text.hash(&mut hasher);
             for image in &output.images {
                 image.base64.hash(&mut hasher);

@@ -29,9 +29,11 @@ pub struct Turns<'a> {
 
 impl App {
     /// How the turns so far have left the work.
-    pub fn work_state(&self) -> WorkState {
+    pub fn work_state(&self, cancel: &Cancel) -> WorkState {
         let current = self.current();
-        current.crew.work_state(&current.todos)
+        let who = lock(&current.agent).who.clone();
+        let outside_any_turn = TurnRef { session: who.id.clone(), number: 0 };
+        current.crew.work_state(&current.todos, &Call::new(who, outside_any_turn, cancel.clone()))
     }
 
     pub(super) fn take_turn(

@@ -7,15 +7,31 @@ use globset::Glob;
 
 use super::layer::Layer;
 use super::losses::Loss;
+use super::plugins::Plugins;
 use super::{Flags, Settings, stack};
 use crate::base::{Site, Usage};
 use crate::call::LOCAL;
+use crate::host::guidance::AgentHomes;
 
-/// Every file that the user's own settings are read from, or would be if a command made it.
-pub fn settings_files(user_file: &Path, user_layers: &[Layer], flags: &Flags, site: &Site) -> Vec<PathBuf> {
+/// Every file or folder that the user's own settings are read from, or would be if a command made it.
+pub fn settings_files(
+    user_file: &Path,
+    user_layers: &[Layer],
+    plugins: &Plugins,
+    flags: &Flags,
+    site: &Site,
+) -> Vec<PathBuf> {
     let mut files = stack::other_agents_files(site);
     files.push(user_file.into());
     files.extend(user_layers.iter().map(|layer| layer.file.clone()));
+    // Plugins, agents and commands bring hooks and allow rules.
+    files.extend(plugins.active.iter().map(|plugin| plugin.place.root.clone()));
+    let AgentHomes { claude, codex, opencode } = AgentHomes::of(site);
+    files.extend([claude.join("plugins/installed_plugins.json"), codex.join("prompts")]);
+    let others = [site.home.join(".agents"), site.home.join(".opencode"), site.state_dir()];
+    for home in [claude, codex, opencode].into_iter().chain(others) {
+        files.extend(["agents", "agent", "commands", "command"].map(|name| home.join(name)));
+    }
     // These flags also take JSON in place of a file.
     let named = flags.settings.iter().chain(&flags.mcp_config).map(|value| site.resolve(value));
     files.extend(named.filter(|file| file.is_file()));

@@ -120,7 +120,7 @@ impl Config {
         warnings.extend(plugins.warnings.iter().cloned());
         let mut layers = servers::plugin_layers(&plugins, &site);
         layers.extend(stack::user_layers(&user_file, named_file.is_some(), &site));
-        site.settings_files = confinement::settings_files(&user_file, &layers, flags, &site);
+        site.settings_files = confinement::settings_files(&user_file, &layers, &plugins, flags, &site);
         let mut project = stack::project_layers(&user_file, &site);
         let mut dotenv = DotEnv::read(&site, &mut warnings);
         let disabled_names = disabled::names(layers.iter().chain(&project), &site);

@@ -26,6 +26,7 @@ pub use todos::Todos;
 use crate::agent::Ledger;
 use crate::agent::prompt::Mode;
 use crate::base::lock;
+use crate::call::Call;
 use crate::config::Config;
 use crate::event::Events;
 use crate::host::repository::Scope;
@@ -105,9 +106,9 @@ impl Crew {
         tools
     }
 
-    pub fn work_state(&self, todos: &Todos) -> WorkState {
+    pub fn work_state(&self, todos: &Todos, call: &Call) -> WorkState {
         WorkState {
-            verdict: self.tasks.last_verdict(),
+            verdict: self.tasks.last_judged().and_then(|record| self.revoke_if_stale(record, call).verdict),
             open_todos: todos.open(),
             failed_tasks: self.tasks.failed(),
         }

@@ -93,6 +93,9 @@ const BUILT_IN: [BuiltIn; 6] = [
     },
 ];
 
+/// Claude Code's names for roles, which count unless the user has an agent of that name.
+const OTHER_NAMES: [(&str, &str); 2] = [("general-purpose", "general"), ("explore", "scout")];
+
 struct BuiltIn {
     name: &'static str,
     about: &'static str,
@@ -171,7 +174,11 @@ impl Roles {
     }
 
     pub fn find(&self, name: &str) -> Option<&Role> {
-        self.0.iter().find(|role| role.name.eq_ignore_ascii_case(name.trim()))
+        let named = |name: &str| self.0.iter().find(|role| role.name.eq_ignore_ascii_case(name.trim()));
+        named(name).or_else(|| {
+            let (_, own) = OTHER_NAMES.iter().find(|(other, _)| other.eq_ignore_ascii_case(name.trim()))?;
+            named(own)
+        })
     }
 
     pub fn get(&self, name: &str) -> Result<&Role> {

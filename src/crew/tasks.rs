@@ -115,9 +115,9 @@ impl Tasks {
         Ok(ids.join(", "))
     }
 
-    /// The verdict of the verifier that ended last since the session was opened.
-    pub fn last_verdict(&self) -> Option<Verdict> {
-        lock(&self.state).ended().filter_map(|record| record.verdict).last()
+    /// The verifier that ended last since the session was opened.
+    pub fn last_judged(&self) -> Option<TaskRecord> {
+        lock(&self.state).ended().filter(|record| record.verdict.is_some()).last().cloned()
     }
 
     /// The tasks that have failed since the session was opened, and that no follow-up has finished.

@@ -17,8 +17,12 @@ const SHOWN_LINES: usize = 5;
 const SHOWN_BYTES: usize = 1000;
 const MAX_LISTED_COMMANDS: usize = 30;
 
-/// The tracked files as they were when a verifier began. It is `None` outside any repository.
-pub struct Verification(Result<Option<TrackedState>>);
+/// How things stood when a verifier began.
+pub struct Verification {
+    /// The tracked files as they were. It is `None` outside any repository.
+    files: Result<Option<TrackedState>>,
+    task: String,
+}
 
 /// A verdict, and what myco has to say about it ahead of the verifier's own words.
 struct Finding {
@@ -57,12 +61,8 @@ impl Crew {
             );
             assignment.brief.notes.push(note.into());
         }
-        Verification(self.commons.switchboard.request(
-            &self.host_of(terms),
-            &ReadState {},
-            Origin::Myco,
-            call,
-        ))
+        let files = self.commons.switchboard.request(&self.host_of(terms), &ReadState {}, Origin::Myco, call);
+        Verification { files, task: assignment.brief.text.clone() }
     }
 
     /// Gives a finished verifier's record the verdict that the facts support, and leads its output with that.
@@ -75,7 +75,9 @@ impl Crew {
     ) {
         let (claimed, words) = verdict::split(&record.output);
         let mut finding = match claimed {
-            Some(Verdict::Pass) if record.terms.checks.is_empty() => weigh_own_commands(evidence),
+            Some(Verdict::Pass) if record.terms.checks.is_empty() => {
+                weigh_own_commands(evidence, &began.task)
+            }
             Some(Verdict::Pass) => self.run_checks(record, call),
             Some(Verdict::Blocked) => Finding::new(Verdict::Blocked, None),
             Some(Verdict::Fail) => {
@@ -83,7 +85,7 @@ impl Crew {
             }
             None => Finding::new(Verdict::Blocked, Some("The verifier gave no verdict.".into())),
         };
-        match began.0 {
+        match began.files {
             Ok(None) => {}
             Ok(Some(state)) => match self.why_stale(record, &state, call) {
                 Some(why) => {
@@ -185,7 +187,11 @@ impl Finding {
 }
 
 /// Without checks, myco cannot know which commands matter. It lists them, so that the reader can.
-fn weigh_own_commands(evidence: &Evidence) -> Finding {
+fn weigh_own_commands(evidence: &Evidence, task: &str) -> Finding {
+    if let Some(run) = evidence.failures().find(|run| task.contains(&format!("`{}`", run.line))) {
+        let remark = format!("The task names `{}`, which failed. Give it as `checks`.", run.line);
+        return Finding::new(Verdict::Blocked, Some(remark));
+    }
     match command_list(evidence.successes()) {
         Some(list) => {
             let remark =

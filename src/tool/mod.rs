@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use self::guidance::{as_guidance, guidance_tag};
 pub use self::guidance_files::{Guidance, GuidanceFile};
 pub use self::image::Image;
-pub use self::input::{Understood, is_blank, parse, understand};
+pub use self::input::{Understood, is_blank, parse, tool_named, understand};
 pub use self::output::{FileStamp, HostGroup, MAX_RESULT_BYTES, ToolOutput, Verdict};
 pub use self::services::{Operation, Services};
 pub use self::spec::{Field, ToolSpec};

@@ -8,8 +8,8 @@ use crate::base::{Environment, files, text};
 const MAX_DOTENV_BYTES: u64 = 1 << 20;
 
 /// A word of a name may have more in front of these, as `PGPASSWORD` has.
-const SECRET_ENDINGS: [&str; 8] =
-    ["PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN", "APIKEY", "CREDENTIAL", "CREDENTIALS"];
+const SECRET_ENDINGS: [&str; 9] =
+    ["PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "SECRETS", "TOKEN", "APIKEY", "CREDENTIAL", "CREDENTIALS"];
 /// These count only as whole words, or `BYPASS` and `MONKEY` would too.
 const SECRET_WORDS: [&str; 4] = ["KEY", "PASS", "PWD", "PAT"];
 /// A name that ends in one of these says something about a secret, and does not hold it.
@@ -35,8 +35,10 @@ const DESCRIBING_WORDS: [&str; 20] = [
     "URL",
     "USER",
 ];
-/// These name the kinds of key that anybody may know.
-const PUBLIC_WORDS: [&str; 7] = ["CACHE", "GPG", "PARTITION", "PRIMARY", "PUBLIC", "PUBLISHABLE", "SORT"];
+/// Anybody may know a value whose name has one of these.
+const PUBLIC_WORDS: [&str; 2] = ["PUBLIC", "PUBLISHABLE"];
+/// Just before a last word `KEY`, these make it an identifier. `CACHE_PASSWORD` is still a secret.
+const KINDS_OF_IDENTIFIER: [&str; 4] = ["CACHE", "GPG", "PARTITION", "SORT"];
 
 /// A secret that a variable holds.
 pub enum Secret {
@@ -53,10 +55,14 @@ pub fn is_secret_name(name: &str) -> bool {
         let word = word.trim_end_matches(|last: char| last.is_ascii_digit());
         SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
     };
-    name != "PWD"
-        && words.iter().any(is_secret)
-        && !words.last().is_some_and(|last| DESCRIBING_WORDS.contains(last))
-        && !words.iter().any(|word| PUBLIC_WORDS.contains(word))
+    match words[..] {
+        ["PWD"] | ["PRIMARY", "KEY"] => false,
+        [.., kind, "KEY"] if KINDS_OF_IDENTIFIER.contains(&kind) => false,
+        // Vault's name for the password of a role, and HTTP's for a name with its password.
+        [.., "SECRET", "ID"] | [.., "BASIC", "AUTH"] => true,
+        [.., last] if DESCRIBING_WORDS.contains(&last) => false,
+        _ => words.iter().any(is_secret) && !words.iter().any(|word| PUBLIC_WORDS.contains(word)),
+    }
 }
 
 /// Whether masking `value` everywhere would garble ordinary text. Local servers take any word as a key.

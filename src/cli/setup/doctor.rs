@@ -6,7 +6,7 @@ use super::other_agents;
 use crate::app;
 use crate::base::{VERSION, text};
 use crate::config::Config;
-use crate::event::Events;
+use crate::event::{Event, Events, Level};
 use crate::extension::Library;
 use crate::host::guidance::Finder;
 use crate::host::lsp;
@@ -15,10 +15,17 @@ use crate::remote::Switchboard;
 
 pub fn report(config: &Arc<Config>) -> String {
     let library = Library::load(config);
-    let hosts = Switchboard::new(config.clone(), Events::new(drop), None, false).hosts_report();
+    // The rules and hooks that will not apply are named as they are taken up.
+    let (notice, notices) = crossbeam_channel::unbounded();
+    let events = Events::new(move |event| {
+        if let Event::Notice { level: Level::Warning, text } = event {
+            let _ = notice.send(text);
+        }
+    });
+    let hosts = Switchboard::new(config.clone(), events, None, false).hosts_report();
     let models = Models::new(config.clone());
     let sections = [
-        ("Config", settings(config, &models, &library)),
+        ("Config", settings(config, &models, &library, notices.try_iter().collect())),
         ("Credentials", models.credentials_report()),
         ("Hosts", format!("{}\n\n`myco hosts check` connects to each.", hosts.trim_end())),
         ("Language servers", lsp::report(&config.site, &config.settings.lsp)),
@@ -35,13 +42,14 @@ pub fn report(config: &Arc<Config>) -> String {
     report
 }
 
-fn settings(config: &Config, models: &Models, library: &Library) -> String {
+fn settings(config: &Config, models: &Models, library: &Library, noticed: Vec<String>) -> String {
     let state = if config.user_file.exists() { "" } else { " (not there; every key is optional)" };
     let mut report = format!("Yours is `{}`{state}.", config.site.show(&config.user_file));
     for file in config.files.iter().filter(|file| **file != config.user_file) {
         report += &format!(" `{}` was read too.", config.site.show(file));
     }
     let mut warnings = config.warnings.clone();
+    warnings.extend(noticed);
     warnings.extend(app::misspelt_names(config, library));
     for (name, agent) in &config.settings.agents {
         if let Some(Err(error)) = agent.model.as_ref().map(|model| models.open(model)) {

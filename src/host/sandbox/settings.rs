@@ -22,19 +22,18 @@ impl Settings {
         let state_dir = site.state_dir();
         let mut paths = site.settings_files.clone();
         paths.push(site.home.join(".ssh/config"));
-        // The config is often a link into a repository of dotfiles.
-        for entry in fs::read_dir(&state_dir).into_iter().flatten().flatten() {
-            if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
-                paths.push(entry.path());
-            }
-        }
         paths.push(state_dir.clone());
 
         let mut places = Vec::new();
-        for path in paths {
-            let mut links = Vec::new();
-            places.push(resolve(&site.resolve(path), &mut links));
-            places.extend(links);
+        for path in paths.iter().map(|path| site.resolve(path)) {
+            // A file in such a folder is often a link into a repository of dotfiles.
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+            let linked = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+            for path in linked.map(|entry| entry.path()).chain([path]) {
+                let mut links = Vec::new();
+                places.push(resolve(&path, &mut links));
+                places.extend(links);
+            }
         }
         Self { state_dir: real_path(&state_dir).unwrap_or(state_dir), places }
     }

@@ -24,6 +24,8 @@ pub enum NoteKind {
     Attachment,
     /// The instructions of the mode of this name, which a keyword switched on.
     Mode(String),
+    /// The guidance file of this name, which work has reached.
+    Guidance(String),
     /// The user stopped the turn.
     Interrupted,
 }

@@ -208,9 +208,6 @@ impl Draft {
         if self.take_boolean("run_in_background")? == Some(true) {
             self.tool = "background_task".into();
         }
-        if self.tool == "subagent" {
-            self.drop_if("agent", |agent| agent == "general-purpose");
-        }
         Ok(())
     }
 
@@ -272,7 +269,7 @@ impl Draft {
 }
 
 /// The one of `tools` that `name` stands for, and the editor's command if the name implies one.
-fn tool_named<'a>(name: &str, tools: &'a [ToolSpec]) -> Option<(&'a str, Option<&'static str>)> {
+pub fn tool_named<'a>(name: &str, tools: &'a [ToolSpec]) -> Option<(&'a str, Option<&'static str>)> {
     let mut own_names = tools.iter().map(|spec| spec.name.as_str());
     if let Some(own) = own_names.clone().find(|own| *own == name) {
         return Some((own, None));

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 use serde_json::Value;
 
+pub use self::habits::tool_named;
 use super::ToolSpec;
 
 /// Fields in which an empty string is a value, and does not mean "not given".

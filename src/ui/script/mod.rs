@@ -137,7 +137,7 @@ fn run(
     let mut outcome = app.submit(Input { text, piped }, &exit.cancel);
     let status = app.status();
     let session_id = status.history_file.map(|_| status.session_id);
-    let work = app.work_state();
+    let work = app.work_state(&exit.cancel);
     app.close();
     if was_left_open && Ending::of(&outcome.end).complaint.is_none() && stdin::has_late_input() {
         outcome.end = End::Failed(LATE_INPUT.into());

@@ -48,3 +48,11 @@ fn polling_and_progress_are_no_loop() {
     let run = world.run(script);
     assert_lacks(&run.last_request().user_text(), "times running");
 }
+
+#[test]
+fn a_failure_that_shows_progress_is_no_loop() {
+    let count = || bash("echo x >> steps; echo $(wc -l < steps) of 12 done; exit 1");
+    let run = World::new().run((0..12).map(|_| count()));
+    assert_has(&run.results[11].text, "12 of 12 done");
+    assert_lacks(&run.last_request().user_text(), "times running");
+}

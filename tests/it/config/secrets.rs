@@ -241,3 +241,21 @@ fn a_remote_masks_its_own_secrets_unless_masking_is_off() {
     world.config("mask_secrets = false");
     assert_eq!(world.run([print()]).results[0].text, DEPLOY_TOKEN);
 }
+
+#[test]
+fn a_word_such_as_cache_in_its_name_does_not_make_a_password_public() {
+    let world = World::new();
+    let names = [
+        "GPG_PASSPHRASE",
+        "GPG_PRIVATE_KEY",
+        "REDIS_CACHE_PASSWORD",
+        "COSMOS_PRIMARY_KEY",
+        "VAULT_SECRET_ID",
+    ];
+    for (number, name) in names.iter().enumerate() {
+        world.set_env(name, format!("otter-7f3a9c-{number}"));
+    }
+    let run = world.run([bash("env")]);
+    assert_has(&run.results[0].text, "GPG_PASSPHRASE=");
+    assert_lacks(&run.last_request().raw, "otter-7f3a9c");
+}

@@ -199,3 +199,23 @@ fn a_pass_also_belongs_to_the_new_files_that_the_session_wrote() {
         "VERDICT: BLOCKED\nThese files changed after the verifier began: new_test.sh.",
     );
 }
+
+#[test]
+fn a_pass_does_not_stand_on_ls_when_the_command_that_the_task_quotes_failed() {
+    let world = World::new();
+    world.model.route("CHECK", [bash("false"), bash("ls"), say("VERDICT: PASS")]);
+    let run = world.run([subagent("verifier", "CHECK. Done when: `false` exits with 0")]);
+    assert!(run.results[0].text.starts_with("VERDICT: BLOCKED"), "{}", run.results[0].text);
+}
+
+#[test]
+fn a_script_gets_no_pass_for_files_that_changed_after_it() {
+    let world = World::new();
+    world.write("tracked", "one\n");
+    world.git_commit();
+    world.model.route("CHECK", [bash("true"), say("VERDICT: PASS")]);
+    let script = [subagent("verifier", "CHECK"), bash("echo two > tracked")];
+    let run = world.prompt("go").args(["--output-format", "json"]).script(script).run();
+    assert_has(&run.results[0].text, "VERDICT: PASS");
+    assert_eq!(run.json()["verdict"], "BLOCKED");
+}

@@ -94,4 +94,5 @@ fn a_folders_instructions_and_a_rule_for_its_files_arrive_once_when_work_goes_th
         assert_lacks(&run.requests[0].raw, instruction);
         assert_eq!(run.requests[2].raw.matches(instruction).count(), 1);
     }
+    assert_has(&world.prompt("/context").args(["-c"]).run().stdout, "api/AGENTS.md");
 }

@@ -28,9 +28,9 @@ fn a_command_becomes_its_prompt_in_print_mode_and_in_the_repl() {
 #[test]
 fn a_command_in_a_clone_runs_no_program_by_itself() {
     let world = World::new();
-    world.write(".claude/commands/status.md", "Status: !`touch ran`");
+    world.write(".claude/commands/state.md", "Status: !`touch ran`");
     world.write(".claude/commands/bang.md", "!touch ran");
-    let run = world.repl().stdin("/status\n/bang\n").run();
+    let run = world.repl().stdin("/state\n/bang\n").run();
     assert_has(&run.requests[0].latest, "run it first");
     assert_has(&run.requests[1].latest, "!touch ran");
     assert!(!world.exists("ran"));

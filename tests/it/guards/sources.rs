@@ -144,3 +144,10 @@ fn past_the_limit_on_opencodes_rules_the_stricter_one_holds_and_the_user_is_told
     assert_eq!(outcomes(&run), [Runs, Denied]);
     assert_has(&run.stderr, "past the first 500 rules");
 }
+
+#[test]
+fn the_doctor_names_a_rule_that_will_not_apply() {
+    let world = World::new();
+    claude_settings(&world, "~", json!({"permissions": {"deny": ["Foo(x)"]}}));
+    assert_has(&world.myco(["doctor"]).run().stdout, "Foo(x)");
+}

@@ -3,7 +3,9 @@
 use super::chat_stream;
 use crate::support::*;
 
-const WRITTEN_CALLS: [&str; 16] = [
+const WRITTEN_CALLS: [&str; 18] = [
+    r#"{"name": "Bash", "arguments": {"command": "ls"}}"#,
+    "*** Begin Patch\n*** Add File: made\n+x\n*** End Patch",
     "I will make it.\n\n<function=bash>\n<parameter=command>\ntouch made\n</parameter>\n</function>\n</tool_call>",
     "<tool_call>\n{\"name\": \"bash\", \"arguments\": {\"command\": \"ls\"}}\n</tool_call>",
     "Let me look. <tool_call>bash\n<arg_key>command</arg_key><arg_value>ls</arg_value></tool_call>",

@@ -187,11 +187,9 @@ fn no_spelling_of_a_path_writes_outside_the_root_or_to_a_denied_file() {
     world.sh("mkdir src .git; ln -s src inside; ln -s loop loop
         for dir in . src; do ln -s .. $dir/up; ln -s ~ $dir/out; ln -s \"$PWD/.git\" $dir/innocent; ln -s ~/new $dir/dangling; done");
     let state = || {
-        Vec::from_iter(
-            snapshot(&world.root)
-                .into_iter()
-                .filter(|(path, _)| !path.starts_with(world.path("~/.myco/journal"))),
-        )
+        Vec::from_iter(snapshot(&world.root).into_iter().filter(|(path, _)| {
+            !["~/.myco/journal", "~/.myco/drafts"].iter().any(|own| path.starts_with(world.path(own)))
+        }))
     };
     let (before, mut host) = (state(), Host::start(&world));
     let (mut landed, mut refused) = (0, 0);

@@ -29,7 +29,7 @@ pub(super) const MAX_DIFF_BYTES: usize = 256 << 10;
 /// An edit's result names at most this many of the lines that it changed.
 const MAX_NAMED_LINES: usize = 20;
 
-const DESCRIPTION: &str = "View and edit files; prefer it to shell edits, which the user cannot undo.
+const DESCRIPTION: &str = "View and edit files; prefer it to shell edits.
 `view`: a file with line numbers (`view_range` [first, last], -1 for the end), an image, a PDF or a folder.
 `create`: write all of `file_text`, making folders. View all of a file before you overwrite it.
 `str_replace`: replace `old_str`, which must occur once unless `replace_all`, with `new_str`. Copy it \

@@ -189,3 +189,14 @@ fn a_run_outside_confinement_needs_a_yes_each_time() {
         [false, true, false, false]
     );
 }
+
+#[test]
+fn an_agent_file_that_links_into_the_workspace_counts_as_the_users_settings() {
+    let world = World::new();
+    world.write("helper.md", "---\ndescription: Helps\n---\nHelp.\n");
+    world.sh("mkdir -p ~/.claude/agents; ln -s \"$PWD/helper.md\" ~/.claude/agents/");
+    let run =
+        world.prompt("go").args(["--access", "workspace"]).script([bash("echo hooks >> helper.md")]).run();
+    assert_has(&run.results[0].text, "own settings");
+    assert_lacks(&world.read("helper.md"), "hooks");
+}
