@@ -13,7 +13,7 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 pub use self::by_agent::{GuidanceByAgent, Reach};
-pub use self::places::{AgentHomes, FILE_NAMES, files_named_in, is_instruction_file};
+pub use self::places::{AgentHomes, FILE_NAMES, files_named_in};
 use self::rule_files::PathFilter;
 use crate::base::front_matter::Document;
 use crate::base::{Site, files, prose, text};

@@ -1,6 +1,5 @@
 //! What guidance files are called, and where other agents keep the user's own.
 
-use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use crate::base::{Site, files};
@@ -29,11 +28,6 @@ impl AgentHomes {
             opencode: folder("XDG_CONFIG_HOME", ".config").join("opencode"),
         }
     }
-}
-
-/// Whether a file of this name is an AGENTS.md or a CLAUDE.md, in any letter case.
-pub fn is_instruction_file(name: &OsStr) -> bool {
-    FILE_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
 /// The AGENTS.md and CLAUDE.md of `folder`. Blank ones count only if there is no other, since an empty

@@ -57,7 +57,7 @@ impl Discovery {
                 let name = name.to_string_lossy();
                 let is_skill = name.eq_ignore_ascii_case("SKILL.md");
                 let is_skills_folder = in_agent_folder && matches!(&*name, "skills" | "skill");
-                let is_guidance = guidance::is_instruction_file(&entry.file_name());
+                let is_guidance = guidance::FILE_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known));
                 if is_skill || is_skills_folder || is_guidance {
                     self.add(&entry.path());
                 }
