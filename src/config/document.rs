@@ -83,7 +83,7 @@ impl Document {
             Ok(Some(_)) => (1, "expected an object in { }".to_owned()),
             Err(error) => (error.line_display(), error.kind().to_string()),
         };
-        document.problems.push(Problem { line, text: format!("{cause}; the file is ignored") });
+        document.problems.push(Problem { line, text: format!("{cause}; none of the file applies") });
         document.losses = Loss::of_words(line, source);
         document
     }

@@ -52,7 +52,7 @@ fn two_sessions_share_their_prefix() {
 #[test]
 fn the_first_request_stays_within_its_budget() {
     let world = World::new();
-    assert!(world.run([]).requests[0].raw.len() <= 20_000);
+    assert!(world.run([]).requests[0].raw.len() <= 16_000);
     let run = world
         .prompt("go")
         .args(["--tools", &format!("bash,{EDITOR}")])

@@ -98,7 +98,7 @@ fn whatever_will_not_apply_is_named() {
         "permissions.defaultMode: not applied",
         "permission.external_directory",
         "permission.bash: expected allow, ask or deny",
-        "the file is ignored",
+        "none of the file applies",
     ] {
         assert_has(&stderr, named);
     }
