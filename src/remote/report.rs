@@ -1,5 +1,6 @@
 //! What people and the model are told about the hosts.
 
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
@@ -14,6 +15,11 @@ use super::{LOCAL, Switchboard};
 use crate::access::policy::{Pattern, describe};
 use crate::base::{Cancel, files, lock, text};
 use crate::call::{Permit, Writes};
+
+/// Whether the client of any engine is installed. Each host tool asks for the prompt's section, so PATH is
+/// searched only once.
+static HAS_ENGINE: LazyLock<bool> =
+    LazyLock::new(|| Engine::ALL.iter().any(|engine| files::find_on_path(engine.client()).is_some()));
 
 impl Switchboard {
     /// Every host's state as last seen; it connects to none.
@@ -107,8 +113,7 @@ impl Switchboard {
         }
         let engines = include_str!("engines.md").trim_end();
         if remotes.is_empty() {
-            let has_engine = Engine::ALL.iter().any(|engine| files::find_on_path(engine.client()).is_some());
-            return has_engine.then(|| engines.into());
+            return HAS_ENGINE.then(|| engines.into());
         }
         let section = include_str!("hosts.md").trim_end().replace("{default}", &self.default_host());
         let mut lines = vec![section.replace("{hosts}", &short_list(remotes))];

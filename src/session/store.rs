@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{BufReader, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -158,16 +159,32 @@ impl Store {
                 && !path.with_extension("json").exists()
         };
         files::remove_abandoned(&self.shard(id), |path| files::is_temporary(path) || is_unused_log(path));
-        files::remove_abandoned(&self.last_used_dir, files::is_temporary);
     }
 
     pub(super) fn save_meta(&self, meta: &Meta, flush: Flush) -> Result<()> {
         let json = serde_json::to_vec_pretty(meta)?;
-        write(&self.path(&meta.id, "json"), &json, flush)?;
+        let path = self.path(&meta.id, "json");
+        files::create_private_dir(&self.shard(&meta.id))
+            .and_then(|()| files::replace(&path, files::PRIVATE, flush, |file| file.write_all(&json)))
+            .with_context(|| format!("cannot write {}", path.display()))?;
         if meta.kind == Kind::Main && !self.is_last_used(meta) {
-            write(&self.last_used_path(&meta.cwd), meta.id.as_bytes(), Flush::Later)?;
+            self.note_last_used(meta)?;
         }
         Ok(())
+    }
+
+    /// Writes over the old id in place, because ext4 waits for the disk when a file is replaced or emptied,
+    /// and every new session would start that much later. A note that names no session is passed over.
+    fn note_last_used(&self, meta: &Meta) -> Result<()> {
+        let path = self.last_used_path(&meta.cwd);
+        let overwrite = || {
+            files::create_private_dir(&self.last_used_dir)?;
+            let mut file =
+                File::options().write(true).create(true).truncate(false).mode(files::PRIVATE).open(&path)?;
+            file.write_all(meta.id.as_bytes())?;
+            file.set_len(meta.id.len() as u64)
+        };
+        overwrite().with_context(|| format!("cannot write {}", path.display()))
     }
 
     fn is_last_used(&self, meta: &Meta) -> bool {
@@ -213,10 +230,4 @@ impl Store {
 fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().into_string().ok())
-}
-
-fn write(path: &Path, bytes: &[u8], flush: Flush) -> Result<()> {
-    files::create_private_dir(path.parent().unwrap_or(path))
-        .and_then(|()| files::replace(path, files::PRIVATE, flush, |file| file.write_all(bytes)))
-        .with_context(|| format!("cannot write {}", path.display()))
 }
