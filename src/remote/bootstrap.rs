@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::failure::Problem;
+use super::failure::{Failure, Problem};
 use super::login::Login;
 use super::plain_sh;
 use super::platform::Platform;
@@ -36,6 +36,9 @@ pub const BROKEN_MARK: &str = "myco-broken:";
 /// The exit status of a script that found the small host whole, and could not start it.
 const DOES_NOT_RUN: i32 = 3;
 const MAX_LISTED: usize = 200;
+/// How often, and how far apart, a route is tried again after a failure that may pass.
+const MAX_RETRIES: usize = 4;
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// A transport's program, with something at its far end that waits for requests.
 pub struct Arrival {
@@ -58,7 +61,7 @@ pub enum Runtime {
 
 /// `progress` is shown how far an upload has come.
 pub fn arrive(route: &Route, cancel: &Cancel, progress: &dyn Fn(&str)) -> Result<Arrival> {
-    let (mut shell, hello) = Shell::open(route, cancel)?;
+    let (mut shell, hello) = open_shell(route, cancel)?;
     let mut passed_over = Vec::new();
     let runtime = match (hello, route.lists) {
         (Some(_), Some(_)) => return Err(shell.no_shell()),
@@ -103,6 +106,16 @@ pub fn arrive(route: &Route, cancel: &Cancel, progress: &dyn Fn(&str)) -> Result
     }
     let time_left = shell.time_left();
     Ok(Arrival { child: shell.into_child()?, runtime, passed_over, login, time_left })
+}
+
+fn open_shell<'a>(route: &'a Route, cancel: &Cancel) -> Result<(Shell<'a>, Option<Box<Hello>>)> {
+    for _ in 0..MAX_RETRIES {
+        match Shell::open(route, cancel) {
+            Err(error) if error.downcast_ref().is_some_and(Failure::may_pass) => cancel.sleep(RETRY_PAUSE)?,
+            opened => return opened,
+        }
+    }
+    Shell::open(route, cancel)
 }
 
 /// Starts the myco at `myco_path`, else the one that `hosts install` put there, else one on PATH.

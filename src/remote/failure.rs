@@ -19,11 +19,17 @@ pub struct Failure {
 pub struct Problem {
     pub cause: String,
     pub remedy: String,
+    /// It may be gone in a moment, with nothing done about it.
+    may_pass: bool,
 }
 
 impl Problem {
     pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { cause: cause.into(), remedy: remedy.into() }
+        Self { cause: cause.into(), remedy: remedy.into(), may_pass: false }
+    }
+
+    pub fn that_may_pass(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { may_pass: true, ..Self::new(cause, remedy) }
     }
 
     pub fn bad_settings(host: &str) -> Self {
@@ -36,6 +42,12 @@ impl Problem {
     pub fn of_host(self, host: &str, words: &str) -> Failure {
         let words = text::tail(text::plain(words).trim(), MAX_WORDS_BYTES).into();
         Failure { host: host.into(), problem: self, words }
+    }
+}
+
+impl Failure {
+    pub fn may_pass(&self) -> bool {
+        self.problem.may_pass
     }
 }
 

@@ -126,7 +126,8 @@ impl Transport {
                 "kubectl cannot enter the pod",
                 format!("`kubectl -n {namespace} exec {pod} -- true` must work in the current context"),
             ),
-            Self::Allocation { job_id } if says(&["pending"]) => Problem::new(
+            // Even an idle cluster takes up to three seconds to start what was just submitted.
+            Self::Allocation { job_id } if says(&["pending"]) => Problem::that_may_pass(
                 format!("the allocation {job_id} is still pending"),
                 format!("Try again once `squeue -j {job_id}` shows it running"),
             ),

@@ -45,6 +45,17 @@ fn each_engine_is_entered_through_its_own_program() {
 }
 
 #[test]
+fn an_allocation_that_is_about_to_start_is_waited_for() {
+    let world = World::new();
+    install_locally(&world);
+    let pending_at_first =
+        "[ -e ~/asked ] || { touch ~/asked; echo 'Job is pending execution' >&2; exit 1; }";
+    stand_in(&world, "srun", pending_at_first);
+    assert_ok(&world.run([bash(WHERE).on("slurm/7")]).results[0], "at-inside-laptop");
+    assert!(world.exists("~/asked"));
+}
+
+#[test]
 fn transports_nest_behind_any_login_shell_on_one_connection() {
     let world = World::new();
     let one = remote_with_stand_ins(&world, "one");
