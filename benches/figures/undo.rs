@@ -1,5 +1,7 @@
 //! What it costs to record the changes of commands for undo.
 
+use std::time::Instant;
+
 use crate::report::*;
 use crate::support::*;
 
@@ -23,9 +25,11 @@ pub fn recording() {
     ratio("a bash round in a repository over one outside", inside, outside).at_most(1.1);
 
     let turn = |world: &World, number: usize| {
-        let mut myco =
-            world.prompt("go").script([bash(&format!("echo {number} > changed")), say("Done.")]).command();
-        time_of(&mut myco)
+        let mut talk = world.prompt("go").talk();
+        let start = Instant::now();
+        talk.round(bash(&format!("echo {number} > changed; echo wrote-$((6*7))")), "wrote-42");
+        talk.finish();
+        start.elapsed()
     };
     let [status, outside, inside] = medians(21, |number| {
         let status = time_of(repository.command("git").arg("status"));
