@@ -189,14 +189,14 @@ fn start_small_host(
     };
 
     let mut outcome = shell.run(&start_cached_script(&small_host), None)?;
-    let size = text::size(small_host.bytes.len() as u64);
+    let size = text::size(small_host.binary.size as u64);
     let show = |sent: usize| {
         progress(&format!("sending myco to {}: {} of {size}", route.name, text::size(sent as u64)));
-        if sent == small_host.bytes.len() {
+        if sent == small_host.binary.size {
             route.origin.events.info(format!("Sent the small host ({size}) to {}.", route.name));
         }
     };
-    let upload = Upload { bytes: &small_host.bytes, show: &show };
+    let upload = Upload { binary: &small_host.binary, show: &show };
     let mut folders = CACHE_FOLDERS.iter().chain(&TEMPORARY_FOLDERS);
     loop {
         match outcome {
@@ -215,7 +215,7 @@ fn start_small_host(
 
 /// A small host that is whole but does not run is left in place, so that it is not sent again.
 fn start_cached_script(small_host: &SmallHost) -> String {
-    let (name, size) = (small_host.cache_name(), small_host.bytes.len());
+    let (name, size) = (small_host.cache_name(), small_host.binary.size);
     let mut script = format!(
         r#"myco_start_cached() {{
             myco_owns "$1" && [ -f "$1/{name}" ] || return
@@ -234,7 +234,7 @@ fn start_cached_script(small_host: &SmallHost) -> String {
 /// The file is renamed into place, since other machines may share the folder. Small hosts that
 /// were sent over a month ago make room for it.
 fn upload_script(folder: &str, small_host: &SmallHost) -> String {
-    let (name, size, draft) = (small_host.cache_name(), small_host.bytes.len(), short_id());
+    let (name, size, draft) = (small_host.cache_name(), small_host.binary.size, short_id());
     format!(
         r#"myco_dir={folder}
         [ -n "$myco_dir" ] && (umask 077; mkdir -p "$myco_dir") 2>/dev/null && myco_owns "$myco_dir" &&

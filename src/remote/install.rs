@@ -12,9 +12,9 @@ use super::fan_out::few_at_once;
 use super::platform::Platform;
 use super::route::Route;
 use super::shell::{Shell, Upload};
-use super::small_hosts::MAX_BINARY_BYTES;
+use super::small_hosts::Binary;
 use crate::base::posix;
-use crate::base::{Cancel, files, short_id, text};
+use crate::base::{Cancel, short_id, text};
 use crate::host::protocol::PROTOCOL;
 
 const USUAL_FOLDER: &str = "~/.local/bin";
@@ -49,17 +49,17 @@ impl Switchboard {
             return Err(shell.no_shell());
         }
         let platform = Platform::of_ending(&shell.ask(Platform::SCRIPT, None)?);
-        let binary = match binary {
+        let path = match binary {
             Some(path) => check_fit(self.config.site.resolve(path), &platform, name)?,
             None => own_build_for(&platform, route)?,
         };
-        let bytes = files::read_bytes(&binary, MAX_BINARY_BYTES)?;
-        let size = text::size(bytes.len() as u64);
-        show(&format!("Copying {} ({size}) to {name}, which is {platform}", binary.display()));
+        let binary = Binary::open(&path)?;
+        let size = text::size(binary.size as u64);
+        show(&format!("Copying {} ({size}) to {name}, which is {platform}", path.display()));
 
         let target = target_of(route);
-        let upload = Upload { bytes: &bytes, show: &|_| () };
-        let ending = shell.ask(&install_script(&target, bytes.len()), Some(&upload))?;
+        let upload = Upload { binary: &binary, show: &|_| () };
+        let ending = shell.ask(&install_script(&target, binary.size), Some(&upload))?;
         let elsewhere = format!("set myco_path under [hosts.\"{name}\"] to a file in another folder");
         match ending.status {
             0 => {}

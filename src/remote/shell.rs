@@ -4,14 +4,16 @@
 //! Nothing is sent before the far end has asked for it: a login file might read it, and some
 //! programs swallow more input than they need.
 
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::client::{Client, Stop};
 use super::failure::Problem;
 use super::login::{self, Login};
 use super::route::Route;
+use super::small_hosts::Binary;
 use super::transport::{PASSWORD_CUE, Password, Ssh, Sudo, Transport};
 use crate::base::child::Child;
 use crate::base::posix;
@@ -65,7 +67,7 @@ pub struct Ending {
 
 /// A file for a script that calls `myco_receive`.
 pub struct Upload<'a> {
-    pub bytes: &'a [u8],
+    pub binary: &'a Binary,
     /// Told how many bytes have gone.
     pub show: &'a dyn Fn(usize),
 }
@@ -231,8 +233,12 @@ impl<'a> Shell<'a> {
 
     fn upload(&mut self, upload: &Upload) -> Result<()> {
         let patience = self.route.timeout.map(|limit| limit.max(UPLOAD_PATIENCE));
+        let Binary { file, size } = upload.binary;
+        let mut buffer = vec![0; UPLOAD_CHUNK_BYTES];
         let mut sent = 0;
-        for chunk in upload.bytes.chunks(UPLOAD_CHUNK_BYTES) {
+        while sent < *size {
+            let chunk = &mut buffer[..UPLOAD_CHUNK_BYTES.min(size - sent)];
+            file.read_exact_at(chunk, sent as u64).context("cannot read the binary that is being sent")?;
             self.client.allow(patience);
             self.client.write(chunk).map_err(|stop| self.explain(stop))?;
             sent += chunk.len();

@@ -1,26 +1,30 @@
 //! The small hosts on this machine, which are sent to remotes that have no myco.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::platform::Platform;
-use crate::base::{Site, files, lock};
-
-/// Far more than a small host needs. It is read into memory whole.
-pub const MAX_BINARY_BYTES: u64 = 1 << 30;
+use crate::base::{Site, lock};
 
 pub struct SmallHosts {
     site: Site,
-    /// Each is read and hashed once, however many remotes get it.
+    /// Each is hashed once, however many remotes get it.
     loaded: Mutex<HashMap<Platform, Arc<SmallHost>>>,
 }
 
 pub struct SmallHost {
-    pub bytes: Vec<u8>,
+    pub binary: Binary,
     hash: String,
+}
+
+/// A program to send. It is held open, so that a new build in its place is not mixed up with it.
+pub struct Binary {
+    pub file: File,
+    pub size: usize,
 }
 
 impl SmallHosts {
@@ -52,14 +56,31 @@ impl SmallHosts {
         }
         let missing =
             || format!("this machine has no small host for {platform}. {}", platform.how_to_build());
-        let bytes = files::read_bytes(&self.find(platform).with_context(missing)?, MAX_BINARY_BYTES)?;
-        let small_host = Arc::new(SmallHost { hash: files::digest(&bytes), bytes });
+        let small_host = Arc::new(SmallHost::open(&self.find(platform).with_context(missing)?)?);
         loaded.insert(platform.clone(), small_host.clone());
         Ok(small_host)
     }
 }
 
+impl Binary {
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            ensure!(path.metadata()?.is_file(), "it is not a regular file");
+            let file = File::open(path)?;
+            Ok(Self { size: file.metadata()?.len().try_into()?, file })
+        };
+        open().with_context(|| format!("cannot read {}", path.display()))
+    }
+}
+
 impl SmallHost {
+    fn open(path: &Path) -> Result<Self> {
+        let binary = Binary::open(path)?;
+        let mut hasher = blake3::Hasher::new();
+        hasher.update_reader(&binary.file).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { binary, hash: hasher.finalize().to_string() })
+    }
+
     /// Its name on a remote. Versions and CPUs can share a home, since it comes from the content.
     pub fn cache_name(&self) -> String {
         format!("host-{}", &self.hash[..32])
