@@ -1,6 +1,9 @@
 //! Where the user's own settings lie, so that no confined command is given a folder that holds them.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use super::real_path;
@@ -17,6 +20,20 @@ pub struct Settings {
     places: Vec<PathBuf>,
 }
 
+/// Follows links. It runs before each confined command, over dozens of paths that begin alike, so it asks
+/// the system about each place only once.
+#[derive(Default)]
+struct Resolver {
+    known: HashMap<OsString, Found>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Found {
+    Nothing,
+    Link(PathBuf),
+    Other,
+}
+
 impl Settings {
     pub fn of(site: &Site) -> Self {
         let state_dir = site.state_dir();
@@ -24,15 +41,18 @@ impl Settings {
         paths.push(site.home.join(".ssh/config"));
         paths.push(state_dir.clone());
 
+        let mut resolver = Resolver::default();
         let mut places = Vec::new();
-        for path in paths.iter().map(|path| site.resolve(path)) {
+        for path in paths {
+            let real = resolver.add_places(&site.resolve(path), &mut places);
+            if resolver.look_at(&real) == Found::Nothing {
+                continue;
+            }
             // A file in such a folder is often a link into a repository of dotfiles.
-            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-            let linked = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-            for path in linked.map(|entry| entry.path()).chain([path]) {
-                let mut links = Vec::new();
-                places.push(resolve(&path, &mut links));
-                places.extend(links);
+            for entry in fs::read_dir(real).into_iter().flatten().flatten() {
+                if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+                    resolver.add_places(&entry.path(), &mut places);
+                }
             }
         }
         Self { state_dir: real_path(&state_dir).unwrap_or(state_dir), places }
@@ -47,22 +67,50 @@ impl Settings {
     }
 }
 
-/// The real path of the absolute `path`. Each link that it leads through is added to `links`.
-fn resolve(path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
-    let mut real = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            real.pop();
-            continue;
-        }
-        let next = real.join(part);
-        real = match fs::read_link(&next) {
-            Ok(target) if links.len() < MAX_LINKS => {
-                links.push(next);
-                resolve(&real.join(target), links)
-            }
-            _ => next,
-        };
+impl Resolver {
+    /// Adds the real place of `path` and the links on the way to it. Returns the real place.
+    fn add_places(&mut self, path: &Path, places: &mut Vec<PathBuf>) -> PathBuf {
+        let mut links = Vec::new();
+        let real = self.resolve(path, &mut links);
+        places.push(real.clone());
+        places.extend(links);
+        real
     }
-    real
+
+    /// The real path of the absolute `path`. Each link that it leads through is added to `links`.
+    fn resolve(&mut self, path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
+        let mut real = PathBuf::new();
+        for part in path.components() {
+            if part == Component::ParentDir {
+                real.pop();
+                continue;
+            }
+            real.push(part);
+            if let Found::Link(target) = self.look_at(&real)
+                && links.len() < MAX_LINKS
+            {
+                links.push(real.clone());
+                real.pop();
+                real = self.resolve(&real.join(target), links);
+            }
+        }
+        real
+    }
+
+    fn look_at(&mut self, place: &Path) -> Found {
+        if let Some(found) = self.known.get(place.as_os_str()) {
+            return found.clone();
+        }
+        let lacks_folder = place.parent().is_some_and(|folder| self.look_at(folder) == Found::Nothing);
+        if lacks_folder {
+            return Found::Nothing;
+        }
+        let found = match fs::read_link(place) {
+            Ok(target) => Found::Link(target),
+            Err(error) if error.kind() == ErrorKind::NotFound => Found::Nothing,
+            Err(_) => Found::Other,
+        };
+        self.known.insert(place.into(), found.clone());
+        found
+    }
 }
